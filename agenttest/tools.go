@@ -1,0 +1,285 @@
+package agenttest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// This file turns a step into a call of a tool that the agent offers.
+
+type tool struct {
+	namespace, name string
+	schema          schema
+	freeform        bool // its input is text, not JSON
+}
+
+func (t tool) fullName() string {
+	if t.namespace == "" {
+		return t.name
+	}
+	return t.namespace + "." + t.name
+}
+
+// A schema is as much of a JSON Schema as tells which arguments a tool takes.
+type schema struct {
+	Properties map[string]schema `json:"properties"`
+	Items      *schema           `json:"items"`
+}
+
+// UnmarshalJSON reads any other form of schema, such as true, as an empty one.
+func (s *schema) UnmarshalJSON(data []byte) error {
+	type plain schema
+	_ = json.Unmarshal(data, (*plain)(s))
+	return nil
+}
+
+// args holds a tool's arguments under every name that some agent has for them.
+type args map[string]any
+
+// fit drops the arguments that the schema does not declare.
+func (s schema) fit(all args) args {
+	if s.Properties == nil {
+		return all
+	}
+	fitted := args{}
+	for name, property := range s.Properties {
+		value, ok := all[name]
+		if !ok {
+			continue
+		}
+		if list, ok := value.([]args); ok && property.Items != nil {
+			value = property.Items.fitAll(list)
+		}
+		fitted[name] = value
+	}
+	return fitted
+}
+
+// A toolset is one agent's names for the tools that steps call.
+type toolset map[stepKind]string
+
+var toolsets = append([]toolset{
+	{ // Claude Code
+		stepShell: "Bash", stepWriteFile: "Write", stepEditFile: "Edit", stepReadFile: "Read",
+		stepPlan: "TodoWrite", stepSubagent: "Agent", stepQuestion: "AskUserQuestion",
+	},
+	{ // Codex
+		stepShell: "exec_command", stepPlan: "update_plan", stepSubagent: "spawn_agent", stepQuestion: "request_user_input",
+	},
+	{ // OpenCode and pi
+		stepShell: "bash", stepWriteFile: "write", stepEditFile: "edit", stepReadFile: "read",
+		stepPlan: "todowrite", stepSubagent: "task", stepQuestion: "question",
+	},
+	{ // Gemini CLI
+		stepShell: "run_shell_command", stepWriteFile: "write_file", stepEditFile: "replace", stepReadFile: "read_file",
+		stepPlan: "write_todos", stepSubagent: "invoke_agent", stepQuestion: "ask_user",
+	},
+}, familyToolsets...)
+
+// toolset returns the set that has the most tools on offer.
+func (r *Request) toolset() toolset {
+	offered := func(set toolset) (n int) {
+		for name := range maps.Values(set) {
+			if r.offers(name) {
+				n++
+			}
+		}
+		return n
+	}
+	return slices.MaxFunc(toolsets, func(a, b toolset) int { return offered(a) - offered(b) })
+}
+
+// tool looks a tool up by its name, with or without its namespace.
+func (r *Request) tool(name string) (tool, bool) {
+	for _, t := range r.tools {
+		if t.name == name || t.fullName() == name {
+			return t, true
+		}
+	}
+	return tool{name: name}, false
+}
+
+func (r *Request) offers(name string) bool {
+	_, ok := r.tool(name)
+	return ok
+}
+
+// mcpName returns the agent's name for an MCP tool, and whether it is on offer.
+// Agents join the two parts, and replace punctuation, each in their own way.
+func (r *Request) mcpName(s Step) (string, bool) {
+	bare := strings.NewReplacer("_", "", "-", "", ".", "").Replace
+	for _, name := range r.Tools {
+		if bare(name) == bare(s.server+s.name) || bare(name) == bare("mcp"+s.server+s.name) {
+			return name, true
+		}
+	}
+	return "mcp__" + s.server + "__" + s.name, false
+}
+
+func (r *Request) nameFor(s Step) (name string, offered bool) {
+	if s.kind == stepMCP {
+		return r.mcpName(s)
+	}
+	name = cmp.Or(s.name, r.toolset()[s.kind])
+	return name, r.offers(name)
+}
+
+// searchFor returns the call that loads the tool of a step, if the agent may
+// have deferred it.
+func (r *Request) searchFor(s Step) (Step, bool) {
+	name, offered := r.nameFor(s)
+	switch {
+	case !s.isTool(), offered, name == "":
+		return Step{}, false
+	case r.offers("ToolSearch"):
+		return CallTool("ToolSearch", string(jsonf(`{"query":%s,"max_results":1}`, "select:"+name))), true
+	case r.offers("tool_search") && !r.offers("exec"):
+		return CallTool("tool_search", string(jsonf(`{"query":%s}`, strings.TrimSpace(s.server+" "+cmp.Or(s.name, name))))), true
+	}
+	return Step{}, false
+}
+
+// translate turns a step that needs a tool into a [CallTool] step. A tool that
+// the agent withholds is called all the same, as a wayward model might.
+func (r *Request) translate(s Step) Step {
+	switch {
+	case s.kind == stepStructured && r.offers("StructuredOutput"):
+		return CallTool("StructuredOutput", s.text)
+	case s.kind == stepStructured:
+		return Say(s.text)
+	case !s.isTool(), s.kind == stepTool:
+		return s
+	case r.offers("exec_command"), r.offers("exec"):
+		return r.translateForCodex(s)
+	}
+	return r.call(s)
+}
+
+func (r *Request) call(s Step) Step {
+	name, _ := r.nameFor(s)
+	if s.kind == stepMCP {
+		return CallTool(name, string(s.input))
+	}
+	t, _ := r.tool(name)
+	return CallTool(name, string(jsonf("%s", t.schema.fit(s.args()))))
+}
+
+// translateForCodex covers what Codex does differently: it reads files with the
+// shell and changes them with patches, and most of its models reach those tools
+// only from JavaScript, through a tool named exec.
+func (r *Request) translateForCodex(s Step) Step {
+	script := func(function string, argument any) Step {
+		return CallTool("exec", fmt.Sprintf("text(await tools.%s(%s))", function, jsonf("%s", argument)))
+	}
+	codeMode := !r.offers("exec_command")
+	switch s.kind {
+	case stepReadFile:
+		s = Shell("cat '" + strings.ReplaceAll(s.path, "'", `'\''`) + "'")
+	case stepWriteFile, stepEditFile:
+		switch {
+		case r.offers("apply_patch"):
+			return CallTool("apply_patch", s.patch())
+		case codeMode:
+			return script("apply_patch", s.patch())
+		}
+		s = Shell("apply_patch <<'END_OF_PATCH'\n" + s.patch() + "END_OF_PATCH")
+	}
+	if name, offered := r.nameFor(s); codeMode && !offered {
+		switch s.kind {
+		case stepShell:
+			return script("exec_command", args{"cmd": s.text, "yield_time_ms": shellWait})
+		case stepPlan:
+			return script("update_plan", args{"plan": (&schema{Properties: map[string]schema{"step": {}, "status": {}}}).fitAll(s.planItems())})
+		case stepMCP:
+			return script(strings.ReplaceAll(name, "-", "_"), s.input)
+		}
+	}
+	return r.call(s)
+}
+
+func (s schema) fitAll(list []args) []args {
+	items := make([]args, len(list))
+	for i, item := range list {
+		items[i] = s.fit(item)
+	}
+	return items
+}
+
+// patch returns a write or an edit in the format of Codex's apply_patch.
+func (s Step) patch() string {
+	prefixed := func(prefix, text string) (lines string) {
+		for line := range strings.Lines(text) {
+			lines += prefix + strings.TrimSuffix(line, "\n") + "\n"
+		}
+		return lines
+	}
+	change := "*** Add File: " + s.path + "\n"
+	if s.kind == stepEditFile {
+		change = "*** Update File: " + s.path + "\n@@\n" + prefixed("-", s.old)
+	}
+	return "*** Begin Patch\n" + change + prefixed("+", s.text) + "*** End Patch\n"
+}
+
+// shellWait is how many milliseconds Codex waits for a command, at most, before
+// it goes back to the model.
+const shellWait = 30000
+
+func (s Step) args() args {
+	all := args{}
+	set := func(value any, names ...string) {
+		for _, name := range names {
+			all[name] = value
+		}
+	}
+	set("Scripted step", "description", "instruction")
+	if s.path != "" {
+		set(s.path, "file_path", "filePath", "path")
+	}
+	switch s.kind {
+	case stepShell:
+		set(s.text, "command", "cmd")
+		set(shellWait, "yield_time_ms")
+		set(false, "is_background")
+	case stepWriteFile:
+		set(s.text, "content", "file_text")
+	case stepEditFile:
+		set(s.old, "old_string", "oldString", "old_str")
+		set(s.text, "new_string", "newString", "new_str")
+		set([]args{{"oldText": s.old, "newText": s.text}}, "edits")
+	case stepPlan:
+		set(s.planItems(), "todos", "plan")
+	case stepSubagent:
+		set(s.text, "prompt", "message")
+		set("scripted", "task_name", "name")
+		set("general-purpose", "subagent_type", "agent_type")
+		set("generalist", "agent_name")
+		set(false, "run_in_background")
+	case stepQuestion:
+		var options []args
+		for _, choice := range s.items {
+			options = append(options, args{"label": choice, "description": choice})
+		}
+		set([]args{{"id": "choice", "header": "Choice", "question": s.text, "type": "choice", "options": options, "multiSelect": false}}, "questions")
+		set(s.text, "question")
+		set(s.items, "choices")
+	}
+	return all
+}
+
+func (s Step) planItems() []args {
+	items := make([]args, len(s.items))
+	for i, text := range s.items {
+		items[i] = args{
+			"id": fmt.Sprint(i + 1), "content": text, "step": text, "description": text, "activeForm": text,
+			"status": "pending", "priority": "medium",
+		}
+	}
+	if len(items) > 0 {
+		items[0]["status"] = "in_progress"
+	}
+	return items
+}
