@@ -151,6 +151,8 @@ func (r *Request) translate(s Step) Step {
 		return CallTool("StructuredOutput", s.text)
 	case s.kind == stepStructured:
 		return Say(s.text)
+	case s.kind == stepSay && r.offers("complete_task"): // how a subagent of Gemini answers
+		return CallTool("complete_task", string(jsonf(`{"result":{"response":%s}}`, s.text)))
 	case !s.isTool(), s.kind == stepTool:
 		return s
 	case r.offers("exec_command"), r.offers("exec"):
