@@ -1,0 +1,124 @@
+//go:build linux || darwin
+
+package proc
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/agentrunner/agentrunner/internal/environ"
+)
+
+// child is the system's side of a Process.
+type child struct {
+	pid      int
+	process  *os.Process
+	tree     *tree     // nil if the descendants are kept or cannot be seen
+	group    bool      // without a tree, end at least the process group
+	watchdog *watchdog // nil on a system without a shell
+}
+
+func startChild(cfg Config, stdio [3]*os.File) (*child, error) {
+	mark := newMark()
+	var env []string
+	for _, entry := range os.Environ() {
+		// If the host runs under an agent itself, its children belong to that
+		// agent's tree too, whatever environment they are given.
+		if strings.HasPrefix(entry, markPrefix) {
+			env = append(env, entry)
+		}
+	}
+	env = append(env, mark.variable())
+	if cfg.Dir != "" {
+		env = append(env, "PWD="+cfg.Dir)
+	}
+	process, err := os.StartProcess(cfg.Path, append([]string{cfg.Path}, cfg.Args...), &os.ProcAttr{
+		Dir:   cfg.Dir,
+		Env:   environ.Merge(cfg.Env, env),
+		Files: stdio[:],
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return nil, err
+	}
+	mark.stamp(process.Pid)
+
+	c := &child{pid: process.Pid, process: process}
+	root, ok := inspect(c.pid)
+	// The parent is another if the table is that of a different pid namespace.
+	visible := ok && root.parent == os.Getpid()
+	if visible && !cfg.KeepDescendants {
+		c.tree = newTree(root, mark)
+	}
+	c.group = !visible && !cfg.KeepDescendants
+	if !visible {
+		root = entry{pid: c.pid}
+	}
+	// The watchdog starts second, while the process is busy loading.
+	if c.watchdog, err = startWatchdog(cfg, root, mark); err != nil {
+		c.kill()
+		c.wait()
+		c.endDescendants()
+		return nil, fmt.Errorf("start the watchdog: %w", err)
+	}
+	return c, nil
+}
+
+func (c *child) wait() (code int, text string) {
+	awaitExit(c.pid)
+	state, err := c.process.Wait()
+	if err != nil { // the host ignores SIGCHLD, or reaps children by itself
+		return -1, "exit status unknown"
+	}
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), state.String()
+	}
+	return state.ExitCode(), state.String()
+}
+
+func (c *child) terminate() { _ = c.process.Signal(syscall.SIGTERM) }
+func (c *child) kill()      { _ = c.process.Kill() }
+
+func (c *child) noteDescendants() {
+	if c.tree != nil {
+		c.tree.note()
+	}
+}
+
+func (c *child) endDescendants() {
+	if c.tree != nil {
+		c.tree.end()
+	} else if c.group {
+		_ = unix.Kill(-c.pid, unix.SIGKILL)
+	}
+}
+
+func (c *child) release() {
+	if c.watchdog != nil {
+		c.watchdog.dismiss()
+	}
+}
+
+// pipe returns the two ends of a pipe that the child reads or writes.
+func pipe(childReads bool) (ours, theirs *os.File, err error) {
+	r, w, err := os.Pipe()
+	if childReads {
+		return w, r, err
+	}
+	return r, w, err
+}
+
+// awaitReadable waits in the runtime's poller, and so without a thread, until
+// ready is true of fd. It closes fd, and gives up if fd cannot be polled.
+func awaitReadable(fd int, ready func() bool) {
+	_ = unix.SetNonblock(fd, true)
+	f := os.NewFile(uintptr(fd), "process")
+	defer f.Close()
+	if conn, err := f.SyscallConn(); err == nil {
+		_ = conn.Read(func(uintptr) bool { return ready() })
+	}
+}

@@ -1,0 +1,90 @@
+package proc
+
+import (
+	"bytes"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	fionread    = 0x4004667f // _IOR('f', 127, int)
+	stateZombie = 5          // SZOMB
+)
+
+func pipeBuffered(fd uintptr) int {
+	n, _ := unix.IoctlGetInt(int(fd), fionread)
+	return n
+}
+
+// stamp does nothing: macOS has only the variable to carry the mark.
+func (mark) stamp(int) {}
+
+// on reports whether the process carries the mark.
+func (m mark) on(pid int) bool {
+	argsAndEnv, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return bytes.Contains(argsAndEnv, []byte("\x00"+m.variable()+"\x00"))
+}
+
+func processes() []entry {
+	infos, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	table := make([]entry, len(infos))
+	for i := range infos {
+		table[i] = newEntry(&infos[i])
+	}
+	return table
+}
+
+func inspect(pid int) (entry, bool) {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return entry{}, false
+	}
+	return newEntry(info), true
+}
+
+func newEntry(info *unix.KinfoProc) entry {
+	pid := int(info.Proc.P_pid)
+	session, _ := unix.Getsid(pid) // -1 for a zombie
+	return entry{
+		pid:     pid,
+		parent:  int(info.Eproc.Ppid),
+		session: session,
+		start:   uint64(info.Proc.P_starttime.Nano()),
+		zombie:  info.Proc.P_stat == stateZombie,
+	}
+}
+
+// signal signals e unless its pid has gone to a later process.
+func signal(e entry, sig syscall.Signal) error {
+	if !e.current() {
+		return syscall.ESRCH
+	}
+	return unix.Kill(e.pid, sig)
+}
+
+// awaitExit waits for a child's exit without a thread, or returns early where
+// it cannot.
+func awaitExit(pid int) {
+	fd, err := unix.Kqueue() // not inherited by children
+	if err != nil {
+		return
+	}
+	// A queue refuses O_NONBLOCK on some releases. Then the runtime does not
+	// poll it and the caller falls back on a blocking wait.
+	events := []unix.Kevent_t{{Ident: uint64(pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD, Fflags: unix.NOTE_EXIT}}
+	if _, err := unix.Kevent(fd, events, nil, nil); err != nil {
+		unix.Close(fd)
+		return
+	}
+	awaitReadable(fd, func() bool {
+		n, err := unix.Kevent(fd, nil, events, &unix.Timespec{})
+		return n != 0 || err != nil
+	})
+}
+
+// watchdogStart returns e's start time as watchdog.sh reads it.
+func watchdogStart(e entry) string {
+	return time.Unix(0, int64(e.start)).UTC().Format("Jan-2-15:04:05")
+}

@@ -1,0 +1,50 @@
+//go:build linux || darwin
+
+package proc
+
+import (
+	_ "embed"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"syscall"
+)
+
+//go:embed watchdog.sh
+var watchdogScript string
+
+// startWatchdog returns nil on a system that has no shell. A root without a
+// start time is one that the process table does not show.
+func startWatchdog(cfg Config, root entry, m mark) (*watchdog, error) {
+	const shell = "/bin/sh"
+	if _, err := os.Stat(shell); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	scope := "tree"
+	if root.start == 0 {
+		scope = "blind"
+	} else if cfg.KeepDescendants {
+		scope = "root"
+	}
+	// The script travels in the environment to keep the line in ps short.
+	cmd := exec.Command(shell, "-c", `trap '' HUP INT QUIT TERM; read -r _; eval "$script"`, "agentrunner-watchdog")
+	cmd.Env = []string{
+		"PATH=/usr/bin:/bin:/run/current-system/sw/bin",
+		"LC_ALL=C",
+		"TZ=UTC0",
+		"script=" + watchdogScript,
+		"system=" + runtime.GOOS,
+		"scope=" + scope,
+		"root=" + strconv.Itoa(root.pid),
+		"root_start=" + watchdogStart(root),
+		"mark=" + m.String(),
+		"private=" + cfg.PrivateDir,
+	}
+	cmd.Dir = "/"
+	// Its own session keeps it out of reach of what kills the host's group.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return watch(cmd)
+}
