@@ -1,0 +1,166 @@
+package agentrunner
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agentrunner/agentrunner/internal/paths"
+)
+
+// Access is what an agent may do. It means the same on every provider. It is a
+// policy for the agent's tools and not a sandbox; see [Options.Wrapper].
+type Access string
+
+// The access levels. At each of them the agent may read and search, and may use
+// the host's own [MCPServer] tools.
+const (
+	// AccessReadOnly denies everything else, without asking.
+	AccessReadOnly Access = "read-only"
+	// AccessAsk sends everything else to [Options.OnPermission].
+	AccessAsk Access = "ask"
+	// AccessEdit also allows edits of files inside [Options.Dir], after links
+	// are resolved and apart from .git. It asks for the rest.
+	AccessEdit Access = "edit"
+	// AccessFull allows anything.
+	AccessFull Access = "full"
+)
+
+// PermissionRequest is a tool call that waits for a decision. Its fields mean
+// the same as in [CodingAgentEvent].
+type PermissionRequest struct {
+	ID       string          `json:"id"`
+	ParentID string          `json:"parentId,omitempty"`
+	Name     string          `json:"name"`
+	Kind     ToolKind        `json:"kind"`
+	Title    string          `json:"title"`
+	Input    json.RawMessage `json:"input,omitempty"`
+	Command  string          `json:"command,omitempty"`
+	Paths    []string        `json:"paths,omitempty"`
+	// Diffs are the changes that an edit would make.
+	Diffs []Diff `json:"diffs,omitempty"`
+	// Server is the MCP server that the tool belongs to.
+	Server string `json:"server,omitempty"`
+}
+
+// Decision answers a [PermissionRequest]. The zero value denies.
+type Decision struct {
+	// Allow lets the call run, once.
+	Allow bool `json:"allow"`
+	// Remember, with Allow, also allows the like of it for the rest of this
+	// runner's life: the same command, edits of the same files, the same MCP
+	// tool, or any other tool with the same input. Nothing is stored.
+	Remember bool `json:"remember,omitempty"`
+	// Reason shows in the permission event. The model is told why it was denied
+	// where the agent has a way to tell it.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Permit decides a tool call by the host's access level, asking the host where
+// that calls for it, and reports the decision as an event. Fields that req
+// lacks are taken from the tool_start with the same ID. The provider ends ctx if
+// the agent withdraws the request. Permit denies as soon as ctx ends or the turn
+// is interrupted.
+//
+// Permit trusts req.Kind: read, search and task are always allowed, so a task's
+// own tools must come here too, and an edit must list all its Paths. An allowed
+// call is allowed once; Permit itself does the remembering.
+func (t *Turn) Permit(ctx context.Context, req PermissionRequest) Decision {
+	if next := t.successor(); next != nil {
+		return next.Permit(ctx, req)
+	}
+	t.mu.Lock()
+	req = t.seq.describe(req)
+	t.mu.Unlock()
+
+	policy := &t.runner.policy
+	var d Decision
+	switch {
+	case t.ctx.Err() != nil:
+		d.Reason = "the turn was stopped"
+	case policy.allows(req):
+		return Decision{Allow: true}
+	case policy.access == AccessReadOnly:
+		d.Reason = "access is read-only"
+	case policy.remembers(req):
+		d = Decision{Allow: true, Reason: "allowed earlier for this runner"}
+	case policy.ask == nil:
+		d.Reason = fmt.Sprintf("access is %s, and there is nobody to ask", policy.access)
+	default:
+		t.record(req.start())
+		var err error
+		if d, err = consult(ctx, t, policy.ask, req); err != nil {
+			d = Decision{Reason: err.Error()}
+		} else if !d.Allow {
+			d.Reason = cmp.Or(d.Reason, "denied by the user")
+		} else if d.Remember {
+			policy.remembered.Store(req.likeness(), true)
+		}
+	}
+	verdict := req.start() // so that it can start a call that the agent never announced
+	verdict.Type, verdict.Allowed, verdict.Text = EventPermission, &d.Allow, d.Reason
+	t.record(verdict)
+	return Decision{Allow: d.Allow, Reason: d.Reason}
+}
+
+// start returns the tool_start event of the call that req is about.
+func (req PermissionRequest) start() CodingAgentEvent {
+	return CodingAgentEvent{
+		Type: EventToolStart, ID: req.ID, ParentID: req.ParentID, Name: req.Name, Kind: req.Kind,
+		Title: req.Title, Input: req.Input, Command: req.Command, Paths: req.Paths,
+	}
+}
+
+// likeness is equal for the requests that one remembered decision covers.
+func (req PermissionRequest) likeness() string {
+	switch {
+	case req.Kind == ToolExecute && req.Command != "":
+		return fmt.Sprintf("execute %q %q", req.Command, req.Paths)
+	case req.Kind == ToolEdit && len(req.Paths) > 0:
+		return fmt.Sprintf("edit %q", req.Paths)
+	case req.Kind == ToolMCP:
+		return fmt.Sprintf("mcp %q %q", req.Server, req.Name)
+	}
+	return fmt.Sprintf("%s %q %q %s", req.Kind, req.Name, req.Title, req.Input)
+}
+
+// policy is one runner's access level and what its host has allowed.
+type policy struct {
+	access     Access
+	dir        string
+	servers    []MCPServer
+	ask        func(context.Context, PermissionRequest) (Decision, error)
+	remembered sync.Map // of likenesses
+}
+
+// allows reports whether req may run without anyone being asked.
+func (p *policy) allows(req PermissionRequest) bool {
+	if p.access == AccessFull {
+		return true
+	}
+	switch req.Kind {
+	case ToolRead, ToolSearch, ToolTask:
+		return true
+	case ToolMCP:
+		return slices.ContainsFunc(p.servers, func(s MCPServer) bool { return s.Name == req.Server && !s.Ask })
+	case ToolEdit:
+		return p.access == AccessEdit && len(req.Paths) > 0 && !slices.ContainsFunc(req.Paths, p.protects)
+	}
+	return false
+}
+
+// protects reports whether an edit of path needs a decision under AccessEdit.
+// Git runs what its hooks and its config name, so an edit there is a command.
+func (p *policy) protects(path string) bool {
+	elements, inside := paths.Within(p.dir, path)
+	return !inside || slices.ContainsFunc(elements, func(e string) bool { return strings.EqualFold(e, ".git") })
+}
+
+func (p *policy) remembers(req PermissionRequest) bool {
+	_, ok := p.remembered.Load(req.likeness())
+	return ok
+}

@@ -1,0 +1,121 @@
+package agentrunner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"regexp"
+	"strconv"
+)
+
+// ErrorKind says what went wrong. Test for one with [errors.Is].
+type ErrorKind string
+
+// The kinds of error.
+const (
+	ErrInvalidOptions  ErrorKind = "invalid_options"
+	ErrNotInstalled    ErrorKind = "not_installed"
+	ErrAuth            ErrorKind = "auth"
+	ErrRateLimited     ErrorKind = "rate_limited"
+	ErrContextExceeded ErrorKind = "context_exceeded"
+	ErrSessionNotFound ErrorKind = "session_not_found"
+	ErrSessionBusy     ErrorKind = "session_busy" // a turn is running, here or in another process
+	ErrUnsupported     ErrorKind = "unsupported"
+	ErrInvalidOutput   ErrorKind = "invalid_output" // the answer does not fit the schema
+	ErrTimeout         ErrorKind = "timeout"        // also matches context.DeadlineExceeded
+	ErrCanceled        ErrorKind = "canceled"       // also matches context.Canceled
+	ErrCrashed         ErrorKind = "crashed"
+	ErrProtocol        ErrorKind = "protocol"
+	ErrProvider        ErrorKind = "provider" // any other failure of the agent or its model
+)
+
+// Error returns the kind's name.
+func (k ErrorKind) Error() string { return string(k) }
+
+// Error is a failure, with the facts. Get it with [errors.As].
+type Error struct {
+	Kind ErrorKind `json:"kind"`
+	// Message names the cause and, where it can, what to do.
+	Message string `json:"message"`
+	// Retryable means that the same request may work later.
+	Retryable bool `json:"retryable"`
+	// Stderr is the end of what a failed process wrote there, secrets redacted.
+	Stderr string `json:"stderr,omitempty"`
+	// ExitCode is set if the process exited; it is 128+n after signal n.
+	ExitCode *int `json:"exitCode,omitempty"`
+}
+
+// Error returns the kind and the message.
+func (e *Error) Error() string { return string(e.Kind) + ": " + e.Message }
+
+// Is reports whether target is e's kind, or the standard library's error for it.
+func (e *Error) Is(target error) bool {
+	switch target {
+	case context.Canceled:
+		return e.Kind == ErrCanceled
+	case context.DeadlineExceeded:
+		return e.Kind == ErrTimeout
+	case exec.ErrNotFound:
+		return e.Kind == ErrNotInstalled
+	}
+	return target == e.Kind
+}
+
+// Errorf returns an error of the given kind, for providers.
+func Errorf(kind ErrorKind, format string, args ...any) *Error {
+	return &Error{
+		Kind:      kind,
+		Message:   fmt.Sprintf(format, args...),
+		Retryable: kind == ErrRateLimited || kind == ErrTimeout || kind == ErrCrashed || kind == ErrSessionBusy,
+	}
+}
+
+var (
+	statusInText  = regexp.MustCompile(`(?i)(?:^|\b(?:status(?: ?code)?|http|error|code)\W{0,3})([45]\d\d)\b`)
+	authText      = regexp.MustCompile(`(?i)unauthori[sz]ed|unauthenticated|authentication|not (?:logged|signed) in|(?:invalid|incorrect|missing|no) (?:x-)?api[ _-]?key|api[ _-]?key (?:is )?(?:not valid|invalid|missing|expired)`)
+	rateLimitText = regexp.MustCompile(`(?i)rate[ _-]?limit|too many requests|usage[ _-]?limit|quota|resource[ _-]?exhausted`)
+	contextText   = regexp.MustCompile(`(?i)context[ _-]?(?:length|window)|(?:prompt|input) is too long|exceeds the maximum number of tokens`)
+	transientText = regexp.MustCompile(`(?i)overloaded|timed? ?out|disconnected|connection (?:reset|refused|error)|internal server error|unavailable`)
+)
+
+// ModelError returns the error for a failed call of a model's API, for
+// providers. It picks the kind from the HTTP status and the message; a status
+// of 0 means that only the message is known.
+func ModelError(status int, message string) *Error {
+	if m := statusInText.FindStringSubmatch(message); status == 0 && m != nil {
+		status, _ = strconv.Atoi(m[1])
+	}
+	kind := ErrProvider
+	switch {
+	case status == http.StatusUnauthorized:
+		kind = ErrAuth
+	case status == http.StatusTooManyRequests:
+		kind = ErrRateLimited
+	case status >= http.StatusInternalServerError:
+	case contextText.MatchString(message):
+		kind = ErrContextExceeded
+	case authText.MatchString(message):
+		kind = ErrAuth
+	case rateLimitText.MatchString(message):
+		kind = ErrRateLimited
+	}
+	err := Errorf(kind, "%s", message)
+	if kind == ErrProvider {
+		err.Retryable = status >= http.StatusInternalServerError || transientText.MatchString(message)
+	}
+	return err
+}
+
+// contextError returns the error for a context that has ended.
+func contextError(ctx context.Context) *Error {
+	cause := context.Cause(ctx)
+	if err, ok := errors.AsType[*Error](cause); ok {
+		return new(*err)
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(cause, context.DeadlineExceeded) {
+		return Errorf(ErrTimeout, "the agent did not finish in time: %v", cause)
+	}
+	return Errorf(ErrCanceled, "%v", cause)
+}

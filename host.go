@@ -1,0 +1,109 @@
+package agentrunner
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agentrunner/agentrunner/internal/environ"
+	"github.com/agentrunner/agentrunner/internal/locate"
+)
+
+// Host is what a [Provider] sees of the program that runs it, for the life of
+// one process.
+type Host struct {
+	// Options are checked and complete: Dir is absolute with links resolved,
+	// Access and Logger are set, and each skill has a Name and the absolute
+	// Path of its SKILL.md. After a restart they name the conversation and the
+	// model to come back to. They must not be changed.
+	Options Options
+	// Background takes what the agent says or asks outside any turn. It is
+	// never interrupted and never steered.
+	Background *Turn
+
+	runner     *Runner
+	env        []string
+	privateDir string
+}
+
+// Getenv returns a variable of the agent's environment, without [Launch.Env].
+func (h *Host) Getenv(key string) string {
+	value, _ := environ.Get(h.env, key)
+	return value
+}
+
+// LookPath finds a command in the way that the agent's own is found, and adds
+// what it needs to the agent's PATH. It is for use in [Provider.Launch].
+func (h *Host) LookPath(name string) (string, error) {
+	_, ownPath := environ.Get(h.Options.Env, "PATH")
+	path, env, err := locate.Command(name, h.env, !ownPath)
+	if err == nil {
+		h.env = env
+	}
+	return path, err
+}
+
+// WriteFile writes a file that only the user can read, and returns its path.
+// The file is removed when the process ends. It is for use in [Provider.Launch].
+func (h *Host) WriteFile(name string, data []byte, executable bool) (string, error) {
+	if h.privateDir == "" {
+		dir, err := os.MkdirTemp("", "agentrunner-")
+		if err != nil {
+			return "", Errorf(ErrProvider, "cannot make a private folder: %v", err)
+		}
+		h.privateDir = absolute(dir)
+	}
+	path, mode := filepath.Join(h.privateDir, name), os.FileMode(0o600)
+	if executable {
+		mode = 0o700
+	}
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if err == nil {
+		err = os.WriteFile(path, data, mode)
+	}
+	if err != nil {
+		return "", Errorf(ErrProvider, "cannot write a private file: %v", err)
+	}
+	return path, nil
+}
+
+func (h *Host) removeFiles() {
+	if h.privateDir != "" {
+		_ = os.RemoveAll(h.privateDir)
+	}
+}
+
+// Instructions returns the system prompt followed by a reference to each
+// skill, for an agent that has no other way to take skills.
+func (h *Host) Instructions() string {
+	var parts []string
+	if h.Options.SystemPrompt != "" {
+		parts = append(parts, h.Options.SystemPrompt)
+	}
+	if len(h.Options.Skills) > 0 {
+		list := "These skills are available. Read a skill's file, and follow it, when the task calls for it:"
+		for _, s := range h.Options.Skills {
+			list += fmt.Sprintf("\n- %s: %s", s.Name, s.Path)
+		}
+		parts = append(parts, list)
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+// Notify sends a notice that is about the process and not about one turn, such
+// as an MCP server that failed. It goes to the running turn, or else the next.
+func (h *Host) Notify(code NoticeCode, text string) {
+	r := h.runner
+	notice := CodingAgentEvent{Type: EventNotice, Code: code, Text: text}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.speaking != nil {
+		r.speaking.record(notice)
+	} else if len(r.notices) < maxHeldNotices && !slices.ContainsFunc(r.notices, func(e CodingAgentEvent) bool { return e.Text == text }) {
+		r.notices = append(r.notices, notice)
+	}
+}
+
+const maxHeldNotices = 64

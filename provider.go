@@ -1,0 +1,122 @@
+package agentrunner
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+)
+
+// A Provider is one kind of agent. It is a value that holds no state, so any
+// number of runners can share it.
+//
+// A provider only translates. This package starts and ends the process,
+// decides permissions, and enforces the event rules.
+type Provider interface {
+	Info() ProviderInfo
+	// Capabilities is what the agent can do, as far as is known before it runs.
+	Capabilities() Capabilities
+	// Launch says how to start the agent for h.Options. It is called for each
+	// new process.
+	Launch(h *Host) (Launch, error)
+}
+
+// ProviderInfo describes a [Provider].
+type ProviderInfo struct {
+	ID      string `json:"id"`                // such as "codex"
+	Name    string `json:"name"`              // for people, such as "Codex"
+	Command string `json:"command,omitempty"` // the default executable
+	Install string `json:"install,omitempty"` // a command that installs it
+	Login   string `json:"login,omitempty"`   // a command that signs in
+}
+
+// Launch says how to start an agent and talk to it.
+type Launch struct {
+	// Command, if set, replaces [ProviderInfo.Command]. [Options.Command]
+	// replaces both.
+	Command string
+	// Args are the default words, which [Options.Args] replaces. Flags always
+	// follow them. Neither may hold a prompt or a secret.
+	Args, Flags []string
+	// Env is applied after [Options.Env], in the same form.
+	Env []string
+	// InProcess means that there is no process, and Connect gets a nil conn.
+	InProcess bool
+
+	// Connect does the handshake over the process's stdin and stdout. Its
+	// context covers the handshake only. Closing conn ends the process.
+	Connect func(ctx context.Context, conn io.ReadWriteCloser) (Agent, error)
+	// Explain, if set, may turn the stderr of a process that exited into a
+	// better error than [ErrCrashed]. It returns nil if it has none.
+	Explain func(stderr string) *Error
+}
+
+// An Agent is a connected process that holds one conversation. It may also be
+// a [ModelLister], a [Configurer], an [Archive] or a [Negotiator].
+//
+// Its methods return an [*Error] for a failure that the agent reported, and the
+// process is then used again, unless the kind is [ErrCrashed] or [ErrProtocol].
+// Any other error means that the connection is lost: the process is ended, and
+// the host learns its exit status and stderr. They return promptly when their
+// context ends.
+type Agent interface {
+	// Open starts, resumes or forks the conversation, as the host's options
+	// say. It is called at most once, before any Prompt.
+	Open(ctx context.Context) (Session, error)
+
+	// Prompt sends p, reports what happens to t, and returns when the agent
+	// has settled: after retries, compaction and subagents. Calls never overlap.
+	//
+	// When t.Interrupted() closes, Prompt makes the agent stop, running commands
+	// included, and returns once it has. The context is not the host's: it ends
+	// only when this package has given up on the process.
+	Prompt(ctx context.Context, t *Turn, p Prompt) (Outcome, error)
+
+	// Close waits for the agent's goroutines. The process has already ended.
+	Close() error
+}
+
+// Session is a conversation that an [Agent] has opened.
+type Session struct {
+	ID, Model, AgentVersion string
+	// NativeSchema means that the agent has taken [Options.OutputSchema]. If it
+	// has not, each prompt gets an instruction to follow the schema.
+	NativeSchema bool
+}
+
+// Outcome is how a prompt ended.
+type Outcome struct {
+	// StopReason defaults to [StopCompleted]. [StopEmpty], and [StopInterrupted]
+	// after the host's interrupt, are worked out for the agent.
+	StopReason StopReason
+	// Structured is the answer for [Options.OutputSchema], if the agent gives
+	// it apart from the text.
+	Structured json.RawMessage
+}
+
+// A ModelLister is an [Agent] that can list its models, before or after Open
+// and during a turn.
+type ModelLister interface {
+	Models(ctx context.Context) ([]Model, error)
+}
+
+// A Configurer is an [Agent] that can change its model and effort between
+// turns. It gets both; an empty one is left as it is.
+type Configurer interface {
+	Configure(ctx context.Context, model, effort string) error
+}
+
+// An Archive reads stored conversations. It is an [Agent], on which Open is
+// then not called, or a [Provider] that needs no process for it.
+type Archive interface {
+	// Sessions lists the conversations of h.Options.Dir.
+	Sessions(ctx context.Context, h *Host) ([]SessionInfo, error)
+	// History passes the conversation h.Options.SessionID to emit, which works
+	// like [Turn.Emit], with an [EventUserMessage] for each prompt.
+	History(ctx context.Context, h *Host, emit func(CodingAgentEvent)) error
+}
+
+// A Negotiator is an [Agent] that learned its capabilities in the handshake.
+// They replace its provider's.
+type Negotiator interface {
+	Capabilities() Capabilities
+}

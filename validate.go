@@ -1,0 +1,146 @@
+package agentrunner
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+const (
+	defaultStartTimeout = time.Minute
+	defaultIdleTimeout  = 30 * time.Minute
+)
+
+var serverName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+// complete checks o, fills in its defaults, and detaches it from the caller's
+// slices and maps.
+func (o *Options) complete() error {
+	if o.Provider == nil {
+		return Errorf(ErrInvalidOptions, "no provider: set Options.Provider, for example to providers.Codex()")
+	}
+	for _, step := range []func() error{o.checkFields, o.resolveAccess, o.resolveDir, o.resolveSkills, o.checkServers} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	o.Args, o.Wrapper, o.Env = slices.Clone(o.Args), slices.Clone(o.Wrapper), slices.Clone(o.Env)
+	o.OutputSchema = slices.Clone(o.OutputSchema)
+	o.StartTimeout = cmp.Or(o.StartTimeout, defaultStartTimeout)
+	o.IdleTimeout = cmp.Or(o.IdleTimeout, defaultIdleTimeout)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)).With("provider", o.Provider.Info().ID)
+	return o.Provider.Capabilities().check(o)
+}
+
+func (o *Options) checkFields() error {
+	hasNUL := func(s string) bool { return strings.ContainsRune(s, 0) }
+	switch {
+	case o.Fork && o.SessionID == "":
+		return Errorf(ErrInvalidOptions, "a fork needs the id of the session to copy")
+	case o.StartTimeout < 0 || o.IdleTimeout < 0:
+		return Errorf(ErrInvalidOptions, "a timeout is negative")
+	case !utf8.ValidString(o.SystemPrompt):
+		return Errorf(ErrInvalidOptions, "the system prompt is not valid UTF-8")
+	case len(o.Wrapper) > 0 && o.Wrapper[0] == "":
+		return Errorf(ErrInvalidOptions, "the wrapper's command is empty")
+	case slices.ContainsFunc(slices.Concat(o.Wrapper, o.Args, o.Env, []string{o.Command, o.Model, o.Effort, o.SessionID}), hasNUL):
+		return Errorf(ErrInvalidOptions, "an argument or an environment variable holds a NUL character")
+	}
+	for i, entry := range o.Env {
+		if entry == "" || entry[0] == '=' {
+			return Errorf(ErrInvalidOptions, "environment entry %d has no name: write KEY=value, or KEY to unset", i+1)
+		}
+	}
+	return nil
+}
+
+func (o *Options) resolveAccess() error {
+	switch o.Access {
+	case AccessReadOnly, AccessAsk, AccessEdit, AccessFull:
+	case "":
+		o.Access = AccessReadOnly
+		if o.OnPermission != nil {
+			o.Access = AccessAsk
+		}
+	default:
+		return Errorf(ErrInvalidOptions, "unknown access %q: use read-only, ask, edit or full", o.Access)
+	}
+	return nil
+}
+
+func (o *Options) resolveDir() error {
+	dir, err := filepath.EvalSymlinks(absolute(o.Dir))
+	if err != nil {
+		return Errorf(ErrInvalidOptions, "cannot use the folder %q: %v", o.Dir, err)
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return Errorf(ErrInvalidOptions, "%q is not a folder", o.Dir)
+	}
+	o.Dir = dir
+	return nil
+}
+
+func (o *Options) resolveSkills() error {
+	o.Skills = slices.Clone(o.Skills)
+	for i := range o.Skills {
+		s := &o.Skills[i]
+		if s.Path == "" {
+			return Errorf(ErrInvalidOptions, "skill %d has no path", i+1)
+		}
+		s.Path = absolute(s.Path)
+		if filepath.Base(s.Path) != "SKILL.md" {
+			s.Path = filepath.Join(s.Path, "SKILL.md")
+		}
+		if info, err := os.Stat(s.Path); err != nil || info.IsDir() {
+			return Errorf(ErrInvalidOptions, "there is no skill at %s: give a folder with a SKILL.md, or that file", s.Path)
+		}
+		s.Name = cmp.Or(s.Name, filepath.Base(filepath.Dir(s.Path)))
+	}
+	return nil
+}
+
+func (o *Options) checkServers() error {
+	o.MCPServers = slices.Clone(o.MCPServers)
+	seen := map[string]bool{}
+	for i := range o.MCPServers {
+		s := &o.MCPServers[i]
+		s.Args, s.Env, s.Headers = slices.Clone(s.Args), maps.Clone(s.Env), maps.Clone(s.Headers)
+		problem := ""
+		switch u, err := url.Parse(s.URL); {
+		case !serverName.MatchString(s.Name):
+			problem = `needs a name made of letters, digits, "_" and "-"`
+		case seen[s.Name]:
+			problem = "is given twice"
+		case (s.Command == "") == (s.URL == ""):
+			problem = "needs either a command or a URL"
+		case s.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https"):
+			problem = "needs a URL that starts with http:// or https://"
+		case s.URL != "" && len(s.Args)+len(s.Env) > 0:
+			problem = "has a URL, so it takes headers but no args or env"
+		case s.Command != "" && len(s.Headers) > 0:
+			problem = "has a command, so it takes args and env but no headers"
+		}
+		if problem != "" {
+			return Errorf(ErrInvalidOptions, "the MCP server %q %s", s.Name, problem)
+		}
+		seen[s.Name] = true
+	}
+	return nil
+}
+
+// absolute leaves a path as it is when the working folder is unknown, so that
+// the use of the path reports the failure.
+func absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
