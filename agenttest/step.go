@@ -25,6 +25,9 @@ type Step struct {
 	steps   []Step          // of a subagent
 	status  int             // of an HTTP failure
 	release <-chan struct{} // ends a wait; nil never does
+
+	output   string // of a tool, for an Agent
+	exitCode int    // of a command, for an Agent
 }
 
 type stepKind int
