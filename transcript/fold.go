@@ -1,0 +1,205 @@
+package transcript
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// maxDepth bounds how far subagents nest, and so the work for one event. What is
+// deeper is shown at this depth.
+const maxDepth = 16
+
+type turn struct {
+	Turn
+	root node // its children are the turn's items
+}
+
+// A node is an item that can still grow.
+type node struct {
+	Item
+	text     strings.Builder // the item's Text, or its tool's Output
+	changed  int64           // the revision in which it, or anything in it, last changed
+	depth    int
+	parent   *node
+	children []*node
+	speaking map[string]*node // the children that are messages being written, by ID
+}
+
+// An address finds a message or a thought: subagents choose ids on their own.
+type address struct{ parentID, id string }
+
+// A folder adds events to the running turn. Ids mean nothing beyond it.
+type folder struct {
+	*turn
+	owner    *Transcript
+	tools    map[string]*node
+	thoughts map[address]*node
+	parts    map[address][]*node // a message has several if tools came between its words
+}
+
+func newFolder(owner *Transcript) *folder {
+	f := &folder{
+		turn: &turn{Turn: Turn{Key: owner.newKey(), Status: StatusRunning}}, owner: owner,
+		tools: map[string]*node{}, thoughts: map[address]*node{}, parts: map[address][]*node{},
+	}
+	f.touch(&f.root)
+	return f
+}
+
+func (f *folder) touch(n *node) {
+	for ; n != nil; n = n.parent {
+		n.changed = f.owner.revision
+	}
+}
+
+// holder returns the node that an event's item goes in.
+func (f *folder) holder(e agentrunner.CodingAgentEvent) *node {
+	tool := f.tools[e.ParentID]
+	switch {
+	case e.ParentID == "" || tool == nil:
+		return &f.root
+	case tool.depth == maxDepth:
+		return tool.parent
+	}
+	return tool
+}
+
+func (f *folder) append(parent *node, item Item) *node {
+	item.Key = f.owner.newKey()
+	n := &node{Item: item, parent: parent, depth: parent.depth + 1}
+	parent.children = append(parent.children, n)
+	f.touch(n)
+	return n
+}
+
+// hush ends the messages being written in n, so that more text comes after
+// whatever follows them.
+func (f *folder) hush(n *node) {
+	for _, message := range n.speaking {
+		message.Status = StatusDone
+		f.touch(message)
+	}
+	n.speaking = nil
+}
+
+// settle ends all that still runs in n.
+func (f *folder) settle(n *node) {
+	n.speaking = nil
+	for _, child := range n.children {
+		f.settle(child)
+		if child.Status == StatusRunning {
+			if child.Status = StatusDone; child.Tool != nil {
+				child.Status = StatusUnknown
+			}
+			f.touch(child)
+		}
+	}
+}
+
+func (f *folder) user(text string) {
+	f.append(&f.root, Item{Type: ItemUser, Status: StatusDone}).text.WriteString(text)
+}
+
+func (f *folder) notice(e agentrunner.CodingAgentEvent) {
+	f.append(f.holder(e), Item{Type: ItemNotice, Status: StatusDone, Code: e.Code}).text.WriteString(e.Text)
+}
+
+func (f *folder) usage(e agentrunner.CodingAgentEvent) {
+	if e.Usage != nil && e.ParentID == "" {
+		f.Usage = *e.Usage
+		f.touch(&f.root)
+	}
+}
+
+func (f *folder) text(e agentrunner.CodingAgentEvent) {
+	holder := f.holder(e)
+	message := holder.speaking[e.ID]
+	if message == nil {
+		message = f.append(holder, Item{Type: ItemAssistant, Status: StatusRunning})
+		if holder.speaking == nil {
+			holder.speaking = map[string]*node{}
+		}
+		holder.speaking[e.ID] = message
+		at := address{e.ParentID, e.ID}
+		f.parts[at] = append(f.parts[at], message)
+	}
+	message.text.WriteString(e.Text)
+	f.touch(message)
+}
+
+func (f *folder) retract(e agentrunner.CodingAgentEvent) {
+	at := address{e.ParentID, e.ID}
+	for _, part := range f.parts[at] {
+		part.Status = StatusRetracted
+		part.text.Reset()
+		delete(part.parent.speaking, e.ID)
+		f.touch(part)
+	}
+	delete(f.parts, at)
+}
+
+func (f *folder) thinking(e agentrunner.CodingAgentEvent) {
+	at := address{e.ParentID, e.ID}
+	thought := f.thoughts[at]
+	if thought == nil {
+		if e.Type == agentrunner.EventThinkingEnd {
+			return
+		}
+		holder := f.holder(e)
+		f.hush(holder)
+		thought = f.append(holder, Item{Type: ItemThinking, Status: StatusRunning})
+		f.thoughts[at] = thought
+	}
+	thought.text.WriteString(e.Text)
+	if e.Type == agentrunner.EventThinkingEnd {
+		thought.Status = StatusDone
+		delete(f.thoughts, at)
+	}
+	f.touch(thought)
+}
+
+func (f *folder) tool(e agentrunner.CodingAgentEvent) {
+	call := f.tools[e.ID]
+	if call == nil || e.Type == agentrunner.EventToolStart {
+		holder := f.holder(e)
+		f.hush(holder)
+		tool := Tool{ID: e.ID, Name: e.Name, Kind: e.Kind, Title: e.Title, Input: e.Input, Command: e.Command, Paths: e.Paths}
+		call = f.append(holder, Item{Type: ItemTool, Status: StatusRunning, Tool: tool.clone()})
+		f.tools[e.ID] = call
+	}
+	switch e.Type {
+	case agentrunner.EventPermission:
+		call.Tool.Permission = &Permission{Allowed: e.Allowed != nil && *e.Allowed, Reason: e.Text}
+	case agentrunner.EventToolUpdate:
+		if e.Replace {
+			call.text.Reset()
+		}
+		call.text.WriteString(e.Output)
+	case agentrunner.EventToolEnd:
+		f.hush(call)
+		call.endTool(e)
+	}
+	f.touch(call)
+}
+
+func (n *node) endTool(e agentrunner.CodingAgentEvent) {
+	n.Tool.ExitCode, n.Tool.Diffs = clonePointer(e.ExitCode), slices.Clone(e.Diffs)
+	if n.Status = StatusDone; e.IsError {
+		n.Status = StatusFailed
+	}
+	streamed := n.text.String()
+	switch {
+	case e.Output == "":
+	case e.IsError && !strings.Contains(e.Output, strings.TrimSpace(streamed)) && e.ExitCode == nil:
+		// The end of a command that was cut off only says so. Keep what it printed.
+		if !strings.HasSuffix(streamed, "\n") {
+			n.text.WriteByte('\n')
+		}
+		n.text.WriteString(e.Output)
+	default:
+		n.text.Reset()
+		n.text.WriteString(e.Output)
+	}
+}
