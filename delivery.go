@@ -31,13 +31,13 @@ type outbox struct {
 	// abandoned reports whether the consumer is free to have walked away.
 	abandoned func() bool
 
-	mu        sync.Mutex
-	room      sync.Cond
-	backlog   []queued
-	size      int
-	unbounded bool
-	pumping   bool
-	closed    bool
+	mu       sync.Mutex
+	room     sync.Cond
+	backlog  []queued
+	size     int
+	releases int // while positive, wait does not block
+	pumping  bool
+	closed   bool
 }
 
 type queued struct {
@@ -216,7 +216,7 @@ func (o *outbox) cut() {
 func (o *outbox) wait() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.size > maxBacklog && !o.unbounded && !o.closed {
+	for o.size > maxBacklog && o.releases == 0 && !o.closed {
 		o.room.Wait()
 	}
 }
@@ -227,12 +227,24 @@ func (o *outbox) full() bool {
 	return o.size > maxBacklog
 }
 
-// release stops wait from blocking, because the agent's last words are needed.
-func (o *outbox) release() {
+// overflowing reports whether the backlog is over its bound with nothing to stop
+// it from growing.
+func (o *outbox) overflowing() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.unbounded = true
-	o.room.Broadcast()
+	return o.size > maxBacklog && o.releases > 0
+}
+
+// release stops wait from blocking, because what the agent says next is needed.
+func (o *outbox) release() (undo func()) {
+	change := func(by int) {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.releases += by
+		o.room.Broadcast()
+	}
+	change(1)
+	return func() { change(-1) }
 }
 
 // close closes the channel once all that was pushed is in it.

@@ -146,3 +146,35 @@ func TestLateEventsGoToTheBackground(t *testing.T) {
 		t.Errorf("got %+v", e)
 	}
 }
+
+func TestStuckBackgroundHandlerHoldsUpNoTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var first *ar.Turn
+		var notices []string
+		stuck := make(chan struct{})
+		r := newRunner(t, ar.Options{
+			OnBackground: func(e event) {
+				if <-stuck; e.Type == ar.EventNotice {
+					notices = append(notices, e.Text)
+				}
+			},
+			Provider: acting(func(turn *ar.Turn, _ string) {
+				for i := 0; first != nil && i < 100; i++ {
+					first.Emit(text(strings.Repeat("x", 1<<20)))
+				}
+				first = turn
+			}),
+		})
+		for range 2 {
+			if _, err := r.Run(t.Context(), "go"); err != nil {
+				t.Error(err)
+			}
+		}
+		close(stuck)
+		time.Sleep(time.Second)
+		first.Emit(text("later"))
+		if synctest.Wait(); len(notices) != 1 || !strings.Contains(notices[0], "dropped") {
+			t.Errorf("got notices %q", notices)
+		}
+	})
+}

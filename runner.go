@@ -274,7 +274,8 @@ func (r *Runner) Close() error {
 func (r *Runner) acquire(ctx context.Context) (release func(), ok bool) {
 	select {
 	case r.slot <- struct{}{}:
-		return func() { <-r.slot }, true
+		undo := r.background.out.release()
+		return func() { undo(); <-r.slot }, true
 	case <-ctx.Done():
 		return func() {}, false
 	}

@@ -3,6 +3,7 @@ package agentrunner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 )
@@ -33,6 +34,7 @@ type Turn struct {
 	progress uint64 // counts the agent's signs of life
 	spent    Usage  // by this turn's earlier prompts
 	usage    Usage  // spent, plus the running prompt's
+	dropped  int    // background events
 	finished bool
 }
 
@@ -84,6 +86,15 @@ func (t *Turn) record(e CodingAgentEvent) bool {
 	if t.ctx.Err() != nil && (e.Type == EventTextDelta || e.Type == EventThinkingDelta || t.out.full()) {
 		return true
 	}
+	// Nor may a stuck OnBackground hold up a turn.
+	if t.next == nil && t.out.overflowing() {
+		t.dropped++
+		return true
+	}
+	if t.dropped > 0 {
+		t.out.push(CodingAgentEvent{Type: EventNotice, Code: NoticeWarning, Text: fmt.Sprintf("%d background events were dropped: the handler was too far behind", t.dropped)})
+		t.dropped = 0
+	}
 	switch e.Type {
 	case EventDone, EventError, EventUserMessage:
 		return true
@@ -129,6 +140,7 @@ func (t *Turn) seal() (end CodingAgentEvent, active bool) {
 	defer t.mu.Unlock()
 	t.finished = true
 	t.stop(errFinished)
+	t.out.release()
 	t.seq.closeAll()
 	end = CodingAgentEvent{Output: t.seq.output(), Undelivered: t.steering.close()}
 	if t.usage != (Usage{}) {
