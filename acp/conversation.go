@@ -1,0 +1,147 @@
+package acp
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// A Conversation is one runner's connection to its agent, as a [Dialect] sees it.
+//
+// Its methods that take a context are for the dialect's functions that take
+// one. Session is for any, and the rest are only for those that take none.
+type Conversation struct {
+	Host   *agentrunner.Host
+	Client *Client
+	// Handshake is set from [Dialect.Initialized] on.
+	Handshake Handshake
+
+	dialect Dialect
+	session atomic.Pointer[Session]
+
+	// mutex guards the rest. It is a channel so that a turn can give up on it
+	// while the read loop, which holds it, waits for a slow consumer.
+	mutex chan struct{}
+	// turn is nil between turns.
+	turn *turn
+	// prompted is false until the first turn. What comes before that is a
+	// replay or a banner, and is dropped unless history takes it.
+	prompted bool
+	history  *history
+	tools    map[string]*Tool
+	ended    map[string]bool // calls whose further updates are dropped
+	// instructed means that the model has had the <system> block.
+	instructed bool
+	// cancelled means that the last turn was.
+	cancelled bool
+	cost      costMeter
+	// The next prompt waits until nothing has been heard for the time in lull.
+	lull  time.Duration
+	heard time.Time
+}
+
+func newConversation(h *agentrunner.Host, d Dialect, conn io.ReadWriteCloser) *Conversation {
+	c := &Conversation{
+		Host: h, dialect: d, mutex: make(chan struct{}, 1),
+		tools: map[string]*Tool{}, ended: map[string]bool{},
+		cost: costMeter{known: h.Options.SessionID == ""},
+	}
+	c.session.Store(&Session{})
+	c.lock()
+	defer c.unlock()
+	c.Client = NewClient(conn, Handler{Update: c.updated, Request: c.requested, Notification: c.notified, Logger: h.Options.Logger})
+	return c
+}
+
+func (c *Conversation) lock()   { c.mutex <- struct{}{} }
+func (c *Conversation) unlock() { <-c.mutex }
+
+func (c *Conversation) lockUnless(ctx context.Context) error {
+	select {
+	case c.mutex <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Session returns the conversation's id and present settings. The id is empty
+// until it is open.
+func (c *Conversation) Session() Session { return *c.session.Load() }
+
+func (c *Conversation) changeSession(change func(*Session)) {
+	for {
+		old := c.session.Load()
+		next := *old
+		if change(&next); c.session.CompareAndSwap(old, &next) {
+			return
+		}
+	}
+}
+
+// Turn returns the running turn, or else the host's background. A [Responder]
+// must use the turn of the time when its request came.
+func (c *Conversation) Turn() *agentrunner.Turn {
+	if c.turn == nil {
+		return c.Host.Background
+	}
+	return c.turn.Turn
+}
+
+// Replaying reports whether no prompt has been sent yet, so that the agent's
+// updates are a stored conversation or a banner.
+func (c *Conversation) Replaying() bool { return !c.prompted }
+
+// Emit sends an event where the agent's own would go now: to the turn, to the
+// background, to a history that is being read, or nowhere during a replay.
+func (c *Conversation) Emit(e agentrunner.CodingAgentEvent) {
+	if e.Code == agentrunner.NoticeCompaction {
+		c.instructed = false
+	}
+	switch {
+	case c.history != nil:
+		c.history.add(e)
+	case c.prompted:
+		c.Turn().Emit(e)
+	case e.Type == agentrunner.EventNotice:
+		c.Host.Notify(e.Code, e.Text)
+	}
+}
+
+// foreign reports whether a message is about some other conversation.
+func (c *Conversation) foreign(sessionID string) bool {
+	own := c.session.Load().ID
+	return sessionID != own && sessionID != "" && own != ""
+}
+
+func (c *Conversation) updated(u *Update) {
+	c.lock()
+	defer c.unlock()
+	if (c.dialect.Update == nil || c.dialect.Update(c, u)) && !c.foreign(u.SessionID) {
+		c.Apply(u)
+	}
+}
+
+func (c *Conversation) notified(method string, params json.RawMessage) {
+	c.lock()
+	defer c.unlock()
+	if c.dialect.Extension != nil {
+		c.dialect.Extension(c, method, params)
+	}
+}
+
+func (c *Conversation) requested(method string, params json.RawMessage) Responder {
+	c.lock()
+	defer c.unlock()
+	switch {
+	case method == methodPermission:
+		return c.permission(new(decode[PermissionRequest](params)))
+	case c.dialect.Extension != nil:
+		return c.dialect.Extension(c, method, params)
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package acp
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// A Dialect is what is peculiar to one agent. Every field is optional.
+//
+// The functions that take no context run one at a time, in the order of the
+// wire, so the state that they share needs no lock. They must not wait for the
+// agent or the host; a [Responder] that they return may.
+type Dialect struct {
+	// Command, Flags, Env and Explain are as in [agentrunner.Launch].
+	Command    string
+	Flags, Env []string
+	Explain    func(stderr string) *agentrunner.Error
+	// ClientMeta and SessionMeta are sent as the _meta of the client's
+	// capabilities and of the request that opens the conversation.
+	ClientMeta, SessionMeta any
+
+	// OwnInstructions means that the dialect gives the agent the host's
+	// Instructions. If not, they precede the first prompt in a <system> block.
+	OwnInstructions bool
+	// OwnMCP means that the dialect gives the agent the host's MCP servers.
+	OwnMCP bool
+	// OwnFork means that the launch does the forking, so that session/new opens
+	// the copy.
+	OwnFork bool
+	// Orderly means that the agent is known to send no part of a turn or of a
+	// replay after its reply. If not, the next prompt waits for a short silence.
+	Orderly bool
+	// Anchored means that a resumed conversation works in the folder where it
+	// began, so that one which session/list shows in another folder is refused.
+	Anchored bool
+
+	// Initialized runs after the handshake.
+	Initialized func(ctx context.Context, c *Conversation) error
+	// Opened runs when the conversation has been started, resumed or forked,
+	// before its model and effort are set.
+	Opened func(ctx context.Context, c *Conversation) error
+	// Configure replaces [Conversation.Configure], which it may call.
+	Configure func(ctx context.Context, c *Conversation, model, effort string) error
+	// Models replaces [Conversation.Models], which it may call.
+	Models func(ctx context.Context, c *Conversation) ([]agentrunner.Model, error)
+
+	// Prompt starts a turn. It may change or refuse what is about to be sent.
+	// A leading "/" that is no command has had U+200B put before it.
+	Prompt func(c *Conversation, p *agentrunner.Prompt) error
+	// Steer passes a steer to the running turn; see [Conversation.PromptAgain].
+	Steer func(c *Conversation, s *agentrunner.Steer)
+	// Finish ends a turn, with its result or else its error. It may still emit
+	// events and change the result, and returns the turn's error.
+	Finish func(c *Conversation, result *PromptResult, err error) error
+
+	// Update sees each update first, and may change it. It returns false to drop
+	// it. It also sees a replay, and updates with another conversation's id,
+	// which are then dropped.
+	Update func(c *Conversation, u *Update) bool
+	// Tool corrects t, after what the protocol defines has been taken from call.
+	Tool func(c *Conversation, t *Tool, call *ToolCall)
+	// Permission sees each permission request first, and may change it. It
+	// returns nil, or what answers the request in place of the access level.
+	Permission func(c *Conversation, req *PermissionRequest) Responder
+	// Extension gets the requests and notifications that this package does not
+	// know. It returns what answers a request, or nil for an unknown method.
+	// What it returns for a notification is not called.
+	Extension func(c *Conversation, method string, params json.RawMessage) Responder
+
+	// Error explains an error reply to a method, or returns nil to leave that
+	// to this package. It may run at any time.
+	Error func(method string, err *Error) *agentrunner.Error
+}

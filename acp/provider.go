@@ -1,0 +1,86 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// Provider is an agent that speaks ACP on its stdin and stdout.
+//
+// Without a Dialect, an access level decides the calls that the agent asks
+// about, and cannot stop those that it runs unasked.
+type Provider struct {
+	// ID, Name, Command, Install and Login are as in [agentrunner.ProviderInfo].
+	// ID defaults to "acp", and Name to ID.
+	ID, Name, Command, Install, Login string
+	// Args are the words that make Command speak ACP.
+	Args []string
+	// Can is what the agent is known to do, less what its handshake then lacks.
+	// If it is nil, any option may be tried, and the handshake decides.
+	Can *agentrunner.Capabilities
+	// Dialect, if set, is called for each new process, before it starts. The
+	// functions that it returns can share state for the life of that process.
+	Dialect func(h *agentrunner.Host) (Dialect, error)
+}
+
+// Info describes the provider.
+func (p Provider) Info() agentrunner.ProviderInfo {
+	id := cmp.Or(p.ID, "acp")
+	return agentrunner.ProviderInfo{ID: id, Name: cmp.Or(p.Name, id), Command: p.Command, Install: p.Install, Login: p.Login}
+}
+
+// Capabilities returns Can, or else all that the protocol lets a host ask for.
+func (p Provider) Capabilities() agentrunner.Capabilities {
+	if p.Can != nil {
+		return *p.Can
+	}
+	return agentrunner.Capabilities{
+		Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
+		ListModels: true, SetModel: true, Effort: true,
+		Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
+	}
+}
+
+// Launch says how to start the agent.
+func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
+	var d Dialect
+	if p.Dialect != nil {
+		var err error
+		if d, err = p.Dialect(h); err != nil {
+			return agentrunner.Launch{}, err
+		}
+	}
+	return agentrunner.Launch{
+		Command: d.Command, Args: p.Args, Flags: d.Flags, Env: d.Env, Explain: d.Explain,
+		Connect: func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
+			a := agent{newConversation(h, d, conn), p.Capabilities()}
+			if err := a.greet(ctx); err != nil {
+				_ = a.Close()
+				return nil, err
+			}
+			return a, nil
+		},
+	}, nil
+}
+
+// agent is the side of a conversation that a runner sees.
+type agent struct {
+	*Conversation
+	claimed agentrunner.Capabilities
+}
+
+func (a agent) Capabilities() agentrunner.Capabilities {
+	can, has := a.claimed, a.Handshake.Capabilities
+	can.Resume = can.Resume && (has.LoadSession || has.Session.Resume != nil)
+	can.Fork = can.Fork && (has.Session.Fork != nil || a.dialect.OwnFork)
+	can.ListSessions = can.ListSessions && has.Session.List != nil
+	can.History = can.History && has.LoadSession
+	can.Images = can.Images && has.Prompt.Image
+	can.MCPHTTP = can.MCPHTTP && (has.MCP.HTTP || a.dialect.OwnMCP)
+	return can
+}
+
+func (a agent) Close() error { return a.Client.Close() }

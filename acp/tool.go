@@ -1,0 +1,254 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/diff"
+	"github.com/agentrunner/agentrunner/internal/paths"
+)
+
+// maxTools bounds the calls that are remembered, running or ended.
+const maxTools = 4096
+
+// Tool is a tool call, put together from all that the agent has said of it. A
+// field keeps its value until a message changes it.
+type Tool struct {
+	// PermissionRequest describes the call, in its events as well. Name is the
+	// protocol's, or else the first title.
+	agentrunner.PermissionRequest
+	Status string
+	// Output is all the output so far. More is for an agent that sends only what
+	// is new: it is passed on and cleared.
+	Output, More string
+	ExitCode     *int
+	// IsError marks a failure that Status does not show.
+	IsError bool
+	// Ready means that the input is known, so that the call can be announced.
+	// One that asks for permission or ends is announced in any case.
+	Ready bool
+	// Hidden keeps a call that has not been announced out of the events.
+	Hidden bool
+	// Asking is true while the message at hand is a permission request.
+	Asking bool
+
+	order     int
+	announced bool
+	withdraw  context.CancelFunc // ends its open permission requests
+	life      context.Context
+}
+
+// Ended reports whether the call has completed or failed.
+func (t *Tool) Ended() bool { return t.Status == StatusCompleted || t.Status == StatusFailed }
+
+// Tool returns the running call with an id, or nil.
+func (c *Conversation) Tool(id string) *Tool { return c.tools[id] }
+
+func (c *Conversation) toolUpdate(u *Update) {
+	if u.ID == "" || u.Type == UpdateTool && c.ended[u.ID] {
+		return
+	}
+	t := c.track(&u.ToolCall, false)
+	if t.Ready || t.Ended() || t.More != "" {
+		c.announce(t)
+	}
+	e := agentrunner.CodingAgentEvent{Type: agentrunner.EventToolUpdate, ID: t.ID, ParentID: t.ParentID}
+	if t.announced && t.More != "" {
+		e.Output = t.More
+		c.Emit(e)
+	}
+	t.More = ""
+	e.Output = t.Output
+	switch {
+	case t.Ended():
+		c.forget(t)
+		if t.announced {
+			e.Type, e.ExitCode, e.Diffs = agentrunner.EventToolEnd, t.ExitCode, t.Diffs
+			e.IsError = t.IsError || t.Status == StatusFailed
+			c.Emit(e)
+		}
+	case t.announced && t.Output != "" && (u.Content != nil || u.RawOutput != nil):
+		e.Replace = true
+		c.Emit(e)
+	}
+}
+
+// track adds what a message says to the call that it is about.
+func (c *Conversation) track(call *ToolCall, asking bool) *Tool {
+	t := c.tools[call.ID]
+	if t == nil {
+		if len(c.tools) >= maxTools {
+			c.forgetTools()
+		}
+		t = &Tool{order: len(c.tools) + len(c.ended)}
+		t.ID = call.ID
+		if call.ID != "" {
+			c.tools[call.ID] = t
+			delete(c.ended, call.ID)
+		}
+	}
+	t.Asking = asking
+	t.merge(call, c.Host.Options.Dir)
+	if c.dialect.Tool != nil {
+		c.dialect.Tool(c, t, call)
+	}
+	return t
+}
+
+func (t *Tool) merge(call *ToolCall, dir string) {
+	t.ParentID = cmp.Or(call.ParentID, t.ParentID)
+	t.Name = cmp.Or(call.Name, t.Name, call.Title)
+	t.Title = cmp.Or(call.Title, t.Title)
+	if call.Kind != "" {
+		t.Kind = toolKind(call.Kind)
+	}
+	named := t.mergeInput(call.RawInput)
+	for _, l := range call.Locations {
+		named = append(named, l.Path)
+	}
+	if diffs := contentDiffs(call.Content, dir); diffs != nil {
+		t.Diffs = diffs
+		for _, d := range diffs {
+			named = append(named, d.Path)
+		}
+	}
+	// Paths only add up: an edit is judged by every file that it has named.
+	for _, path := range named {
+		if path != "" && !slices.Contains(t.Paths, path) && len(t.Paths) < maxTools {
+			t.Paths = append(t.Paths, path)
+		}
+	}
+	if call.Kind == "move" && len(t.Paths) < 2 || len(t.Paths) == maxTools {
+		t.Kind = agentrunner.ToolOther // it changes files that it has not named
+	}
+	if !t.Asking { // a request's content describes the call, and is no output
+		t.Status = cmp.Or(call.Status, t.Status)
+		t.mergeOutput(call)
+	}
+	t.Ready = t.Ready || t.Input != nil && string(t.Input) != "{}" || t.Status == StatusInProgress
+}
+
+// mergeInput reads the fields that most agents' tools share, and returns the
+// paths among them.
+func (t *Tool) mergeInput(raw json.RawMessage) []string {
+	if len(raw) == 0 || string(raw) == "null" || string(raw) == "{}" && t.Input != nil {
+		return nil
+	}
+	t.Input = raw
+	input := decode[struct {
+		Command   json.RawMessage `json:"command"`
+		Path      string          `json:"path"`
+		FilePath  string          `json:"filePath"`
+		SnakePath string          `json:"file_path"`
+	}](raw)
+	switch t.Kind {
+	case agentrunner.ToolExecute:
+		t.Command = cmp.Or(decode[string](input.Command), strings.Join(decode[[]string](input.Command), " "), t.Command)
+	case agentrunner.ToolRead, agentrunner.ToolEdit:
+		return []string{input.Path, input.FilePath, input.SnakePath}
+	}
+	return nil
+}
+
+func (t *Tool) mergeOutput(call *ToolCall) {
+	text := call.Content.Text()
+	if len(call.RawOutput) > 0 && t.Kind == agentrunner.ToolExecute {
+		status := decode[struct {
+			Camel json.RawMessage `json:"exitCode"`
+			Snake json.RawMessage `json:"exit_code"`
+		}](call.RawOutput)
+		t.ExitCode = cmp.Or(integer(status.Camel), integer(status.Snake), t.ExitCode)
+	}
+	if text == "" && len(call.RawOutput) > 0 {
+		if call.RawOutput[0] == '"' {
+			text = decode[string](call.RawOutput)
+		} else {
+			out := decode[struct {
+				Output  string `json:"output"`
+				Content string `json:"content"`
+				Stdout  string `json:"stdout"`
+				Stderr  string `json:"stderr"`
+				Error   string `json:"error"`
+			}](call.RawOutput)
+			text = cmp.Or(out.Output, out.Content, out.Stdout+out.Stderr, out.Error)
+		}
+	}
+	if text != "" {
+		t.Output = strings.ToValidUTF8(text, "\uFFFD")
+	}
+}
+
+// integer returns nil for any other value.
+func integer(raw json.RawMessage) *int {
+	var n *int
+	if json.Unmarshal(raw, &n) != nil {
+		return nil
+	}
+	return n
+}
+
+func toolKind(kind string) agentrunner.ToolKind {
+	switch kind {
+	case "read", "edit", "search", "execute", "fetch":
+		return agentrunner.ToolKind(kind)
+	case "delete", "move":
+		return agentrunner.ToolEdit
+	}
+	return agentrunner.ToolOther
+}
+
+func contentDiffs(content Content, dir string) (diffs []agentrunner.Diff) {
+	for _, b := range content {
+		if b.Type != "diff" || b.Path == "" {
+			continue
+		}
+		path := b.Path
+		if !strings.HasPrefix(path, "~") { // the runner knows the agent's home
+			path = paths.Absolute(dir, "", path)
+		}
+		oldPath, before := diff.Null, ""
+		if b.OldText != nil {
+			oldPath, before = path, *b.OldText
+		}
+		diffs = append(diffs, agentrunner.Diff{Path: path, Patch: diff.Unified(oldPath, path, before, b.NewText)})
+	}
+	return diffs
+}
+
+func (c *Conversation) announce(t *Tool) {
+	if t.announced || t.Hidden || t.ID == "" {
+		return
+	}
+	t.announced = true
+	c.Emit(agentrunner.CodingAgentEvent{
+		Type: agentrunner.EventToolStart, ID: t.ID, ParentID: t.ParentID, Name: t.Name, Kind: t.Kind,
+		Title: t.Title, Input: t.Input, Command: t.Command, Paths: t.Paths,
+	})
+}
+
+func (c *Conversation) forget(t *Tool) {
+	if t.withdraw != nil {
+		t.withdraw()
+	}
+	if len(c.ended) >= 2*maxTools {
+		clear(c.ended)
+	}
+	delete(c.tools, t.ID)
+	c.ended[t.ID] = true
+}
+
+// forgetTools gives up on the running calls, which the runner reports as cut
+// off. They are then the only ones known to have ended, since an agent may use
+// an id again in its next turn.
+func (c *Conversation) forgetTools() {
+	clear(c.ended)
+	for _, t := range slices.SortedFunc(maps.Values(c.tools), func(a, b *Tool) int { return a.order - b.order }) {
+		c.announce(t)
+		c.forget(t)
+	}
+}

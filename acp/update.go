@@ -1,0 +1,81 @@
+package acp
+
+import (
+	"strings"
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// Apply translates an update, without showing it to [Dialect.Update]. It is for
+// one that a dialect has held back or made up.
+func (c *Conversation) Apply(u *Update) {
+	switch u.Type {
+	case UpdateMessage:
+		c.chunk(agentrunner.EventTextDelta, u)
+	case UpdateThought:
+		c.chunk(agentrunner.EventThinkingDelta, u)
+	case UpdateUserMessage:
+		c.chunk(agentrunner.EventUserMessage, u)
+	case UpdateToolCall, UpdateTool:
+		c.hear()
+		c.toolUpdate(u)
+	case UpdatePlan:
+		c.hear()
+		c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventPlan, ParentID: u.ParentID, Plan: planSteps(u.Entries)})
+	case UpdateUsage:
+		c.usageUpdate(u)
+	case UpdateConfig:
+		if u.Options != nil {
+			c.changeSession(func(s *Session) { s.Options = u.Options })
+		}
+	case UpdateMode:
+		c.changeSession(func(s *Session) { s.Modes.Current = u.Mode })
+	case UpdateNotice:
+		c.notice(agentrunner.NoticeWarning, strings.TrimSuffix(u.Title+": "+u.Description, ": "))
+	case UpdateCompaction:
+		if u.Status == StatusCompleted && c.prompted {
+			c.notice(agentrunner.NoticeCompaction, "the conversation was summarized to fit the context")
+		}
+	}
+}
+
+func (c *Conversation) chunk(kind agentrunner.EventType, u *Update) {
+	c.hear()
+	if text := u.Content.Text(); text != "" {
+		c.Emit(agentrunner.CodingAgentEvent{Type: kind, ID: u.MessageID, ParentID: u.ParentID, Text: text})
+	}
+}
+
+func (c *Conversation) notice(code agentrunner.NoticeCode, text string) {
+	c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventNotice, Code: code, Text: text})
+}
+
+// hear notes that the agent is talking outside a turn, so that the next prompt
+// waits until it has stopped.
+func (c *Conversation) hear() {
+	if c.turn == nil {
+		c.heard = time.Now()
+		if c.prompted {
+			c.lull = max(c.lull, lullAfterTurn)
+		}
+	}
+}
+
+// planSteps leaves out the entries that were cancelled.
+func planSteps(entries []PlanEntry) []agentrunner.PlanStep {
+	var steps []agentrunner.PlanStep
+	for _, e := range entries {
+		step := agentrunner.PlanStep{Text: e.Content, Status: agentrunner.PlanPending}
+		switch e.Status {
+		case "cancelled":
+			continue
+		case StatusInProgress:
+			step.Status = agentrunner.PlanInProgress
+		case StatusCompleted:
+			step.Status = agentrunner.PlanCompleted
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
