@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	ossignal "os/signal"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,6 +24,10 @@ const patience = 20 * time.Second
 
 // TestMain makes the test binary play a role when started as "BINARY role NAME".
 func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == "node.exe" || filepath.Base(os.Args[0]) == "agent.exe" { // behind a shim
+		play("report", os.Args)
+		syscall.Exit(0)
+	}
 	if len(os.Args) > 2 && os.Args[1] == "role" {
 		play(os.Args[2], os.Args[3:])
 		syscall.Exit(0) // without the second that the race detector adds
@@ -178,6 +183,16 @@ func privateDir(t *testing.T) string {
 	}
 	write(t, filepath.Join(dir, "token"), "secret")
 	return dir
+}
+
+// canRemoveAll is false under Wine 8, which lacks a call that os.RemoveAll makes.
+func canRemoveAll(t *testing.T) bool {
+	err := os.RemoveAll(privateDir(t))
+	if err != nil && runtime.GOOS == "windows" {
+		t.Logf("not checking the private directory: %v", err)
+		return false
+	}
+	return true
 }
 
 func write(t *testing.T, path, text string) {

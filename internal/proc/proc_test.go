@@ -51,7 +51,7 @@ func TestFailedStartNamesTheCauseAndCleansUp(t *testing.T) {
 		if !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), missing) {
 			t.Errorf("got %v, want an error that names %s", err, missing)
 		}
-		if exists(cfg.PrivateDir) {
+		if exists(cfg.PrivateDir) && canRemoveAll(t) {
 			t.Error("the private directory is left")
 		}
 	}
@@ -164,7 +164,7 @@ func TestNoDescendantIsLeft(t *testing.T) {
 					t.Errorf("stranger %q was ended", how)
 				}
 			}
-			if exists(cfg.PrivateDir) {
+			if exists(cfg.PrivateDir) && canRemoveAll(t) {
 				t.Error("the private directory is left")
 			}
 		})

@@ -68,3 +68,38 @@ func TestBatchFileGetsOnlyInertArguments(t *testing.T) {
 		}
 	}
 }
+
+// The shims have the form that npm's cmd-shim 7 and pnpm's fork of it write.
+func TestShimsAreResolved(t *testing.T) {
+	const (
+		npmHead  = "@ECHO off\nGOTO start\n:find_dp0\nSET dp0=%~dp0\nEXIT /b\n:start\nSETLOCAL\nCALL :find_dp0\n"
+		npmNode  = npmHead + "IF EXIST \"%dp0%\\node.exe\" (\n  SET \"_prog=%dp0%\\node.exe\"\n) ELSE (\n  SET \"_prog=node\"\n)\n" + `endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "%_prog%" `
+		pnpmHead = "@SETLOCAL\n@IF NOT DEFINED NODE_PATH (\n  @SET \"NODE_PATH=C:\\store\"\n) ELSE (\n  @SET \"NODE_PATH=C:\\store;%NODE_PATH%\"\n)\n"
+	)
+	dir := tempDir(t)
+	node, script, native := filepath.Join(dir, "nodejs", "node.exe"), filepath.Join(dir, "pkg", "cli.js"), filepath.Join(dir, "pkg", "agent.exe")
+	install(t, node)
+	install(t, native)
+	for name, tc := range map[string]struct {
+		shim string
+		want []string
+	}{
+		"npm script":            {npmNode + ` "%dp0%\pkg\cli.js" %*`, []string{node, script}},
+		"npm script with flags": {npmNode + `--no-warnings=X "%dp0%\pkg\cli.js" %*`, []string{node, "--no-warnings=X", script}},
+		"npm program":           {npmHead + `"%dp0%\pkg\agent.exe"   %*`, []string{native}},
+		"pnpm script":           {pnpmHead + "@IF EXIST \"%~dp0\\node.exe\" (\n  \"%~dp0\\node.exe\"  \"%~dp0\\pkg\\cli.js\" %*\n) ELSE (\n  node  \"%~dp0\\pkg\\cli.js\" %*\n)", []string{node, script}},
+		"pnpm program":          {pnpmHead + `@"%~dp0\pkg\agent.exe"   %*`, []string{native}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			shim := filepath.Join(dir, "agent.cmd")
+			write(t, shim, strings.ReplaceAll(tc.shim+"\n", "\n", "\r\n"))
+			r := readReport(t, Config{Path: shim, Args: awkwardArgs, Env: []string{"Path=" + filepath.Dir(node)}})
+			if want := append(tc.want, awkwardArgs...); !slices.Equal(r.Args, want) {
+				t.Errorf("got %q, want %q", r.Args, want)
+			}
+			if got, want := slices.Contains(r.Env, `NODE_PATH=C:\store`), strings.HasPrefix(name, "pnpm"); got != want {
+				t.Errorf("NODE_PATH is set: %t, want %t", got, want)
+			}
+		})
+	}
+}

@@ -19,8 +19,8 @@ import (
 
 var (
 	// shimTarget matches the line of an npm or pnpm shim that starts a script
-	// with Node (group 1 is set) or starts a program.
-	shimTarget = regexp.MustCompile(`(?m)(?:(?:^@?|& )\s*("%_prog%"|node) +|^@?)"%~?dp0%?\\([^"%]+)" +%\*\s*$`)
+	// with Node, perhaps with flags, or starts a program.
+	shimTarget = regexp.MustCompile(`(?m)(?:(?:^@?|& )\s*("%_prog%"|node) +((?:--[\w=.-]+ +)*)|^@?)"%~?dp0%?\\([^"%]+)" +%\*\s*$`)
 	// shimNodePath matches the search path that a pnpm shim sets.
 	shimNodePath = regexp.MustCompile(`@SET "NODE_PATH=([^"%]+)"`)
 )
@@ -43,7 +43,7 @@ func resolveShim(cfg Config) (Config, bool) {
 		return cfg, false
 	}
 	dir := filepath.Dir(cfg.Path)
-	target := filepath.Join(dir, match[2])
+	target := filepath.Join(dir, match[3])
 	switch interpreter := match[1]; {
 	case interpreter == "" && strings.EqualFold(filepath.Ext(target), ".exe"):
 		cfg.Path = target
@@ -55,7 +55,7 @@ func resolveShim(cfg Config) (Config, bool) {
 		if err != nil {
 			return cfg, false
 		}
-		cfg.Path, cfg.Args = node, append([]string{target}, cfg.Args...)
+		cfg.Path, cfg.Args = node, slices.Concat(strings.Fields(match[2]), []string{target}, cfg.Args)
 	default:
 		return cfg, false
 	}
