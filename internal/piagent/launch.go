@@ -1,0 +1,123 @@
+// Package piagent is what the two ways of running pi have in common: the
+// extension that is loaded into it, and the translation of its events.
+package piagent
+
+import (
+	_ "embed" // for the extension
+	"regexp"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+// How to get pi and to sign in to it.
+const (
+	Package = "@earendil-works/pi-coding-agent"
+	Login   = "pi /login"
+)
+
+//go:embed extension.mjs
+var extension []byte
+
+// config is what the extension reads from the file beside it.
+type config struct {
+	Instructions string            `json:"instructions"`
+	SearchTools  bool              `json:"searchTools"`
+	Servers      map[string]server `json:"servers"`
+}
+
+type server struct {
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+// sessionID matches what pi cannot take for a flag or a path.
+var sessionID = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+
+// Flags writes the extension and its settings, and returns the flags that load
+// it, set the project's trust and make a fork. Resuming is left to the caller.
+func Flags(h *agentrunner.Host) ([]string, error) {
+	o := &h.Options
+	if o.SessionID != "" && (!sessionID.MatchString(o.SessionID) || strings.HasSuffix(o.SessionID, ".jsonl")) {
+		return nil, NoSession(o.SessionID)
+	}
+	c := config{Instructions: h.Instructions(), SearchTools: o.Access != agentrunner.AccessFull, Servers: map[string]server{}}
+	for _, s := range o.MCPServers {
+		c.Servers[s.Name] = server{Command: s.Command, Args: s.Args, Env: literals(s.Env), URL: s.URL, Headers: literals(s.Headers)}
+	}
+	settings, err := jsonl.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := h.WriteFile("config.json", settings, false); err != nil {
+		return nil, err
+	}
+	path, err := h.WriteFile("extension.mjs", extension, false)
+	if err != nil {
+		return nil, err
+	}
+	flags := []string{"-e", path, "--no-approve"}
+	if o.TrustProject {
+		flags[2] = "--approve"
+	}
+	if o.Fork {
+		flags = append(flags, "--fork", o.SessionID)
+	}
+	return flags, nil
+}
+
+// literals keeps pi from expanding "$NAME" and from running "!command".
+func literals(values map[string]string) map[string]string {
+	escape := strings.NewReplacer("$", "$$", "!", "$!")
+	escaped := make(map[string]string, len(values))
+	for key, value := range values {
+		escaped[key] = escape.Replace(value)
+	}
+	return escaped
+}
+
+// textMark is put before a text that looks like a command. The extension takes
+// it off before the text is stored or sent to the model.
+const textMark = "\u2063"
+
+// Literal returns what to send so that the model gets text as it is.
+func Literal(text string) string {
+	// JavaScript counts a byte-order mark as a space.
+	if strings.HasPrefix(text, textMark) || strings.HasPrefix(strings.TrimSpace(strings.ReplaceAll(text, "\ufeff", "")), "/") {
+		return textMark + text
+	}
+	return text
+}
+
+// NoSession returns the error for an id that pi does not know.
+func NoSession(id string) *agentrunner.Error {
+	return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "pi has no session %q", id)
+}
+
+var (
+	unknownSession = regexp.MustCompile(`No session found matching '(.*)'`)
+	foreignSession = regexp.MustCompile(`(?:Session found in different project|Stored session working directory does not exist): ([^\x1b\r\n]*)`)
+)
+
+// Explain is the [agentrunner.Launch.Explain] of pi.
+func Explain(stderr string) *agentrunner.Error {
+	if m := unknownSession.FindStringSubmatch(stderr); m != nil {
+		return NoSession(m[1])
+	}
+	if m := foreignSession.FindStringSubmatch(stderr); m != nil {
+		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "the session belongs to the folder %s: resume it there, or fork it", m[1])
+	}
+	if strings.Contains(stderr, "No models available") {
+		return NoModels()
+	}
+	return nil
+}
+
+// NoModels returns the error for a pi that has no credentials.
+func NoModels() *agentrunner.Error {
+	return agentrunner.Errorf(agentrunner.ErrAuth, "pi has no model that it is signed in to")
+}

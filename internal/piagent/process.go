@@ -1,0 +1,121 @@
+package piagent
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+// SessionsCommand makes the extension report what [Process.Sessions] returns.
+const SessionsCommand = "/agentrunner-sessions"
+
+const maxFailedServers = 256
+
+// Process is what is known of one pi process across its runs.
+type Process struct {
+	host *agentrunner.Host
+	// life ends the decisions that are still open when the process does.
+	life      context.Context
+	end       context.CancelFunc
+	decisions sync.WaitGroup
+
+	// Only the goroutine that translates uses these.
+	contextSize int64
+	failed      map[string]bool // the MCP servers that have had their notice
+
+	mu       sync.Mutex
+	ready    *status
+	sessions []agentrunner.SessionInfo
+}
+
+// NewProcess returns the state for a process that was started with [Flags].
+func NewProcess(h *agentrunner.Host) *Process {
+	p := &Process{host: h, failed: map[string]bool{}}
+	p.life, p.end = context.WithCancel(context.Background())
+	return p
+}
+
+// Close withdraws the open requests and waits for their goroutines. Nothing may
+// be translated during or after it.
+func (p *Process) Close() {
+	p.end()
+	p.decisions.Wait()
+}
+
+// Verify returns pi's version. It fails unless the extension has reported in,
+// which it does before pi answers any command: pi alone runs every tool unasked.
+func (p *Process) Verify() (version string, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ready == nil {
+		return "", agentrunner.Errorf(agentrunner.ErrProtocol,
+			"pi did not load the extension that holds the access level; a wrapper must pass on all arguments and environment variables")
+	}
+	// pi also forks a session whose id merely starts with the one it is given.
+	if o := &p.host.Options; o.Fork && p.ready.Parent != "" && !strings.HasSuffix(p.ready.Parent, "_"+o.SessionID+".jsonl") {
+		return "", NoSession(o.SessionID)
+	}
+	return p.ready.Version, nil
+}
+
+// Sessions returns the answer to [SessionsCommand], and whether there was one.
+func (p *Process) Sessions() ([]agentrunner.SessionInfo, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sessions, p.sessions != nil
+}
+
+// report takes a status from the extension. It returns the session's id if a
+// command has replaced the session.
+func (p *Process) report(statusText string) (movedTo string) {
+	var s status
+	if jsonl.Unmarshal([]byte(statusText), &s) != nil {
+		return ""
+	}
+	for _, name := range s.Servers {
+		p.serverFailed(name, "it offers no tools: it failed, is slow to start, or has the name of a server in pi's own settings")
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch s.Type {
+	case "ready":
+		p.contextSize = s.ContextWindow
+		if p.ready != nil {
+			return s.SessionID
+		}
+		p.ready = &s
+	case "model":
+		p.contextSize = s.ContextWindow
+	case "sessions":
+		p.sessions = s.Sessions
+	}
+	return ""
+}
+
+// warn passes on an extension's warning. That of pi's MCP client has an
+// indented line for each server.
+func (p *Process) warn(message string) {
+	list, aboutServers := strings.CutPrefix(message, "MCP servers need attention:\n")
+	if !aboutServers {
+		p.host.Notify(agentrunner.NoticeWarning, message)
+		return
+	}
+	for line := range strings.Lines(list) {
+		switch name, state, _ := strings.Cut(strings.TrimSpace(line), ": "); {
+		case strings.HasPrefix(state, "failed"), strings.HasPrefix(state, "needs sign-in"):
+			p.serverFailed(name, strings.TrimPrefix(state, "failed: "))
+		case state != "":
+			p.host.Notify(agentrunner.NoticeWarning, "MCP "+name+": "+state)
+		}
+	}
+}
+
+func (p *Process) serverFailed(name, why string) {
+	if !p.failed[name] && len(p.failed) < maxFailedServers {
+		p.failed[name] = true
+		p.host.Notify(agentrunner.NoticeMCPFailed, "the MCP server "+name+" is not available: "+why)
+	}
+}

@@ -1,0 +1,256 @@
+package piagent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+type event = agentrunner.CodingAgentEvent
+
+// A Run translates what pi does for one prompt, or in the background. All the
+// runs of a process are fed from one goroutine.
+type Run struct {
+	// OnUser, if set, gets the text of each user message that reaches the model.
+	OnUser func(text string)
+
+	process *Process
+	turn    *agentrunner.Turn
+	calls   map[string]*call
+	usage   agentrunner.Usage
+
+	// These are about the latest assistant message.
+	messageID     string // set by its first text
+	open, thought bool
+	stopReason    string
+	errorMessage  string
+}
+
+// NewRun returns a run that reports to t.
+func (p *Process) NewRun(t *agentrunner.Turn) *Run {
+	return &Run{process: p, turn: t, calls: map[string]*call{}}
+}
+
+// Translate reports one of pi's events. Dialogs go to [Run.Answer] instead.
+func (r *Run) Translate(l *Line) {
+	switch l.Type {
+	case "message_update":
+		switch l.Update.Type {
+		case "text_delta":
+			r.Say(string(l.Update.Delta))
+		case "thinking_delta":
+			r.Think(string(l.Update.Delta))
+		case "thinking_end":
+			r.turn.Emit(event{Type: agentrunner.EventThinkingEnd})
+		}
+	case "message_start":
+		var m struct {
+			Role string `json:"role"`
+		}
+		if jsonl.Unmarshal(l.Message, &m) == nil && m.Role == "assistant" {
+			r.open = false
+			r.begin()
+		}
+	case "message_end":
+		var m Message
+		if jsonl.Unmarshal(l.Message, &m) == nil {
+			r.endMessage(&m)
+		}
+	case "tool_execution_start":
+		start := describe(l.ToolCallID, l.ToolName, l.Args)
+		start.ParentID = l.ParentID
+		r.turn.Emit(start)
+	case "tool_execution_update":
+		if l.Partial != nil {
+			r.turn.Emit(event{Type: agentrunner.EventToolUpdate, ID: l.ToolCallID, Name: l.ToolName, Output: text(l.Partial.Content), Replace: true})
+		}
+	case "tool_execution_end":
+		r.endTool(l)
+	case "auto_retry_start":
+		r.retract()
+		r.notice(agentrunner.NoticeRetry, fmt.Sprintf("retry %d of %d: %s", l.Attempt, l.MaxAttempts, l.ErrorMessage))
+	case "compaction_end":
+		r.compacted(l)
+	case "extension_error":
+		r.process.warn("an extension of pi failed: " + l.Error)
+	case "extension_ui_request":
+		r.display(l)
+	case "agent_settled":
+		for id := range r.calls {
+			r.forget(id)
+		}
+	}
+}
+
+// Speaking reports whether an assistant message has started and not ended.
+func (r *Run) Speaking() bool { return r.open }
+
+func (r *Run) begin() {
+	if !r.open {
+		r.open, r.thought, r.messageID = true, false, ""
+	}
+}
+
+// Say reports a delta of the assistant's text.
+func (r *Run) Say(delta string) {
+	if r.begin(); delta == "" {
+		return
+	}
+	if r.messageID == "" {
+		r.messageID = "msg-" + strings.ToLower(rand.Text()[:12])
+	}
+	r.turn.Emit(event{Type: agentrunner.EventTextDelta, ID: r.messageID, Text: delta})
+}
+
+// Think reports a delta of the assistant's thinking.
+func (r *Run) Think(delta string) {
+	r.begin()
+	r.thought = r.thought || delta != ""
+	r.turn.Emit(event{Type: agentrunner.EventThinkingDelta, Text: delta})
+}
+
+func (r *Run) endMessage(m *Message) {
+	switch m.Role {
+	case "user":
+		if r.OnUser != nil {
+			r.OnUser(text(m.Content))
+		}
+	case "toolResult": // a tool may call models of its own
+		r.spend(m.Usage.spent())
+	case "assistant":
+		r.begin()
+		// A model's API need not stream.
+		thought, said := r.thought, r.messageID != ""
+		for _, b := range m.Content {
+			if b.Type == "thinking" && !thought {
+				r.Think(b.Thinking)
+			} else if b.Type == "text" && !said {
+				r.Say(b.Text)
+			}
+		}
+		r.turn.Emit(event{Type: agentrunner.EventThinkingEnd})
+		r.open, r.stopReason, r.errorMessage = false, m.StopReason, m.ErrorMessage
+		spent := m.Usage.spent()
+		if spent.ContextUsed = spent.InputTokens + spent.OutputTokens; spent.ContextUsed > 0 {
+			spent.ContextSize = r.process.contextSize
+		}
+		r.spend(spent)
+	}
+}
+
+func (r *Run) spend(spent agentrunner.Usage) {
+	if spent != (agentrunner.Usage{}) {
+		r.usage = r.usage.Add(spent)
+		r.turn.Emit(event{Type: agentrunner.EventUsage, Usage: new(r.usage)})
+	}
+}
+
+// retract takes back the latest message, which pi is about to ask for again.
+func (r *Run) retract() {
+	if r.messageID != "" {
+		r.turn.Emit(event{Type: agentrunner.EventRetract, ID: r.messageID})
+	}
+	r.open, r.messageID = false, ""
+}
+
+func (r *Run) notice(code agentrunner.NoticeCode, text string) {
+	r.turn.Emit(event{Type: agentrunner.EventNotice, Code: code, Text: text})
+}
+
+func (r *Run) compacted(l *Line) {
+	if l.WillRetry {
+		r.retract()
+	}
+	if l.Result != nil {
+		r.notice(agentrunner.NoticeCompaction, "the history was summarized to fit the context")
+		r.spend(l.Result.Usage.spent())
+	} else if l.ErrorMessage != "" {
+		r.notice(agentrunner.NoticeWarning, l.ErrorMessage)
+	}
+}
+
+// display handles what an extension shows without waiting for an answer.
+func (r *Run) display(l *Line) {
+	var message string
+	switch {
+	case l.Method == "setStatus" && l.StatusKey == "agentrunner":
+		if id := r.process.report(l.StatusText); id != "" {
+			r.turn.Emit(event{Type: agentrunner.EventSession, SessionID: id})
+		}
+	case l.Method == "notify" && (l.NotifyType == "warning" || l.NotifyType == "error") && jsonl.Unmarshal(l.Message, &message) == nil:
+		r.process.warn(message)
+	}
+}
+
+// IsDialog reports whether pi waits for an answer to l.
+func (l *Line) IsDialog() bool {
+	if l.Type != "extension_ui_request" {
+		return false
+	}
+	switch l.Method {
+	case "notify", "setStatus", "setWidget", "setTitle", "set_editor_text":
+		return false
+	}
+	return true
+}
+
+// Allow is the answer that lets a tool call run.
+const Allow = "allow"
+
+// Answer calls reply once, perhaps later and on another goroutine, with the
+// value for a dialog. An empty one cancels it, as is done for every dialog but
+// the extension's own.
+func (r *Run) Answer(l *Line, reply func(value string)) {
+	var req request
+	if l.Method != "input" || l.Title != "agentrunner.permit" || jsonl.Unmarshal([]byte(l.Placeholder), &req) != nil {
+		r.process.warn(fmt.Sprintf("an extension of pi asked %.200q, and was declined", l.Title))
+		reply("")
+		return
+	}
+	ctx, withdraw := context.WithCancel(r.process.life)
+	r.forget(req.ID)
+	r.calls[req.ID] = &call{request: req, withdraw: withdraw}
+	r.process.decisions.Go(func() {
+		if d := r.turn.Permit(ctx, req.permission(r.process.host.Options.OnPermission != nil)); d.Allow {
+			reply(Allow)
+		} else {
+			reply("deny: " + d.Reason)
+		}
+	})
+}
+
+var refusal = regexp.MustCompile(`finish_reason: content_filter|^The model refused`)
+
+// Outcome returns how the run ended. pi tells that only in its last message.
+func (r *Run) Outcome() (agentrunner.Outcome, error) {
+	var reason agentrunner.StopReason
+	switch r.stopReason {
+	case "length":
+		reason = agentrunner.StopMaxTokens
+	case "aborted":
+		reason = agentrunner.StopInterrupted
+	case "error":
+		if !refusal.MatchString(r.errorMessage) {
+			return agentrunner.Outcome{}, Failure(r.errorMessage)
+		}
+		reason = agentrunner.StopRefusal
+	}
+	return agentrunner.Outcome{StopReason: reason}, nil
+}
+
+// Failure returns the error for pi's words about a prompt that failed.
+func Failure(message string) *agentrunner.Error {
+	switch {
+	case strings.HasPrefix(message, "Agent is already processing"), strings.HasPrefix(message, "Cannot submit a prompt while"):
+		return agentrunner.Errorf(agentrunner.ErrSessionBusy, "pi is busy with work that an extension started")
+	case strings.HasPrefix(message, "No model selected"):
+		return NoModels()
+	}
+	return agentrunner.ModelError(0, cmp.Or(message, "pi failed without saying why"))
+}

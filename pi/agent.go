@@ -1,0 +1,146 @@
+package pi
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/piagent"
+)
+
+// agent is a connected pi.
+type agent struct {
+	host    *agentrunner.Host
+	client  *Client
+	process *piagent.Process
+	session agentrunner.Session
+
+	// Only the goroutine that reads uses these.
+	background *piagent.Run
+	busy       bool // with a run that no prompt of ours started
+
+	mu     sync.Mutex
+	prompt *prompt // the one that gets the events, if any
+}
+
+type state struct {
+	SessionID   string        `json:"sessionId"`
+	Model       piagent.Model `json:"model"`
+	IsStreaming bool          `json:"isStreaming"`
+}
+
+func connect(ctx context.Context, h *agentrunner.Host, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
+	a := &agent{host: h, client: newClient(conn, h.Options.Logger), process: piagent.NewProcess(h)}
+	a.background = a.process.NewRun(h.Background)
+	a.client.serve(a.handle)
+	if err := a.greet(ctx); err != nil {
+		_ = a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *agent) greet(ctx context.Context) error {
+	var s state
+	if err := a.call(ctx, Command{Type: "get_state"}, &s); err != nil {
+		return err
+	}
+	version, err := a.process.Verify()
+	switch o := &a.host.Options; {
+	case err != nil:
+		return err
+	case s.SessionID == "":
+		return agentrunner.Errorf(agentrunner.ErrProtocol, "pi did not name its session")
+	case o.SessionID != "" && !o.Fork && s.SessionID != o.SessionID: // pi also matches the start of an id
+		return piagent.NoSession(o.SessionID)
+	}
+	a.session = agentrunner.Session{ID: s.SessionID, Model: s.Model.FullID(), AgentVersion: version}
+	return nil
+}
+
+// call is [Client.Call] with pi's refusal as a typed error.
+func (a *agent) call(ctx context.Context, cmd Command, result any) error {
+	return typed(a.client.Call(ctx, cmd, result))
+}
+
+func typed(err error) error {
+	if refusal, ok := errors.AsType[*CommandError](err); ok {
+		return piagent.Failure(refusal.Message)
+	}
+	return err
+}
+
+func refused(err error) bool {
+	_, ok := errors.AsType[*CommandError](err)
+	return ok
+}
+
+// handle passes an event to the run that it belongs to.
+func (a *agent) handle(l *piagent.Line, _ []byte) {
+	a.mu.Lock()
+	p := a.prompt
+	a.mu.Unlock()
+	run := a.background
+	if p != nil && !a.busy && !p.over {
+		run = p.run
+	}
+
+	if l.IsDialog() {
+		id := l.ID
+		run.Answer(l, func(value string) {
+			var r Response
+			if value != "" {
+				r.Value = &value
+			}
+			_ = a.client.Respond(id, r) // a lost connection shows elsewhere
+		})
+		return
+	}
+	run.Translate(l)
+	switch {
+	case run != a.background:
+		p.observe(l.Type)
+	case l.Type == "agent_start":
+		a.busy = true
+	case l.Type == "agent_settled":
+		a.busy, a.background = false, a.process.NewRun(a.host.Background)
+	}
+}
+
+// Open sets the model and the effort. The flags have chosen the conversation.
+func (a *agent) Open(ctx context.Context) (agentrunner.Session, error) {
+	err := a.Configure(ctx, a.host.Options.Model, a.host.Options.Effort)
+	return a.session, err
+}
+
+// Sessions lists the folder's conversations. pi has no command for that, but
+// the extension has.
+func (a *agent) Sessions(ctx context.Context, _ *agentrunner.Host) ([]agentrunner.SessionInfo, error) {
+	if err := a.call(ctx, Command{Type: "prompt", Message: piagent.SessionsCommand}, nil); err != nil {
+		return nil, err
+	}
+	sessions, ok := a.process.Sessions()
+	if !ok {
+		return nil, agentrunner.Errorf(agentrunner.ErrProvider, "pi could not list its sessions")
+	}
+	return sessions, nil
+}
+
+// History replays the conversation that pi was started with.
+func (a *agent) History(ctx context.Context, h *agentrunner.Host, emit func(agentrunner.CodingAgentEvent)) error {
+	var entries piagent.Entries
+	if err := a.call(ctx, Command{Type: "get_entries"}, &entries); err != nil {
+		return err
+	}
+	entries.Replay(h.Options.Dir, emit)
+	return nil
+}
+
+// Close waits for the reader and for the open decisions.
+func (a *agent) Close() error {
+	err := a.client.Close()
+	a.process.Close()
+	return err
+}
