@@ -16,6 +16,10 @@ type agent struct {
 	client  *Client
 	process *piagent.Process
 	session agentrunner.Session
+	// life ends the decisions that are still open when the process does.
+	life      context.Context
+	end       context.CancelFunc
+	decisions sync.WaitGroup
 
 	// Only the goroutine that reads uses these.
 	background *piagent.Run
@@ -33,6 +37,7 @@ type state struct {
 
 func connect(ctx context.Context, h *agentrunner.Host, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
 	a := &agent{host: h, client: newClient(conn, h.Options.Logger), process: piagent.NewProcess(h)}
+	a.life, a.end = context.WithCancel(context.Background())
 	a.background = a.process.NewRun(h.Background)
 	a.client.serve(a.handle)
 	if err := a.greet(ctx); err != nil {
@@ -53,7 +58,7 @@ func (a *agent) greet(ctx context.Context) error {
 		return err
 	case s.SessionID == "":
 		return agentrunner.Errorf(agentrunner.ErrProtocol, "pi did not name its session")
-	case o.SessionID != "" && !o.Fork && s.SessionID != o.SessionID: // pi also matches the start of an id
+	case o.SessionID != "" && !o.Fork && s.SessionID != o.SessionID:
 		return piagent.NoSession(o.SessionID)
 	}
 	a.session = agentrunner.Session{ID: s.SessionID, Model: s.Model.FullID(), AgentVersion: version}
@@ -88,14 +93,7 @@ func (a *agent) handle(l *piagent.Line, _ []byte) {
 	}
 
 	if l.IsDialog() {
-		id := l.ID
-		run.Answer(l, func(value string) {
-			var r Response
-			if value != "" {
-				r.Value = &value
-			}
-			_ = a.client.Respond(id, r) // a lost connection shows elsewhere
-		})
+		a.answer(l.ID, run.Dialog(l))
 		return
 	}
 	run.Translate(l)
@@ -107,6 +105,15 @@ func (a *agent) handle(l *piagent.Line, _ []byte) {
 	case l.Type == "agent_settled":
 		a.busy, a.background = false, a.process.NewRun(a.host.Background)
 	}
+}
+
+// answer replies to a dialog. A lost connection shows elsewhere.
+func (a *agent) answer(id string, decide func(context.Context) string) {
+	if decide == nil {
+		_ = a.client.Respond(id, Response{})
+		return
+	}
+	a.decisions.Go(func() { _ = a.client.Respond(id, Response{Value: new(decide(a.life))}) })
 }
 
 // Open sets the model and the effort. The flags have chosen the conversation.
@@ -134,13 +141,14 @@ func (a *agent) History(ctx context.Context, h *agentrunner.Host, emit func(agen
 	if err := a.call(ctx, Command{Type: "get_entries"}, &entries); err != nil {
 		return err
 	}
-	entries.Replay(h.Options.Dir, emit)
+	entries.Replay(piagent.NewReplayer(h.Options.Dir, emit))
 	return nil
 }
 
 // Close waits for the reader and for the open decisions.
 func (a *agent) Close() error {
 	err := a.client.Close()
-	a.process.Close()
+	a.end()
+	a.decisions.Wait()
 	return err
 }

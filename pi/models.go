@@ -12,9 +12,7 @@ import (
 
 // models returns the models that pi has credentials for, and the one in use.
 func (a *agent) models(ctx context.Context) (available []piagent.Model, current piagent.Model, err error) {
-	var list struct {
-		Models []piagent.Model `json:"models"`
-	}
+	var list piagent.ModelList
 	var s state
 	if err = a.call(ctx, Command{Type: "get_available_models"}, &list); err == nil {
 		err = a.call(ctx, Command{Type: "get_state"}, &s)

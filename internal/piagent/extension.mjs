@@ -42,7 +42,7 @@ import { fileURLToPath } from "node:url";
  */
 
 const searchTools = ["grep", "find", "ls"];
-const textMark = "\u2063";
+const markedText = /^\u200b[\s\u0085\u200b]*\//;
 const maxDiffedFile = 8 << 20;
 // Tells the host's servers from the user's, which win when the names are equal.
 const hostServer = "Provided by the host application.";
@@ -87,11 +87,11 @@ export default function (pi) {
     unchecked = [];
   });
 
-  // The mark has kept the text from being taken for a command, and has no more use.
+  // A zero-width space has kept a "/" from starting a command, and has no more use.
   pi.on("message_end", ({ message }) => {
     if (message.role !== "user" || typeof message.content === "string") return;
     const [first, ...rest] = message.content;
-    if (!first?.text?.startsWith(textMark)) return;
+    if (!first?.text || !markedText.test(first.text)) return;
     return { message: { ...message, content: [{ ...first, text: first.text.slice(1) }, ...rest] } };
   });
 

@@ -38,32 +38,57 @@ func (e *Entries) branch() (branch []entry) {
 // exitStatus matches the only trace of a command's status in a stored result.
 var exitStatus = regexp.MustCompile(`(?:^|\n\n)Command exited with code (\d+)$`)
 
-// Replay passes the conversation, which took place in dir, to emit.
-func (e *Entries) Replay(dir string, emit func(event)) {
-	edited := map[string]string{} // paths, by call
+// Replay passes the conversation to r.
+func (e *Entries) Replay(r *Replayer) {
 	for _, entry := range e.branch() {
-		switch m := entry.Message; {
-		case m == nil:
-		case m.Role == "user":
-			emit(event{Type: agentrunner.EventUserMessage, Text: text(m.Content)})
-		case m.Role == "assistant" && m.StopReason != "error":
-			for _, b := range m.Content {
-				switch b.Type {
-				case "thinking":
-					emit(event{Type: agentrunner.EventThinkingDelta, Text: b.Thinking})
-				case "text":
-					emit(event{Type: agentrunner.EventTextDelta, ID: entry.ID, Text: b.Text})
-				case "toolCall":
-					start := describe(b.ID, b.Name, b.Arguments)
-					if b.Name == "edit" && len(start.Paths) > 0 {
-						edited[b.ID] = paths.Absolute(dir, "~", start.Paths[0])
-					}
-					emit(start)
-				}
-			}
-		case m.Role == "toolResult":
-			emit(storedResult(m, edited[m.ToolCallID]))
+		if entry.Message != nil {
+			r.Add(entry.Message)
 		}
+	}
+}
+
+// A Replayer turns stored messages into events.
+type Replayer struct {
+	dir    string
+	emit   func(event)
+	count  int
+	edited map[string]string // paths, by running call
+}
+
+// NewReplayer returns a replayer for a conversation that took place in dir.
+func NewReplayer(dir string, emit func(agentrunner.CodingAgentEvent)) *Replayer {
+	return &Replayer{dir: dir, emit: emit, edited: map[string]string{}}
+}
+
+// Add takes the next message. One that failed is left out, as pi asks for it again.
+func (r *Replayer) Add(m *Message) {
+	r.count++
+	id := "stored-" + strconv.Itoa(r.count)
+	switch {
+	case m.Role == "user":
+		r.emit(event{Type: agentrunner.EventUserMessage, ID: id, Text: text(m.Content)})
+	case m.Role == "assistant" && m.StopReason != "error":
+		for _, b := range m.Content {
+			r.block(id, b)
+		}
+	case m.Role == "toolResult":
+		r.emit(storedResult(m, r.edited[m.ToolCallID]))
+		delete(r.edited, m.ToolCallID)
+	}
+}
+
+func (r *Replayer) block(messageID string, b block) {
+	switch b.Type {
+	case "thinking":
+		r.emit(event{Type: agentrunner.EventThinkingDelta, Text: b.Thinking})
+	case "text":
+		r.emit(event{Type: agentrunner.EventTextDelta, ID: messageID, Text: b.Text})
+	case "toolCall":
+		start := describe(b.ID, b.Name, b.Arguments)
+		if b.Name == "edit" && len(start.Paths) > 0 {
+			r.edited[b.ID] = paths.Absolute(r.dir, "~", start.Paths[0])
+		}
+		r.emit(start)
 	}
 }
 

@@ -3,12 +3,19 @@
 package piagent
 
 import (
+	"bytes"
+	"cmp"
 	_ "embed" // for the extension
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
 // How to get pi and to sign in to it.
@@ -60,14 +67,37 @@ func Flags(h *agentrunner.Host) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	flags := []string{"-e", path, "--no-approve"}
+	flags := []string{"-e", path}
 	if o.TrustProject {
-		flags[2] = "--approve"
+		flags = append(flags, "--approve")
+	} else {
+		flags = append(append(flags, "--no-approve"), ownSessionDir(h)...)
 	}
 	if o.Fork {
 		flags = append(flags, "--fork", o.SessionID)
 	}
 	return flags, nil
+}
+
+// ownSessionDir returns the flags that keep sessions where the user has them.
+// pi takes that one setting from a project even if it does not trust it, which
+// would let the project choose where pi writes and what it resumes.
+func ownSessionDir(h *agentrunner.Host) []string {
+	o := &h.Options
+	_, err := os.Stat(filepath.Join(o.Dir, ".pi", "settings.json"))
+	if err != nil || h.Getenv("PI_CODING_AGENT_SESSION_DIR") != "" || slices.Contains(o.Args, "--session-dir") {
+		return nil
+	}
+	agentDir := cmp.Or(h.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent")
+	home := cmp.Or(h.Getenv("USERPROFILE"), h.Getenv("HOME"))
+	var user struct {
+		SessionDir string `json:"sessionDir"`
+	}
+	if data, err := os.ReadFile(filepath.Join(paths.Absolute(o.Dir, home, agentDir), "settings.json")); err == nil {
+		_ = jsonl.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &user) // pi too ignores a broken file
+	}
+	name := strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(filepath.ToSlash(o.Dir), "/"))
+	return []string{"--session-dir", cmp.Or(user.SessionDir, agentDir+"/sessions/--"+name+"--")}
 }
 
 // literals keeps pi from expanding "$NAME" and from running "!command".
@@ -80,15 +110,13 @@ func literals(values map[string]string) map[string]string {
 	return escaped
 }
 
-// textMark is put before a text that looks like a command. The extension takes
-// it off before the text is stored or sent to the model.
-const textMark = "\u2063"
-
-// Literal returns what to send so that the model gets text as it is.
+// Literal returns what to send so that the model gets text as it is. One that
+// looks like a command goes behind a zero-width space, which the extension takes
+// off before the text is stored or sent on.
 func Literal(text string) string {
-	// JavaScript counts a byte-order mark as a space.
-	if strings.HasPrefix(text, textMark) || strings.HasPrefix(strings.TrimSpace(strings.ReplaceAll(text, "\ufeff", "")), "/") {
-		return textMark + text
+	blank := func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+	if strings.HasPrefix(strings.TrimLeftFunc(text, blank), "/") {
+		return "\u200b" + text
 	}
 	return text
 }

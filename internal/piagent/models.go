@@ -1,5 +1,10 @@
 package piagent
 
+// ModelList is pi's answer to get_available_models.
+type ModelList struct {
+	Models []Model `json:"models"`
+}
+
 // Model is one of pi's models.
 type Model struct {
 	Provider  string `json:"provider"`

@@ -1,7 +1,6 @@
 package piagent
 
 import (
-	"context"
 	"strings"
 	"sync"
 
@@ -17,10 +16,6 @@ const maxFailedServers = 256
 // Process is what is known of one pi process across its runs.
 type Process struct {
 	host *agentrunner.Host
-	// life ends the decisions that are still open when the process does.
-	life      context.Context
-	end       context.CancelFunc
-	decisions sync.WaitGroup
 
 	// Only the goroutine that translates uses these.
 	contextSize int64
@@ -33,16 +28,7 @@ type Process struct {
 
 // NewProcess returns the state for a process that was started with [Flags].
 func NewProcess(h *agentrunner.Host) *Process {
-	p := &Process{host: h, failed: map[string]bool{}}
-	p.life, p.end = context.WithCancel(context.Background())
-	return p
-}
-
-// Close withdraws the open requests and waits for their goroutines. Nothing may
-// be translated during or after it.
-func (p *Process) Close() {
-	p.end()
-	p.decisions.Wait()
+	return &Process{host: h, failed: map[string]bool{}}
 }
 
 // Verify returns pi's version. It fails unless the extension has reported in,
@@ -54,8 +40,10 @@ func (p *Process) Verify() (version string, err error) {
 		return "", agentrunner.Errorf(agentrunner.ErrProtocol,
 			"pi did not load the extension that holds the access level; a wrapper must pass on all arguments and environment variables")
 	}
-	// pi also forks a session whose id merely starts with the one it is given.
-	if o := &p.host.Options; o.Fork && p.ready.Parent != "" && !strings.HasSuffix(p.ready.Parent, "_"+o.SessionID+".jsonl") {
+	// pi also takes the start of an id, and makes a new session for a missing file.
+	o := &p.host.Options
+	if o.Fork && p.ready.Parent != "" && !strings.HasSuffix(p.ready.Parent, "_"+o.SessionID+".jsonl") ||
+		!o.Fork && o.SessionID != "" && p.ready.SessionID != "" && p.ready.SessionID != o.SessionID {
 		return "", NoSession(o.SessionID)
 	}
 	return p.ready.Version, nil

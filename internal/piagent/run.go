@@ -37,7 +37,7 @@ func (p *Process) NewRun(t *agentrunner.Turn) *Run {
 	return &Run{process: p, turn: t, calls: map[string]*call{}}
 }
 
-// Translate reports one of pi's events. Dialogs go to [Run.Answer] instead.
+// Translate reports one of pi's events. Dialogs go to [Run.Dialog] instead.
 func (r *Run) Translate(l *Line) {
 	switch l.Type {
 	case "message_update":
@@ -203,26 +203,25 @@ func (l *Line) IsDialog() bool {
 // Allow is the answer that lets a tool call run.
 const Allow = "allow"
 
-// Answer calls reply once, perhaps later and on another goroutine, with the
-// value for a dialog. An empty one cancels it, as is done for every dialog but
-// the extension's own.
-func (r *Run) Answer(l *Line, reply func(value string)) {
+// Dialog takes in a dialog, and returns a function that waits for its answer.
+// It returns nil for one that must be cancelled: any but the extension's own.
+func (r *Run) Dialog(l *Line) (answer func(context.Context) string) {
 	var req request
 	if l.Method != "input" || l.Title != "agentrunner.permit" || jsonl.Unmarshal([]byte(l.Placeholder), &req) != nil {
 		r.process.warn(fmt.Sprintf("an extension of pi asked %.200q, and was declined", l.Title))
-		reply("")
-		return
+		return nil
 	}
-	ctx, withdraw := context.WithCancel(r.process.life)
+	wanted, withdraw := context.WithCancel(context.Background())
 	r.forget(req.ID)
 	r.calls[req.ID] = &call{request: req, withdraw: withdraw}
-	r.process.decisions.Go(func() {
-		if d := r.turn.Permit(ctx, req.permission(r.process.host.Options.OnPermission != nil)); d.Allow {
-			reply(Allow)
-		} else {
-			reply("deny: " + d.Reason)
+	return func(ctx context.Context) string {
+		defer context.AfterFunc(ctx, withdraw)()
+		d := r.turn.Permit(wanted, req.permission(r.process.host.Options.OnPermission != nil))
+		if d.Allow {
+			return Allow
 		}
-	})
+		return "deny: " + d.Reason
+	}
 }
 
 var refusal = regexp.MustCompile(`finish_reason: content_filter|^The model refused`)
