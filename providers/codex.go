@@ -1,6 +1,9 @@
 package providers
 
-import "github.com/agentrunner/agentrunner"
+import (
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/codex"
+)
 
-// Codex returns the provider "codex".
-func Codex() agentrunner.Provider { return pending("codex") }
+// Codex returns the provider "codex": OpenAI's Codex CLI, through its app server.
+func Codex() agentrunner.Provider { return codex.Provider{} }

@@ -1,0 +1,52 @@
+package codex
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+func (a *agent) Sessions(ctx context.Context, h *agentrunner.Host) ([]agentrunner.SessionInfo, error) {
+	threads, err := a.client.Threads(ctx, h.Options.Dir)
+	var sessions []agentrunner.SessionInfo
+	for _, t := range threads {
+		sessions = append(sessions, agentrunner.SessionInfo{ID: t.ID, Title: cmp.Or(t.Name, t.Preview), Dir: t.Cwd, UpdatedAt: time.Unix(t.UpdatedAt, 0).UTC()})
+	}
+	return sessions, callError(err)
+}
+
+func (a *agent) History(ctx context.Context, h *agentrunner.Host, emit func(event)) error {
+	turns, err := a.client.Turns(ctx, h.Options.SessionID)
+	for _, turn := range turns {
+		for i := range turn.Items {
+			it := &turn.Items[i]
+			if start, ok := toolStart(it); ok {
+				emit(start)
+				if it.Status != "inProgress" {
+					emit(toolEnd(it, diffs(it.Changes, nil)))
+				}
+			} else if it.Type == "userMessage" {
+				emit(event{Type: agentrunner.EventUserMessage, ID: it.ID, Text: promptText(it)})
+			} else if e, ok := wholeText(it); ok {
+				emit(e)
+			}
+		}
+	}
+	return callError(err)
+}
+
+func promptText(it *Item) string {
+	var blocks []Input
+	_ = jsonl.Unmarshal(it.Content, &blocks) // a message may have no content
+	var texts []string
+	for _, block := range blocks {
+		if block.Type == "text" {
+			texts = append(texts, block.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}

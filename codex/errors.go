@@ -1,0 +1,89 @@
+package codex
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+var noSuchThread = regexp.MustCompile(`no rollout found|invalid (?:session|thread) id|thread not (?:found|loaded)`)
+
+// callError gives an error reply its kind, and leaves any other error as it is.
+func callError(err error) error {
+	reply, ok := errors.AsType[*RPCError](err)
+	switch {
+	case !ok:
+		return err
+	case noSuchThread.MatchString(reply.Message):
+		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "codex has no such conversation: %s", reply.Message)
+	case strings.Contains(reply.Message, "active writer"):
+		return agentrunner.Errorf(agentrunner.ErrSessionBusy, "%s; close it there, or fork it", reply.Message)
+	case strings.Contains(reply.Message, "exceeds the maximum length"):
+		return agentrunner.Errorf(agentrunner.ErrContextExceeded, "%s", reply.Message)
+	}
+	return agentrunner.Errorf(agentrunner.ErrProvider, "codex: %v", reply)
+}
+
+// optional drops an error reply to a request that we can do without.
+func optional(err error) error {
+	if _, ok := errors.AsType[*RPCError](err); ok {
+		return nil
+	}
+	return err
+}
+
+// text returns the message with its cause, without the API's JSON around it.
+func (e *TurnError) text() string {
+	var body struct {
+		Error struct {
+			Message string `json:"message"`
+		} `json:"error"`
+	}
+	_ = jsonl.Unmarshal([]byte(e.Message), &body) // most messages are not JSON
+	message := cmp.Or(body.Error.Message, e.Message, "the turn failed")
+	if !strings.Contains(message, e.Details) {
+		message += ": " + e.Details
+	}
+	return message
+}
+
+// info returns Codex's name for the error, and the HTTP status if there is one.
+func (e *TurnError) info() (name string, status int) {
+	var variants map[string]struct {
+		Status int `json:"httpStatusCode"`
+	}
+	_ = jsonl.Unmarshal(e.Info, &name)
+	_ = jsonl.Unmarshal(e.Info, &variants)
+	for key, v := range variants {
+		name, status = key, v.Status
+	}
+	return name, status
+}
+
+// outcome returns how a turn that ended with e is reported.
+func (e *TurnError) outcome() (agentrunner.StopReason, *agentrunner.Error) {
+	message := e.text()
+	name, status := e.info()
+	switch {
+	case strings.HasSuffix(message, "reason: max_output_tokens"):
+		return agentrunner.StopMaxTokens, nil
+	case strings.HasSuffix(message, "reason: content_filter"):
+		return agentrunner.StopRefusal, nil
+	}
+	err := agentrunner.ModelError(status, message)
+	switch name {
+	case "unauthorized":
+		err = agentrunner.Errorf(agentrunner.ErrAuth, "%s", message)
+	case "contextWindowExceeded":
+		err = agentrunner.Errorf(agentrunner.ErrContextExceeded, "%s", message)
+	case "rateLimitExceeded", "usageLimitExceeded", "apiKeySpendLimitExceeded", "projectSpendLimitExceeded", "organizationSpendLimitExceeded":
+		err = agentrunner.Errorf(agentrunner.ErrRateLimited, "%s", message)
+	case "internalServerError", "serverOverloaded", "flexUnavailable", "responseStreamDisconnected", "responseStreamConnectionFailed", "httpConnectionFailed":
+		err.Retryable = err.Retryable || err.Kind == agentrunner.ErrProvider && status == 0
+	}
+	return "", err
+}

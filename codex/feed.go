@@ -1,0 +1,251 @@
+package codex
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/rpc"
+)
+
+// maxTracked bounds each kind of thing that is remembered until Codex ends it.
+const maxTracked = 4096
+
+// A feed follows what the threads of one process do, and turns it into events.
+type feed struct {
+	host     *agentrunner.Host
+	confined bool // no command can leave a read-only sandbox
+
+	mu       sync.Mutex
+	main     *thread // nil until the conversation is open
+	threads  map[string]*thread
+	run      *run // the prompt in progress, if there is one
+	requests map[string]pendingRequest
+	warned   map[string]bool
+
+	// outbox belongs to the reading goroutine. Emit may block, so events wait
+	// here until mu is released.
+	outbox []letter
+}
+
+type letter struct {
+	to *agentrunner.Turn
+	event
+}
+
+// A thread is the conversation or one of its subagents.
+type thread struct {
+	id string
+	// turn is the id of the latest turn, and run the prompt that caused it. With
+	// no run, events go to the background.
+	turn   string
+	run    *run
+	active bool
+	// stopped is the id of the last turn that we interrupted. What it still
+	// says is dropped, and what it still asks is denied.
+	stopped string
+	items   map[string]*openItem
+	total   *tokens // since the thread began
+	subagent
+}
+
+// openItem is an item that has started and not completed.
+type openItem struct {
+	turn  string
+	start event // of a tool
+	diffs []agentrunner.Diff
+	// replaced is for [diffs].
+	replaced map[string]string
+	server   string // of an MCP tool
+	command  bool
+	message  bool
+	asked    bool // Codex has asked for approval
+	adopted  bool // a subagent has been found for it
+	streamed bool
+	part     int // of a thought
+}
+
+type pendingRequest struct {
+	thread   *thread
+	withdraw context.CancelFunc
+}
+
+func newFeed(h *agentrunner.Host, confined bool) *feed {
+	return &feed{host: h, confined: confined, threads: map[string]*thread{}, requests: map[string]pendingRequest{}, warned: map[string]bool{}}
+}
+
+// follow names the thread that is the conversation.
+func (f *feed) follow(threadID string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.main = f.thread(threadID)
+	f.main.named = true
+}
+
+// thread returns the thread with an id, and starts to track it if it is new.
+func (f *feed) thread(id string) *thread {
+	th := f.threads[id]
+	if th == nil {
+		if len(f.threads) >= maxTracked {
+			for id, old := range f.threads {
+				if old != f.main && old.task == "" {
+					delete(f.threads, id)
+				}
+			}
+		}
+		th = &thread{id: id, items: map[string]*openItem{}}
+		if len(f.threads) < maxTracked {
+			f.threads[id] = th
+		}
+	}
+	return th
+}
+
+// update makes a change on the reading goroutine, sends the events that it
+// caused, and only then lets the prompt see it: a prompt that returned any
+// sooner would leave its last events to the background.
+func (f *feed) update(change func()) {
+	f.mu.Lock()
+	r := f.run
+	change()
+	f.mu.Unlock()
+	f.flush()
+	if r != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.settle(r)
+	}
+}
+
+func (f *feed) flush() {
+	for i := range f.outbox {
+		f.outbox[i].to.Emit(f.outbox[i].event)
+	}
+	clear(f.outbox)
+	f.outbox = f.outbox[:0]
+}
+
+// sink returns where the events of one of a thread's turns go, or nil if they
+// go nowhere. A command can outlive its turn.
+func (f *feed) sink(th *thread, turnID string) *agentrunner.Turn {
+	switch {
+	case !th.named:
+		return nil
+	case th.run != nil && th.run == f.run && (turnID == th.turn || turnID == ""):
+		return th.run.turn
+	case turnID == th.stopped && turnID != "":
+		return nil
+	}
+	return f.host.Background
+}
+
+func (f *feed) emit(th *thread, turnID string, e event) {
+	if to := f.sink(th, turnID); to != nil {
+		e.ParentID = th.parentID
+		f.outbox = append(f.outbox, letter{to, e})
+	}
+}
+
+func (f *feed) notified(n *Notification) {
+	switch n.Method {
+	case "item/agentMessage/delta", "item/plan/delta":
+		f.delta(n, agentrunner.EventTextDelta)
+	case "item/reasoning/summaryTextDelta", "item/reasoning/textDelta":
+		f.delta(n, agentrunner.EventThinkingDelta)
+	case "item/commandExecution/outputDelta":
+		f.delta(n, agentrunner.EventToolUpdate)
+	case "mcpServer/startupStatus/updated":
+		status := rpc.Params[struct {
+			Name   string `json:"name"`
+			Status string `json:"status"`
+			Error  string `json:"error"`
+		}](n.Line)
+		if status.Status == "failed" {
+			f.warn(agentrunner.NoticeMCPFailed, status.Name, "the MCP server "+serverName(status.Name)+" did not start: "+status.Error)
+		}
+	case "warning", "configWarning", "model/rerouted":
+		if text := warningText(n); text != "" {
+			f.warn(agentrunner.NoticeWarning, text, text)
+		}
+	default:
+		if n.ThreadID != "" {
+			f.update(func() { f.threadNotified(f.thread(n.ThreadID), n) })
+		}
+	}
+}
+
+func (f *feed) threadNotified(th *thread, n *Notification) {
+	switch {
+	case n.Method == "turn/started" && n.Turn != nil:
+		f.turnStarted(th, n.Turn.ID)
+	case n.Method == "turn/completed" && n.Turn != nil:
+		f.turnCompleted(th, n.Turn)
+	case n.Method == "item/started" && n.Item != nil:
+		f.itemStarted(th, n.TurnID, n.Item)
+	case n.Method == "item/completed" && n.Item != nil:
+		f.itemCompleted(th, n.TurnID, n.Item)
+	case n.Method == "thread/tokenUsage/updated":
+		f.usageUpdated(th, n)
+	case n.Method == "turn/plan/updated":
+		f.emit(th, n.TurnID, planEvent(n))
+	case n.Method == "error":
+		f.modelFailed(th, n)
+	case n.Method == "serverRequest/resolved":
+		if req, ok := f.requests[resolvedID(n)]; ok {
+			req.withdraw()
+		}
+	case n.Method == "thread/closed" && th != f.main:
+		f.endTask(th, "The subagent was closed.", true)
+		delete(f.threads, th.id)
+	}
+}
+
+// warn sends a notice about the process, once. Codex repeats them for each
+// turn and each subagent.
+func (f *feed) warn(code agentrunner.NoticeCode, key, text string) {
+	if len(f.warned) >= 256 {
+		clear(f.warned)
+	}
+	if !f.warned[key] {
+		f.warned[key] = true
+		f.host.Notify(code, text)
+	}
+}
+
+func warningText(n *Notification) string {
+	w := rpc.Params[struct {
+		Message   string `json:"message"`
+		Summary   string `json:"summary"`
+		Details   string `json:"details"`
+		FromModel string `json:"fromModel"`
+		ToModel   string `json:"toModel"`
+	}](n.Line)
+	switch {
+	case n.Method == "model/rerouted":
+		return "the request for " + w.FromModel + " was answered by " + w.ToModel
+	case strings.HasPrefix(w.Summary, "Project-local config"): // that it is not trusted, as the host wished
+		return ""
+	}
+	return strings.TrimSpace(w.Message + w.Summary + " " + w.Details)
+}
+
+func planEvent(n *Notification) event {
+	e := event{Type: agentrunner.EventPlan}
+	for _, step := range rpc.Params[struct {
+		Plan []struct {
+			Step   string `json:"step"`
+			Status string `json:"status"`
+		} `json:"plan"`
+	}](n.Line).Plan {
+		status := agentrunner.PlanPending
+		switch step.Status {
+		case "inProgress":
+			status = agentrunner.PlanInProgress
+		case "completed":
+			status = agentrunner.PlanCompleted
+		}
+		e.Plan = append(e.Plan, agentrunner.PlanStep{Text: step.Step, Status: status})
+	}
+	return e
+}

@@ -1,0 +1,77 @@
+// Package codex drives OpenAI's Codex CLI through `codex app-server`.
+//
+// Most programs need only [Provider]. [Client] is the protocol underneath it,
+// for a program that holds several conversations on one process or calls
+// methods that agentrunner does not.
+package codex
+
+import (
+	"context"
+	"io"
+	"runtime"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// Provider is the Codex agent. The zero value is ready for use.
+type Provider struct {
+	// ReasoningSummary is how much of the model's thinking to ask for: "auto",
+	// "concise", "detailed" or "none". Empty is the user's own setting, or
+	// "auto" if there is none.
+	ReasoningSummary string
+	// WebSearch leaves the model's web search as the user has configured it at
+	// every access level. A search runs at the model's vendor and cannot be put
+	// to the host, so by default only [agentrunner.AccessFull] has it.
+	WebSearch bool
+	// Config overlays config.toml for the conversation, in that file's shape.
+	// The settings that follow from [agentrunner.Options] take precedence.
+	Config map[string]any
+}
+
+// Info describes Codex.
+func (Provider) Info() agentrunner.ProviderInfo {
+	return agentrunner.ProviderInfo{
+		ID: "codex", Name: "Codex", Command: "codex",
+		Install: "npm install -g @openai/codex", Login: "codex login",
+	}
+}
+
+// Capabilities reports what Codex can do. It tells no cost, and its slash
+// commands belong to its terminal interface.
+func (Provider) Capabilities() agentrunner.Capabilities {
+	return agentrunner.Capabilities{
+		Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
+		ListModels: true, SetModel: true, Effort: true, Steer: true, Images: true,
+		MCPStdio: true, MCPHTTP: true, Questions: true, Subagents: true, LiveOutput: true,
+		Plan: true, Retract: true, Usage: true, NativeSchema: true,
+	}
+}
+
+// Launch says how to start the app server.
+func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
+	launch := agentrunner.Launch{Args: []string{"app-server", "--listen", "stdio://"}}
+	if o := &h.Options; o.Command == "" && len(o.Wrapper) == 0 {
+		if path, err := h.LookPath(p.Info().Command); err == nil {
+			launch.Command = nativeBinary(path, runtime.GOOS, runtime.GOARCH)
+		}
+	}
+	if h.Options.TrustProject {
+		launch.Flags = []string{"-c", trustOverride(h.Options.Dir)}
+	}
+	var seal string
+	if h.Options.Access == agentrunner.AccessReadOnly && runtime.GOOS != "windows" {
+		var err error
+		if seal, err = h.WriteFile("seal", nil, false); err != nil {
+			return launch, err
+		}
+	}
+	launch.Connect = func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
+		a := newAgent(p, h, seal, conn)
+		if err := a.greet(ctx); err != nil {
+			_ = a.Close()
+			return nil, err
+		}
+		return a, nil
+	}
+	return launch, nil
+}

@@ -1,0 +1,93 @@
+package codex
+
+import (
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// subagent is what a thread has if another thread started it. Each of its turns
+// shows as a task, which stays open though Codex's own call returns at once.
+type subagent struct {
+	// named means that we know whose thread it is. Any other is not heard.
+	named bool
+	// call is the tool_start that began the subagent.
+	call event
+	// task is the id of the open task, and parentID that of the latest.
+	task, parentID string
+	// due is when a task whose turn has not started is given up.
+	due    time.Time
+	answer string
+}
+
+// subagentStart is how long a subagent has to start its first turn.
+const subagentStart = 10 * time.Second
+
+// noteSubagents learns of the subagents that one of parent's items names.
+func (f *feed) noteSubagents(parent *thread, turnID string, it *Item) {
+	ids := it.ReceiverThreadIDs
+	if it.AgentThreadID != "" {
+		ids = []string{it.AgentThreadID}
+	}
+	for _, id := range ids {
+		th := f.thread(id)
+		if th.named || !parent.named {
+			continue
+		}
+		if open := parent.items[it.ID]; open != nil && isSpawn(it) {
+			f.adopt(th, parent, turnID, open)
+			continue
+		}
+		// An earlier process started it.
+		th.named = true
+		th.call = event{Type: agentrunner.EventToolStart, ID: id, ParentID: parent.parentID, Name: "spawnAgent", Kind: agentrunner.ToolTask, Title: it.AgentPath}
+		if th.active {
+			f.subagentStarted(th, th.turn)
+		}
+	}
+}
+
+// adopt makes a call that has been announced the first task of th.
+func (f *feed) adopt(th, parent *thread, turnID string, call *openItem) {
+	call.adopted = true
+	th.subagent = subagent{named: true, call: call.start, task: call.start.ID, parentID: call.start.ID, due: time.Now().Add(subagentStart)}
+	th.call.ParentID = parent.parentID
+	if turnID == parent.turn {
+		th.run = parent.run
+	}
+	if th.turn != "" && !th.active {
+		f.endTask(th, th.answer, false)
+	}
+}
+
+func (f *feed) subagentStarted(th *thread, turnID string) {
+	th.turn, th.answer = turnID, ""
+	switch {
+	case !th.named:
+		// A subagent can start before the call that spawns it has returned.
+		for _, parent := range f.threads {
+			for _, open := range parent.items {
+				if parent.named && open.start.Kind == agentrunner.ToolTask && !open.adopted {
+					f.adopt(th, parent, open.turn, open)
+					return
+				}
+			}
+		}
+	case th.task == "":
+		start := th.call
+		start.ID += "/" + turnID
+		th.task, th.parentID, th.run = start.ID, start.ID, f.run
+		if to := f.sink(th, turnID); to != nil {
+			f.outbox = append(f.outbox, letter{to, start})
+		}
+	}
+}
+
+func (f *feed) endTask(th *thread, output string, failed bool) {
+	if to := f.sink(th, th.turn); to != nil && th.task != "" {
+		end := th.call
+		end.Type, end.ID, end.Output, end.IsError = agentrunner.EventToolEnd, th.task, output, failed
+		f.outbox = append(f.outbox, letter{to, end})
+	}
+	th.task, th.answer = "", ""
+}

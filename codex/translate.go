@@ -1,0 +1,222 @@
+package codex
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/rpc"
+)
+
+// item returns an open item, and starts to track it if it is new.
+func (th *thread) item(turnID, id string) *openItem {
+	open := th.items[id]
+	if open == nil {
+		if len(th.items) >= maxTracked {
+			clear(th.items)
+		}
+		open = &openItem{turn: turnID}
+		th.items[id] = open
+	}
+	return open
+}
+
+// delta passes on streamed text. It is the hot path, and cannot end a prompt.
+func (f *feed) delta(n *Notification, kind agentrunner.EventType) {
+	if n.Delta == "" {
+		return
+	}
+	e := event{Type: kind, ID: n.ItemID}
+	f.mu.Lock()
+	th := f.thread(n.ThreadID)
+	open := th.item(n.TurnID, n.ItemID)
+	if kind == agentrunner.EventToolUpdate {
+		e.Output, e.Name, e.Kind, e.Command = string(n.Delta), open.start.Name, open.start.Kind, open.start.Command
+	} else {
+		if e.Text = string(n.Delta); open.streamed && open.part != n.SummaryIndex {
+			e.Text = "\n\n" + e.Text
+		}
+		open.part, open.message = n.SummaryIndex, kind == agentrunner.EventTextDelta
+	}
+	open.streamed = true
+	to := f.sink(th, n.TurnID)
+	e.ParentID = th.parentID
+	f.mu.Unlock()
+	if to != nil {
+		to.Emit(e)
+	}
+}
+
+func (f *feed) itemStarted(th *thread, turnID string, it *Item) {
+	if r := f.run; r != nil && th == f.main && turnID == th.turn {
+		r.noteSteer(it)
+	}
+	if start, ok := toolStart(it); ok {
+		open := th.item(turnID, it.ID)
+		open.start, open.server, open.command = start, it.Server, it.Type == "commandExecution"
+		if len(it.Changes) > 0 {
+			open.replaced = replacedFiles(it.Changes, f.host.Options.Access != agentrunner.AccessFull)
+			open.diffs = diffs(it.Changes, open.replaced)
+		}
+		f.emit(th, turnID, start)
+		if open.command && it.ProcessID != "" && !open.asked {
+			f.ranUnasked(th, turnID, it)
+		}
+	}
+	f.noteSubagents(th, turnID, it)
+}
+
+// ranUnasked warns of a command that Codex has started without the approval
+// that the access level calls for.
+func (f *feed) ranUnasked(th *thread, turnID string, it *Item) {
+	if c := parseCommand(it.Command); f.host.Options.Access != agentrunner.AccessFull && !f.confined && c.syntax != "" && !c.onlyReads(false) {
+		f.emit(th, turnID, event{
+			Type: agentrunner.EventNotice, Code: agentrunner.NoticeWarning,
+			Text: "codex ran a command without asking, because one of its allow rules or hooks permits it: " + c.script,
+		})
+	}
+}
+
+func (f *feed) itemCompleted(th *thread, turnID string, it *Item) {
+	if open := th.items[it.ID]; open == nil || open.start.Type == "" && it.Type != "agentMessage" && it.Type != "reasoning" {
+		f.itemStarted(th, turnID, it)
+	} else {
+		f.noteSubagents(th, turnID, it)
+	}
+	open := th.item(turnID, it.ID)
+	delete(th.items, it.ID)
+
+	if e, ok := wholeText(it); ok {
+		if !open.streamed {
+			f.emit(th, turnID, e)
+		}
+		if e.Type == agentrunner.EventThinkingDelta {
+			f.emit(th, turnID, event{Type: agentrunner.EventThinkingEnd, ID: it.ID})
+		} else if th != f.main {
+			th.answer = it.Text
+		}
+		return
+	}
+	switch {
+	case it.Type == "contextCompaction":
+		f.emit(th, turnID, event{Type: agentrunner.EventNotice, Code: agentrunner.NoticeCompaction, Text: "codex summarized the conversation to fit the context"})
+	case open.start.Type == "":
+	case isSpawn(it) && (it.AgentThreadID != "" || len(it.ReceiverThreadIDs) > 0): // it ends with the subagent's turn
+	default:
+		if it.Status == "declined" && !open.asked {
+			f.emit(th, turnID, event{Type: agentrunner.EventPermission, ID: it.ID, Allowed: new(false), Text: "codex's own rules forbid it"})
+		}
+		end := toolEnd(it, diffs(it.Changes, open.replaced))
+		end.Name, end.Kind, end.Command = open.start.Name, open.start.Kind, open.start.Command
+		f.emit(th, turnID, end)
+	}
+}
+
+func (f *feed) turnStarted(th *thread, turnID string) {
+	th.active = true
+	switch r := f.run; {
+	case th != f.main:
+		f.subagentStarted(th, turnID)
+	case r != nil && !r.confirmed && turnID != th.turn:
+		// It is ours unless the reply to our prompt says otherwise.
+		th.turn, th.run, r.ended = turnID, r, nil
+	case th.run == nil || th.run != r:
+		th.turn, th.run = turnID, nil
+	case turnID != th.turn: // one of Codex's own, after ours has ended
+		th.active = r.ended == nil
+	}
+}
+
+func (f *feed) turnCompleted(th *thread, turn *Turn) {
+	if th == f.main && turn.ID != th.turn {
+		return
+	}
+	th.active = false
+	for _, req := range f.requests {
+		if req.thread == th {
+			req.withdraw()
+		}
+	}
+	// A command can run on. Nothing else that is still open will be completed.
+	maps.DeleteFunc(th.items, func(_ string, open *openItem) bool { return !open.command })
+	switch {
+	case th == f.main:
+		if th.run != nil {
+			th.run.end(turn)
+		}
+	case turn.Error != nil:
+		f.endTask(th, turn.Error.text(), true)
+	default:
+		f.endTask(th, th.answer, turn.Status != "completed")
+	}
+}
+
+// modelFailed handles a failed model call. One that is not tried again is
+// repeated when the turn completes.
+func (f *feed) modelFailed(th *thread, n *Notification) {
+	failure := rpc.Params[struct {
+		Error     TurnError `json:"error"`
+		WillRetry bool      `json:"willRetry"`
+	}](n.Line)
+	r := f.run
+	ours := r != nil && th == f.main && th.run == r && n.TurnID == th.turn
+	if !failure.WillRetry {
+		if ours {
+			r.lastError = &failure.Error
+		}
+		return
+	}
+	// Codex has already tried to refresh a token, and would now send the same
+	// rejected key for longer than a user cares to wait.
+	if _, status := failure.Error.info(); ours && status == http.StatusUnauthorized {
+		r.fatal = agentrunner.ModelError(status, cmp.Or(failure.Error.Details, failure.Error.Message))
+		return
+	}
+	for _, id := range slices.Sorted(maps.Keys(th.items)) {
+		if th.items[id].message {
+			f.emit(th, n.TurnID, event{Type: agentrunner.EventRetract, ID: id})
+			delete(th.items, id)
+		}
+	}
+	f.emit(th, n.TurnID, event{Type: agentrunner.EventNotice, Code: agentrunner.NoticeRetry, Text: failure.Error.text()})
+}
+
+type tokens struct {
+	Total     int64 `json:"totalTokens"`
+	Input     int64 `json:"inputTokens"`
+	Cached    int64 `json:"cachedInputTokens"`
+	Output    int64 `json:"outputTokens"`
+	Reasoning int64 `json:"reasoningOutputTokens"`
+}
+
+// usageUpdated adds what a thread's total has grown by. Codex also repeats old
+// figures, after a resume or an interrupt, and zeroes them after an overflow.
+func (f *feed) usageUpdated(th *thread, n *Notification) {
+	report := rpc.Params[struct {
+		Usage struct {
+			Last   tokens `json:"last"`
+			Total  tokens `json:"total"`
+			Window int64  `json:"modelContextWindow"`
+		} `json:"tokenUsage"`
+	}](n.Line).Usage
+	now, before := report.Last, tokens{}
+	if th.total != nil {
+		now, before = report.Total, *th.total
+	}
+	th.total = &report.Total
+	r := f.run
+	if r == nil || f.sink(th, n.TurnID) != r.turn {
+		return
+	}
+	spent := agentrunner.Usage{
+		InputTokens: max(now.Input-before.Input, 0), CachedInputTokens: max(now.Cached-before.Cached, 0),
+		OutputTokens: max(now.Output-before.Output, 0), ReasoningTokens: max(now.Reasoning-before.Reasoning, 0),
+	}
+	if th == f.main {
+		spent.ContextUsed, spent.ContextSize = report.Last.Total, report.Window
+	}
+	r.usage = r.usage.Add(spent)
+	f.outbox = append(f.outbox, letter{r.turn, event{Type: agentrunner.EventUsage, Usage: new(r.usage)}})
+}
