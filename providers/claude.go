@@ -1,6 +1,9 @@
 package providers
 
-import "github.com/agentrunner/agentrunner"
+import (
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/claude"
+)
 
-// Claude returns the provider "claude".
-func Claude() agentrunner.Provider { return pending("claude") }
+// Claude returns the provider "claude", which runs Claude Code.
+func Claude() agentrunner.Provider { return claude.Provider{} }

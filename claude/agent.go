@@ -1,0 +1,178 @@
+package claude
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// An agent is one Claude Code process.
+type agent struct {
+	host    *agentrunner.Host
+	client  *Client
+	session agentrunner.Session
+	models  []model
+	// failStart ends the handshake with the reason that Claude Code gave.
+	failStart context.CancelCauseFunc
+
+	// mu is held while a message is handled.
+	mu         sync.Mutex
+	turn       *turn // nil between turns
+	background *feed
+	// Claude Code has shown that it reports each prompt's lifecycle, and its state.
+	reportsLifecycle, reportsState bool
+	idle                           bool
+	subagents                      int // running in the background
+	meter                          meter
+	failedServers                  map[string]bool
+}
+
+type model struct {
+	Value    string   `json:"value"`
+	Resolved string   `json:"resolvedModel"`
+	Name     string   `json:"displayName"`
+	Efforts  []string `json:"supportedEffortLevels"`
+}
+
+// control is a control request other than initialize.
+type control struct {
+	Subtype      string `json:"subtype"`
+	CancelQueued bool   `json:"cancel_queued,omitempty"`
+	TaskID       string `json:"task_id,omitempty"`
+	Model        string `json:"model,omitempty"`
+	Settings     struct {
+		Effort string `json:"effortLevel"`
+	} `json:"settings,omitzero"`
+}
+
+func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, sessionID string, req initializeRequest) (agentrunner.Agent, error) {
+	ctx, failStart := context.WithCancelCause(ctx)
+	defer failStart(nil)
+	a := &agent{
+		host: h, failStart: failStart, background: newFeed(h.Background.Emit, h.Options.MCPServers),
+		session: agentrunner.Session{ID: sessionID, NativeSchema: req.JSONSchema != nil},
+		meter:   meter{unknown: h.Options.SessionID != ""},
+	}
+	a.background.turn = h.Background
+	a.mu.Lock()
+	a.client = NewClient(conn, Handler{Message: a.handle, Request: a.serve, Logger: h.Options.Logger})
+	a.mu.Unlock()
+	if err := a.initialize(ctx, req); err != nil {
+		_ = a.client.Close()
+		if cause, ok := errors.AsType[*agentrunner.Error](context.Cause(ctx)); ok {
+			return nil, cause
+		}
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *agent) initialize(ctx context.Context, req initializeRequest) error {
+	var reply struct {
+		Models          []model `json:"models"`
+		Version         string  `json:"claude_code_version"`
+		SettingsApplied bool    `json:"settings_applied"`
+		ServersApplied  bool    `json:"mcp_servers_applied"`
+	}
+	// Only the status names the model in use before the first prompt.
+	var status struct {
+		Sections []struct {
+			Rows []struct {
+				Label string `json:"label"`
+				Value string `json:"value"`
+			} `json:"rows"`
+		} `json:"sections"`
+	}
+	initialized, described := a.client.Start(req), a.client.Start(control{Subtype: "get_status"})
+	if err := initialized(ctx, &reply); err != nil {
+		return refused(err, agentrunner.ErrProvider, "Claude Code did not start")
+	}
+	if !reply.SettingsApplied || len(req.MCPServers) > 0 && !reply.ServersApplied {
+		return agentrunner.Errorf(agentrunner.ErrUnsupported,
+			"Claude Code %s did not take the settings that hold the access level and the MCP servers; update it", reply.Version)
+	}
+	a.models, a.session.AgentVersion, a.session.Model = reply.Models, reply.Version, a.host.Options.Model
+	if err := described(ctx, &status); err != nil && !errors.As(err, new(*ControlError)) {
+		return err
+	}
+	for _, section := range status.Sections {
+		for _, row := range section.Rows {
+			if row.Label == "Model" {
+				a.session.Model = cmp.Or(a.session.Model, row.Value)
+			}
+		}
+	}
+	return nil
+}
+
+// refused gives a kind to Claude Code's refusal, and leaves other errors alone.
+func refused(err error, kind agentrunner.ErrorKind, what string) error {
+	if refusal, ok := errors.AsType[*ControlError](err); ok {
+		return agentrunner.Errorf(kind, "%s: %s", what, refusal.Message)
+	}
+	return err
+}
+
+func (a *agent) Open(context.Context) (agentrunner.Session, error) {
+	return a.session, a.checkEffort(a.session.Model, a.host.Options.Effort)
+}
+
+func (a *agent) Close() error { return a.client.Close() }
+
+func (a *agent) Models(context.Context) ([]agentrunner.Model, error) {
+	models := make([]agentrunner.Model, len(a.models))
+	for i, m := range a.models {
+		models[i] = agentrunner.Model{ID: m.Value, Name: m.Name, Default: m.Value == "default", Efforts: slices.Clone(m.Efforts)}
+	}
+	return models, nil
+}
+
+// checkEffort is needed because Claude Code ignores an effort that it does not
+// know. For a model that it does not list, any model's efforts pass.
+func (a *agent) checkEffort(name, effort string) error {
+	var known []string
+	for _, m := range a.models {
+		if m.Value == name || m.Resolved == name {
+			known = m.Efforts
+			break
+		}
+		if len(m.Efforts) > len(known) {
+			known = m.Efforts
+		}
+	}
+	switch {
+	case effort == "" || slices.Contains(known, effort):
+		return nil
+	case len(known) == 0:
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the model %q takes no effort, so not %q", name, effort)
+	}
+	return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "unknown effort %q: use one of %s", effort, strings.Join(known, ", "))
+}
+
+func (a *agent) Configure(ctx context.Context, model, effort string) error {
+	model = cmp.Or(model, a.session.Model)
+	if err := a.checkEffort(model, effort); err != nil {
+		return err
+	}
+	if model != a.session.Model {
+		err := a.client.Call(ctx, control{Subtype: "set_model", Model: model}, nil)
+		if refusal, ok := errors.AsType[*ControlError](err); ok && refusal.Code != "not_found" {
+			return agentrunner.ModelError(0, "cannot use the model "+model+": "+refusal.Message)
+		} else if err != nil {
+			return refused(err, agentrunner.ErrInvalidOptions, "cannot use the model "+model)
+		}
+		a.session.Model = model
+	}
+	if effort == "" {
+		return nil
+	}
+	req := control{Subtype: "apply_flag_settings"}
+	req.Settings.Effort = effort
+	return refused(a.client.Call(ctx, req, nil), agentrunner.ErrInvalidOptions, "cannot use the effort "+effort)
+}

@@ -1,0 +1,74 @@
+package claude
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/diff"
+)
+
+// appliedDiffs returns what an edit has changed. It prefers the file's own text,
+// because Claude Code's patches are for display: they have spaces for tabs.
+func appliedDiffs(in toolInput, d *ToolDetails) []agentrunner.Diff {
+	path := cmp.Or(in.FilePath, in.NotebookPath)
+	switch {
+	case in.NotebookPath != "":
+		return diffs(path, diff.Unified(path, path, d.OriginalNotebook, d.UpdatedFile))
+	case d.Type == "create":
+		return diffs(path, diff.Unified(diff.Null, path, "", in.Content))
+	case d.OriginalFile != nil:
+		if after, ok := in.apply(*d.OriginalFile); ok {
+			return diffs(path, diff.Unified(path, path, *d.OriginalFile, after))
+		}
+	}
+	var hunks strings.Builder
+	for _, h := range d.StructuredPatch {
+		fmt.Fprintf(&hunks, "@@ -%d,%d +%d,%d @@\n%s\n", h.OldStart, h.OldLines, h.NewStart, h.NewLines, strings.Join(h.Lines, "\n"))
+	}
+	return diffs(path, diff.FromHunks(path, path, hunks.String()))
+}
+
+// proposedDiffs returns what a Write or an Edit would change. For a file that
+// cannot be read here, it shows the input alone.
+func proposedDiffs(in toolInput) []agentrunner.Diff {
+	path := in.FilePath
+	if path == "" {
+		return nil
+	}
+	before, readable := readText(path)
+	if after, ok := in.apply(before); ok && readable {
+		return diffs(path, diff.Unified(path, path, before, after))
+	}
+	from := path
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		from = diff.Null
+	}
+	return diffs(path, diff.Unified(from, path, in.OldString, in.Content+in.NewString))
+}
+
+// apply returns a file's text after a Write or an Edit, if that is certain.
+func (in toolInput) apply(before string) (after string, ok bool) {
+	switch {
+	case in.OldString == "":
+		return in.Content + in.NewString, true
+	case in.NewString == "" && !strings.HasSuffix(in.OldString, "\n") && strings.Contains(before, in.OldString+"\n"):
+		in.OldString += "\n" // a deletion takes the line ending with it
+	}
+	count := 1
+	if in.ReplaceAll {
+		count = -1
+	}
+	return strings.Replace(before, in.OldString, in.NewString, count), strings.Contains(before, in.OldString)
+}
+
+func diffs(path, patch string) []agentrunner.Diff {
+	if path == "" || patch == "" {
+		return nil
+	}
+	return []agentrunner.Diff{{Path: path, Patch: patch}}
+}

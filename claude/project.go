@@ -1,0 +1,131 @@
+package claude
+
+import (
+	"cmp"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/paths"
+)
+
+// The flag that keeps an untrusted project's hooks from running also drops its
+// instructions and its deny rules. This file reads those, to pass them on.
+
+const (
+	maxFile         = 4 << 20 // bytes in a file that is read here
+	maxInstructions = 1 << 20 // bytes after which no further file is added
+	maxImportDepth  = 5
+)
+
+// configDir returns the folder of the user's settings and conversations.
+func configDir(h *agentrunner.Host) string {
+	home := cmp.Or(h.Getenv("HOME"), h.Getenv("USERPROFILE"))
+	if filepath.Separator == '\\' {
+		home = cmp.Or(h.Getenv("USERPROFILE"), home)
+	}
+	return paths.Absolute(h.Options.Dir, home, cmp.Or(h.Getenv("CLAUDE_CONFIG_DIR"), "~/.claude"))
+}
+
+// readText returns the contents of a regular file of modest size.
+func readText(path string) (string, bool) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxFile {
+		return "", false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return "", false
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFile))
+	return string(data), err == nil
+}
+
+// projectDenials returns the project's deny rules, which can only take away.
+func projectDenials(dir string) (rules []string) {
+	for _, name := range []string{"settings.json", "settings.local.json"} {
+		text, _ := readText(filepath.Join(dir, ".claude", name))
+		rules = append(rules, decode[settings]([]byte(strings.TrimPrefix(text, "\ufeff"))).Permissions.Deny...)
+	}
+	return slices.DeleteFunc(rules, func(rule string) bool { return rule == "" })
+}
+
+// projectInstructions returns the instruction files of dir and the folders above
+// it, the outermost first, as a part of a system prompt.
+func projectInstructions(dir, userConfig string) string {
+	folders := []string{dir}
+	for parent := filepath.Dir(dir); parent != folders[0]; parent = filepath.Dir(parent) {
+		folders = slices.Insert(folders, 0, parent)
+	}
+	in := instructions{seen: map[string]bool{}}
+	repository := ""
+	for _, folder := range folders {
+		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+			repository = folder
+		}
+		in.root = cmp.Or(repository, folder)
+		own := filepath.Join(folder, ".claude")
+		found := in.add(filepath.Join(folder, "CLAUDE.md"), 0)
+		if own != userConfig { // which Claude Code reads by itself
+			found = in.add(filepath.Join(own, "CLAUDE.md"), 0) || found
+			in.addRules(filepath.Join(own, "rules"))
+		}
+		if !found {
+			in.add(filepath.Join(folder, "AGENTS.md"), 0)
+		}
+		in.add(filepath.Join(folder, "CLAUDE.local.md"), 0)
+	}
+	return in.text.String()
+}
+
+type instructions struct {
+	// root is the folder that no link or import may leave, so that a project
+	// cannot have the user's other files sent to the model.
+	root string
+	seen map[string]bool
+	text strings.Builder
+}
+
+var (
+	codeSpans = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
+	imports   = regexp.MustCompile(`(?:^|\s)@([^\s~/]\S*)`)
+)
+
+// add appends a file and those that it imports with "@path", and reports whether
+// the file could be read.
+func (in *instructions) add(path string, depth int) bool {
+	real, err := filepath.EvalSymlinks(path)
+	if err != nil || depth > maxImportDepth || in.text.Len() > maxInstructions {
+		return false
+	}
+	if in.seen[real] {
+		return true
+	}
+	if _, inside := paths.Within(in.root, real); !inside {
+		return false
+	}
+	text, ok := readText(real)
+	if !ok {
+		return false
+	}
+	in.seen[real] = true
+	in.text.WriteString("Project instructions from " + path + ":\n\n" + text + "\n\n")
+	for _, match := range imports.FindAllStringSubmatch(codeSpans.ReplaceAllString(text, ""), -1) {
+		in.add(filepath.Join(filepath.Dir(real), match[1]), depth+1)
+	}
+	return true
+}
+
+func (in *instructions) addRules(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && filepath.Ext(path) == ".md" {
+			in.add(path, 0)
+		}
+		return nil
+	})
+}

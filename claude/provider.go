@@ -1,0 +1,227 @@
+package claude
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// Provider runs Claude Code. The zero value is ready for use.
+type Provider struct {
+	// Deny holds permission rules in Claude Code's syntax, such as "WebSearch"
+	// or "Bash(git push:*)". They hold at every access level.
+	Deny []string
+	// MaxTurns limits the model calls for one prompt, which then ends with
+	// [agentrunner.StopMaxTurns]. Zero is no limit.
+	MaxTurns int
+	// IgnoreUserSettings leaves out the user's settings.json, with its hooks,
+	// plugins and deny rules, and all MCP servers but the host's.
+	IgnoreUserSettings bool
+}
+
+// Info describes the provider "claude".
+func (Provider) Info() agentrunner.ProviderInfo {
+	return agentrunner.ProviderInfo{
+		ID: "claude", Name: "Claude Code", Command: "claude",
+		Install: "npm install -g @anthropic-ai/claude-code", Login: "claude auth login",
+	}
+}
+
+// Capabilities returns what Claude Code can do.
+func (Provider) Capabilities() agentrunner.Capabilities {
+	return agentrunner.Capabilities{
+		Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
+		ListModels: true, SetModel: true, Effort: true, Steer: true, Images: true, Commands: true,
+		MCPStdio: true, MCPHTTP: true, Questions: true, Subagents: true, LiveOutput: true,
+		Plan: true, Retract: true, Usage: true, Cost: true, NativeSchema: true,
+	}
+}
+
+var uuidForm = regexp.MustCompile(`^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
+
+// checkSessionID refuses what Claude Code would look up as a title or a path.
+func checkSessionID(id string) error {
+	if !uuidForm.MatchString(id) {
+		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "there is no conversation %q: Claude Code's ids are UUIDs", id)
+	}
+	return nil
+}
+
+// Launch says how to start Claude Code for h.Options.
+func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
+	o := &h.Options
+	if p.MaxTurns < 0 {
+		return agentrunner.Launch{}, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "MaxTurns is negative")
+	}
+	sessionID, flags := o.SessionID, p.flags(h)
+	if o.SessionID != "" {
+		if err := checkSessionID(o.SessionID); err != nil {
+			return agentrunner.Launch{}, err
+		}
+		flags = append(flags, "--resume="+o.SessionID)
+	}
+	if o.Fork {
+		flags = append(flags, "--fork-session")
+	}
+	if o.SessionID == "" || o.Fork {
+		sessionID = newUUID() // Claude Code would name its own only after a prompt
+		flags = append(flags, "--session-id="+sessionID)
+	}
+	return agentrunner.Launch{
+		Flags: flags,
+		Env: []string{
+			// Left by a Claude Code that runs the host.
+			"CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT",
+			// It outranks the flag and later changes; flags passes it on as the default.
+			effortVariable,
+			neverSet,
+			"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS=1",
+			"CLAUDE_CODE_STARTUP_FAILURE_RESULTS=1",
+			"CLAUDE_CODE_NO_MODEL_FALLBACK=1",
+			"CLAUDE_CODE_ENABLE_APPEND_SUBAGENT_PROMPT=1",
+			// Every model gets TodoWrite, which sends the whole plan each time.
+			"CLAUDE_CODE_ENABLE_TODO_TOOLS=1", "CLAUDE_CODE_ENABLE_TASKS=0",
+		},
+		Connect: func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
+			return connect(ctx, conn, h, sessionID, p.initialize(h))
+		},
+	}, nil
+}
+
+const effortVariable = "CLAUDE_CODE_EFFORT_LEVEL"
+
+func (p Provider) flags(h *agentrunner.Host) []string {
+	o := &h.Options
+	flags := []string{
+		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
+		"--include-partial-messages", "--forward-subagent-text", "--thinking-display=summarized",
+		"--permission-prompt-tool", "stdio", "--permission-mode", "default",
+		"--await-initialize", "--initialize-fields=settings",
+		// Naming them puts them on offer, so that a search needs no shell.
+		"--allowedTools=Glob,Grep",
+	}
+	var sources []string
+	if p.IgnoreUserSettings {
+		flags = append(flags, "--strict-mcp-config")
+	} else {
+		sources = append(sources, "user")
+	}
+	if o.TrustProject {
+		sources = append(sources, "project", "local")
+	}
+	flags = append(flags, "--setting-sources="+strings.Join(sources, ","))
+	if o.Model != "" {
+		flags = append(flags, "--model="+o.Model)
+	}
+	if effort := cmp.Or(o.Effort, h.Getenv(effortVariable)); effort != "" {
+		flags = append(flags, "--effort="+effort)
+	}
+	if p.MaxTurns > 0 {
+		flags = append(flags, "--max-turns="+strconv.Itoa(p.MaxTurns))
+	}
+	return flags
+}
+
+// initializeRequest carries all that must stay out of the arguments.
+type initializeRequest struct {
+	Subtype              string                   `json:"subtype"`
+	AppendSystemPrompt   string                   `json:"appendSystemPrompt,omitempty"`
+	AppendSubagentPrompt string                   `json:"appendSubagentSystemPrompt,omitempty"`
+	SystemPromptSnapshot *bool                    `json:"systemPromptSnapshot,omitempty"`
+	JSONSchema           json.RawMessage          `json:"jsonSchema,omitempty"`
+	MCPServers           map[string]mcpServer     `json:"mcpServers,omitempty"`
+	Hooks                map[string][]hookMatcher `json:"hooks,omitempty"`
+	Settings             settings                 `json:"settings"`
+}
+
+type hookMatcher struct {
+	CallbackIDs []string `json:"hookCallbackIds"`
+	Timeout     int      `json:"timeout"`
+}
+
+// hookSeconds is about the longest time that a JavaScript timer can hold.
+const hookSeconds = 24 * 24 * 60 * 60
+
+// settings are those of a settings.json. They outrank the user's and the
+// project's, and their rules are added to theirs.
+type settings struct {
+	Permissions struct {
+		Ask  []string `json:"ask,omitempty"`
+		Deny []string `json:"deny,omitempty"`
+	} `json:"permissions"`
+	// UseAutoModeDuringPlan would leave commands in plan mode to a classifier.
+	UseAutoModeDuringPlan bool `json:"useAutoModeDuringPlan"`
+	Sandbox               struct {
+		AutoAllowBash bool `json:"autoAllowBashIfSandboxed"`
+	} `json:"sandbox"`
+}
+
+func (p Provider) initialize(h *agentrunner.Host) initializeRequest {
+	o := &h.Options
+	req := initializeRequest{
+		Subtype: "initialize", AppendSystemPrompt: h.Instructions(),
+		JSONSchema: nativeSchema(o.OutputSchema), MCPServers: mcpServers(o.MCPServers),
+	}
+	req.Settings.Permissions.Deny = p.Deny
+	if o.SessionID != "" {
+		req.SystemPromptSnapshot = new(false) // or the stored prompt is used again
+	}
+	if !o.TrustProject {
+		req.Settings.Permissions.Deny = slices.Concat(p.Deny, projectDenials(o.Dir))
+		req.AppendSubagentPrompt = projectInstructions(o.Dir, configDir(h))
+		req.AppendSystemPrompt = req.AppendSubagentPrompt + req.AppendSystemPrompt
+	}
+	if o.Access != agentrunner.AccessFull {
+		req.Hooks = map[string][]hookMatcher{"PreToolUse": {{CallbackIDs: []string{"access"}, Timeout: hookSeconds}}}
+		req.Settings.Permissions.Ask = []string{"*"}
+	}
+	return req
+}
+
+type mcpServer struct {
+	Type    string            `json:"type"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+func mcpServers(servers []agentrunner.MCPServer) map[string]mcpServer {
+	all := map[string]mcpServer{}
+	for _, s := range servers {
+		server := mcpServer{Type: "stdio", Command: literal(s.Command), Env: literals(s.Env), URL: literal(s.URL), Headers: literals(s.Headers)}
+		if s.URL != "" {
+			server.Type = "http"
+		}
+		for _, arg := range s.Args {
+			server.Args = append(server.Args, literal(arg))
+		}
+		all[s.Name] = server
+	}
+	return all
+}
+
+// neverSet is a variable that the launch unsets, so that it expands to a default.
+const neverSet = "AGENTRUNNER_NEVER_SET"
+
+// literal keeps Claude Code from expanding ${VAR} in an MCP server's settings.
+// It has no escape, but it expands only once.
+func literal(text string) string {
+	return strings.ReplaceAll(text, "${", "${"+neverSet+":-$}{")
+}
+
+func literals(values map[string]string) map[string]string {
+	all := make(map[string]string, len(values))
+	for name, value := range values {
+		all[name] = literal(value)
+	}
+	return all
+}

@@ -1,0 +1,170 @@
+package claude
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// result ends one of Claude Code's own turns.
+type result struct {
+	Subtype        string          `json:"subtype"`
+	IsError        bool            `json:"is_error"`
+	TerminalReason string          `json:"terminal_reason"`
+	StopReason     string          `json:"stop_reason"`
+	Text           string          `json:"result"`
+	Errors         []string        `json:"errors"`
+	APIStatus      int             `json:"api_error_status"`
+	StartupFailure string          `json:"startup_failure_reason"`
+	Structured     json.RawMessage `json:"structured_output"`
+	// Answers are the uuids of the messages that it answers.
+	Answers []string `json:"user_message_uuids"`
+	// Origin is set if nobody prompted it.
+	Origin *struct{} `json:"origin"`
+
+	// Tokens leave out subagents.
+	Tokens Tokens `json:"usage"`
+	// SinceLast includes them. TotalCost and Totals cover the whole conversation.
+	SinceLast map[string]modelUsage `json:"model_usage_since_last_result"`
+	Totals    map[string]modelUsage `json:"modelUsage"`
+	TotalCost float64               `json:"total_cost_usd"`
+}
+
+type modelUsage struct {
+	Input         int64   `json:"inputTokens"`
+	CacheRead     int64   `json:"cacheReadInputTokens"`
+	CacheCreation int64   `json:"cacheCreationInputTokens"`
+	Output        int64   `json:"outputTokens"`
+	Thinking      int64   `json:"thinkingTokens"`
+	Cost          float64 `json:"costUSD"`
+	ContextWindow int64   `json:"contextWindow"`
+}
+
+func (a *agent) result(r *result) {
+	if r.StartupFailure != "" || r.IsError && a.turn == nil {
+		a.failStart(r.failure("")) // without effect after the handshake
+	}
+	t := a.turn
+	if !a.claims(t, r) {
+		f := a.background
+		f.account(a.meter.read(r, f.model))
+		if _, err := r.outcome(f.apiError); err != nil {
+			f.notice(agentrunner.NoticeWarning, err.Message)
+		}
+		f.apiError, f.spent = "", agentrunner.Usage{}
+		return
+	}
+	t.account(a.meter.read(r, t.model))
+	t.started, t.busy, t.answered = true, false, true
+	for uuid, steer := range t.pending {
+		if slices.Contains(r.Answers, uuid) || len(r.Answers) == 0 && steer == nil {
+			delete(t.pending, uuid)
+			if steer != nil {
+				steer.Delivered()
+			}
+		}
+	}
+	reason, err := r.outcome(t.apiError)
+	t.outcome.StopReason, t.apiError = reason, ""
+	if len(r.Structured) > 0 && string(r.Structured) != "null" {
+		t.outcome.Structured = r.Structured
+	}
+	if err != nil {
+		a.fail(t, err)
+	} else {
+		a.settle(t)
+	}
+}
+
+// claims reports whether r is part of t: it answers one of t's messages, or it
+// follows up on t's work.
+func (a *agent) claims(t *turn, r *result) bool {
+	switch {
+	case t == nil:
+		return false
+	case slices.ContainsFunc(r.Answers, func(uuid string) bool { _, ours := t.pending[uuid]; return ours }):
+		return true
+	case t.answered:
+		return true
+	}
+	return a.speaking() == t && (len(t.pending) == 0 || len(r.Answers) == 0 && r.Origin == nil)
+}
+
+// outcome says how r ended. The code is that of the turn's last API error.
+func (r *result) outcome(code string) (agentrunner.StopReason, *agentrunner.Error) {
+	switch {
+	case strings.HasPrefix(r.TerminalReason, "aborted"):
+		return agentrunner.StopInterrupted, nil
+	case r.Subtype == "error_max_turns":
+		return agentrunner.StopMaxTurns, nil
+	case r.StopReason == "refusal":
+		return agentrunner.StopRefusal, nil
+	case r.IsError && code == "max_output_tokens", !r.IsError && r.StopReason == "max_tokens":
+		return agentrunner.StopMaxTokens, nil
+	case r.IsError, strings.HasPrefix(r.Subtype, "error"):
+		return "", r.failure(code)
+	}
+	return agentrunner.StopCompleted, nil
+}
+
+func (r *result) failure(code string) *agentrunner.Error {
+	message := cmp.Or(strings.Join(r.Errors, "; "), r.Text, "Claude Code failed: "+cmp.Or(r.TerminalReason, r.Subtype))
+	var kind agentrunner.ErrorKind
+	switch {
+	case r.StartupFailure == "resume_target_not_found", strings.HasPrefix(message, "No conversation found"):
+		kind = agentrunner.ErrSessionNotFound
+	case r.Subtype == "error_max_structured_output_retries":
+		kind = agentrunner.ErrInvalidOutput
+	case r.TerminalReason == "prompt_too_long", r.TerminalReason == "blocking_limit":
+		kind = agentrunner.ErrContextExceeded
+	case code == "authentication_failed":
+		kind = agentrunner.ErrAuth
+	case code == "rate_limit":
+		kind = agentrunner.ErrRateLimited
+	case code == "model_not_found":
+		kind = agentrunner.ErrInvalidOptions
+	default:
+		return agentrunner.ModelError(r.APIStatus, message)
+	}
+	return agentrunner.Errorf(kind, "%s", message)
+}
+
+// A meter works out what each result of a process has used.
+type meter struct {
+	total float64 // the conversation's cost so far
+	// unknown means that the conversation has a past, whose cost is not known.
+	unknown bool
+}
+
+// read returns the usage since the last result. The model is the main thread's.
+func (m *meter) read(r *result, model string) agentrunner.Usage {
+	var u agentrunner.Usage
+	if r.SinceLast == nil {
+		u = r.Tokens.usage()
+		if !m.unknown {
+			u.CostUSD = max(0, r.TotalCost-m.total)
+		}
+	}
+	m.total, m.unknown = r.TotalCost, false
+	for _, used := range r.SinceLast {
+		one := Tokens{used.Input, used.CacheRead, used.CacheCreation, used.Output}.usage()
+		one.ReasoningTokens, one.CostUSD = used.Thinking, used.Cost
+		u = u.Add(one)
+	}
+	for _, models := range []map[string]modelUsage{r.SinceLast, r.Totals} {
+		for name, used := range models {
+			// A name can have a suffix, such as "[1m]", that the API's lacks.
+			if base, _, _ := strings.Cut(name, "["); u.ContextSize == 0 && (base == model || len(models) == 1) {
+				u.ContextSize = used.ContextWindow
+			}
+		}
+	}
+	return u
+}
+
+func (t Tokens) usage() agentrunner.Usage {
+	return agentrunner.Usage{InputTokens: t.Input + t.CacheRead + t.CacheCreation, CachedInputTokens: t.CacheRead, OutputTokens: t.Output}
+}

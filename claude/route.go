@@ -1,0 +1,197 @@
+package claude
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// handle passes a message to the turn that it belongs to, or to the background.
+func (a *agent) handle(m *Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch m.Type {
+	case "stream_event":
+		a.feedFor(m.ParentToolUseID).stream(m)
+	case "assistant":
+		a.feedFor(m.ParentToolUseID).assistant(m)
+	case "user":
+		for i := range m.Message.Content {
+			if b := &m.Message.Content[i]; b.Type == "tool_result" {
+				a.feedOf(b.ToolUseID).endCall(b, &m.ToolUseResult)
+			}
+		}
+	case "result":
+		a.result(new(decode[result](m.Raw)))
+	case "command_lifecycle":
+		s := decode[system](m.Raw)
+		a.lifecycle(s.CommandUUID, s.State)
+	case "system":
+		if m.Subtype != "thinking_tokens" && m.Subtype != "status" { // frequent, and of no use here
+			a.system(m.Subtype, new(decode[system](m.Raw)))
+		}
+	}
+}
+
+// speaking returns the turn that the main thread works for, or nil.
+func (a *agent) speaking() *turn {
+	if t := a.turn; t != nil && (t.started || !a.reportsLifecycle) {
+		return t
+	}
+	return nil
+}
+
+// feedFor returns the feed of the main thread or of a subagent. A subagent's
+// last words can trail the turn that started it.
+func (a *agent) feedFor(parentID string) *feed {
+	if t := a.speaking(); t != nil && (parentID == "" || t.calls[parentID] != nil || t.parents[parentID]) {
+		return t.feed
+	}
+	return a.background
+}
+
+// feedOf returns the feed that announced a tool call.
+func (a *agent) feedOf(toolID string) *feed {
+	if a.background.calls[toolID] != nil {
+		return a.background
+	}
+	return a.feedFor("")
+}
+
+// system holds the fields of the "system" messages that matter here.
+type system struct {
+	CommandUUID string `json:"command_uuid"`
+	State       string `json:"state"`
+
+	SessionID  string `json:"session_id"`
+	MCPServers []struct {
+		Name   string `json:"name"`
+		Status string `json:"status"`
+	} `json:"mcp_servers"`
+
+	Attempt     int    `json:"attempt"`
+	MaxRetries  int    `json:"max_retries"`
+	DelayMS     int64  `json:"retry_delay_ms"`
+	ErrorStatus int    `json:"error_status"`
+	Error       string `json:"error"`
+
+	OriginalModel string `json:"original_model"`
+	FallbackModel string `json:"fallback_model"`
+	Message       string `json:"message"`
+
+	task
+	Tasks []task `json:"tasks"`
+}
+
+type task struct {
+	TaskID     string `json:"task_id"`
+	TaskType   string `json:"task_type"`
+	ToolUseID  string `json:"tool_use_id"`
+	Background bool   `json:"is_backgrounded"`
+	Status     string `json:"status"`
+	Summary    string `json:"summary"`
+}
+
+func (a *agent) system(subtype string, s *system) {
+	f, t := a.feedFor(""), a.speaking()
+	switch subtype {
+	case "init":
+		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventSession, SessionID: s.SessionID})
+		a.checkServers(s)
+	case "session_state_changed":
+		a.reportsState, a.idle = true, s.State == "idle"
+		if t != nil && a.idle {
+			t.busy = false
+			a.settle(t)
+		}
+	case "api_retry":
+		a.retry(t, s)
+	case "compact_boundary":
+		f.notice(agentrunner.NoticeCompaction, "the conversation was summarized to fit the context")
+	case "model_fallback", "model_refusal_fallback":
+		f.notice(agentrunner.NoticeWarning, fmt.Sprintf("%s answers in place of %s", s.FallbackModel, s.OriginalModel))
+	case "permission_denied":
+		a.feedOf(s.ToolUseID).denied(s.ToolUseID, s.Message)
+	case "background_tasks_changed":
+		a.tasksChanged(t, s.Tasks)
+	case "task_started":
+		if t != nil && a.feedOf(s.ToolUseID) == t.feed {
+			t.taskStarted(s.task)
+		}
+	case "task_notification":
+		a.feedOf(s.ToolUseID).endTask(s.task)
+		if t != nil {
+			t.dropCommand(s.TaskID)
+		}
+	}
+}
+
+func (t *turn) taskStarted(task task) {
+	t.delegated = t.delegated || task.Background && task.TaskType != "local_bash"
+	switch {
+	case len(t.commands)+len(t.parents) >= maxCalls:
+	case task.TaskType != "local_bash":
+		t.parents[task.ToolUseID] = true
+	case t.commands[task.TaskID] == nil:
+		t.commands[task.TaskID] = &command{toolID: task.ToolUseID, background: task.Background}
+	}
+}
+
+func (a *agent) tasksChanged(t *turn, tasks []task) {
+	a.subagents = 0
+	for _, task := range tasks {
+		if task.TaskType != "local_bash" {
+			a.subagents++
+		} else if t != nil && t.commands[task.TaskID] != nil {
+			t.commands[task.TaskID].background = true // it outran its timeout
+		}
+	}
+	if t != nil && a.subagents > 0 {
+		t.delegated = true
+	}
+}
+
+// retry reports a retry. Claude Code would try a rejected key for three minutes;
+// it gets one more try, which is what a token that has expired needs.
+func (a *agent) retry(t *turn, s *system) {
+	cause := cmp.Or(s.Error, "unknown")
+	if s.ErrorStatus != 0 {
+		cause = fmt.Sprintf("HTTP %d, %s", s.ErrorStatus, cause)
+	}
+	delay := time.Duration(s.DelayMS) * time.Millisecond
+	if t != nil && s.Error == "authentication_failed" && (s.Attempt > 1 || delay > 3*time.Second) {
+		a.fail(t, agentrunner.Errorf(agentrunner.ErrAuth, "the API rejected Claude Code's credentials (%s)", cause))
+		return
+	}
+	a.feedFor("").notice(agentrunner.NoticeRetry,
+		fmt.Sprintf("the model call failed (%s); retry %d of %d in %v", cause, s.Attempt, s.MaxRetries, delay))
+}
+
+// checkServers reports each MCP server that is newly out of order. The user's
+// own may still be connecting; the host's have been waited for.
+func (a *agent) checkServers(s *system) {
+	status := map[string]string{}
+	for _, server := range a.host.Options.MCPServers {
+		status[server.Name] = "rejected"
+	}
+	for _, server := range s.MCPServers {
+		if _, hosts := status[server.Name]; hosts || server.Status == "failed" {
+			status[server.Name] = server.Status
+		}
+	}
+	failed := map[string]bool{}
+	var notices []string
+	for name, state := range status {
+		if failed[name] = state != "connected"; failed[name] && !a.failedServers[name] {
+			notices = append(notices, fmt.Sprintf("the MCP server %q did not start (its status is %q)", name, state))
+		}
+	}
+	a.failedServers = failed
+	slices.Sort(notices)
+	for _, text := range notices {
+		a.host.Notify(agentrunner.NoticeMCPFailed, text)
+	}
+}

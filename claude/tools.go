@@ -1,0 +1,193 @@
+package claude
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// A call is a tool call that has not ended.
+type call struct {
+	name, parentID string
+	kind           agentrunner.ToolKind
+	input          toolInput
+	// approved identifies the input that the access level has let through.
+	approved approval
+	// detached means that its subagent works on in the background, and report is
+	// how that ended.
+	detached bool
+	report   *task
+}
+
+// toolInput holds the inputs of the built-in tools that matter here.
+type toolInput struct {
+	Command      string `json:"command"`
+	Description  string `json:"description"`
+	FilePath     string `json:"file_path"`
+	NotebookPath string `json:"notebook_path"`
+	Path         string `json:"path"`
+	Pattern      string `json:"pattern"`
+	URL          string `json:"url"`
+	Query        string `json:"query"`
+	Skill        string `json:"skill"`
+	Isolation    string `json:"isolation"`
+
+	Content    string `json:"content"`
+	OldString  string `json:"old_string"`
+	NewString  string `json:"new_string"`
+	ReplaceAll bool   `json:"replace_all"`
+
+	Todos []struct {
+		Content string                 `json:"content"`
+		Status  agentrunner.PlanStatus `json:"status"`
+	} `json:"todos"`
+}
+
+// hidden reports whether a tool is plumbing, which gets no tool events.
+func hidden(name string) bool {
+	return name == "ToolSearch" || name == "StructuredOutput" || name == "TodoWrite"
+}
+
+// harmless reports whether a tool acts on the conversation alone.
+func harmless(name string) bool {
+	switch name {
+	case "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ReportFindings", "ListAgents", "CronList",
+		"TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop":
+		return true
+	}
+	return hidden(name)
+}
+
+// describe says what a call does. A tool that is not known here is of the kind
+// "other", and so needs a decision.
+func describe(name string, input json.RawMessage, servers []agentrunner.MCPServer) (agentrunner.PermissionRequest, toolInput) {
+	req := agentrunner.PermissionRequest{Name: name, Kind: agentrunner.ToolOther, Input: input}
+	if server, tool, ok := splitMCP(name, servers); ok {
+		req.Kind, req.Server, req.Title = agentrunner.ToolMCP, server, server+": "+tool
+		return req, toolInput{}
+	}
+	in := decode[toolInput](input)
+	var path string
+	switch name {
+	case "Bash", "PowerShell", "Monitor":
+		req.Kind, req.Command = agentrunner.ToolExecute, in.Command
+	case "Read":
+		req.Kind, path = agentrunner.ToolRead, in.FilePath
+	case "Skill":
+		req.Kind, req.Title = agentrunner.ToolRead, "Skill "+in.Skill
+	case "Write", "Edit", "MultiEdit":
+		req.Kind, path = agentrunner.ToolEdit, in.FilePath
+	case "NotebookEdit":
+		req.Kind, path = agentrunner.ToolEdit, in.NotebookPath
+	case "Glob", "Grep":
+		req.Kind, req.Title, path = agentrunner.ToolSearch, name+" "+in.Pattern, in.Path
+	case "LSP":
+		req.Kind = agentrunner.ToolSearch
+	case "WebFetch", "WebSearch":
+		req.Kind, req.Title = agentrunner.ToolFetch, name+" "+cmp.Or(in.URL, in.Query)
+	case "Agent", "Task":
+		req.Kind, req.Title = agentrunner.ToolTask, in.Description
+	}
+	if path != "" {
+		req.Paths = []string{path}
+	}
+	return req, in
+}
+
+// splitMCP takes "mcp__server__tool" apart. A server's name can hold "__".
+func splitMCP(name string, servers []agentrunner.MCPServer) (server, tool string, ok bool) {
+	name, ok = strings.CutPrefix(name, "mcp__")
+	server, tool, _ = strings.Cut(name, "__")
+	for _, s := range servers {
+		if rest, found := strings.CutPrefix(name, s.Name+"__"); found && len(s.Name) > len(server) {
+			server, tool = s.Name, rest
+		}
+	}
+	return server, tool, ok
+}
+
+func (f *feed) startCall(b *Block, parentID string) {
+	if b.ID == "" || f.calls[b.ID] != nil {
+		return
+	}
+	if len(f.calls) >= maxCalls {
+		clear(f.calls)
+	}
+	req, in := describe(b.Name, b.Input, f.servers)
+	f.calls[b.ID] = &call{name: b.Name, parentID: parentID, kind: req.Kind, input: in}
+	if !hidden(b.Name) {
+		f.emit(agentrunner.CodingAgentEvent{
+			Type: agentrunner.EventToolStart, ID: b.ID, ParentID: parentID, Name: b.Name, Kind: req.Kind,
+			Title: req.Title, Input: b.Input, Command: req.Command, Paths: req.Paths,
+		})
+	}
+}
+
+// denied reports a call that one of Claude Code's own rules has refused.
+func (f *feed) denied(id, reason string) {
+	if c := f.calls[id]; c != nil && !hidden(c.name) {
+		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventPermission, ID: id, Allowed: new(false), Text: reason})
+	}
+}
+
+// exitStatus matches the only place where a failed command's status shows.
+var exitStatus = regexp.MustCompile(`^Exit code (\d{1,10})(?:\n|$)`)
+
+func (f *feed) endCall(b *Block, details *ToolDetails) {
+	c := f.calls[b.ToolUseID]
+	if c == nil {
+		return
+	}
+	if details.Status == "async_launched" && !b.IsError && f.turn != nil {
+		if c.detached = true; c.report != nil {
+			f.endTask(*c.report)
+		}
+		return
+	}
+	delete(f.calls, b.ToolUseID)
+	if c.name == "TodoWrite" && !b.IsError {
+		plan := make([]agentrunner.PlanStep, len(c.input.Todos))
+		for i, todo := range c.input.Todos {
+			plan[i] = agentrunner.PlanStep{Text: todo.Content, Status: todo.Status}
+		}
+		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventPlan, ParentID: c.parentID, Plan: plan})
+	}
+	if hidden(c.name) {
+		return
+	}
+	end := agentrunner.CodingAgentEvent{Type: agentrunner.EventToolEnd, ID: b.ToolUseID, Output: b.Content.Text(), IsError: b.IsError}
+	switch {
+	case c.kind == agentrunner.ToolExecute && b.IsError:
+		if m := exitStatus.FindStringSubmatch(end.Output); m != nil {
+			code, _ := strconv.Atoi(m[1])
+			end.ExitCode, end.Output = &code, end.Output[len(m[0]):]
+		}
+	case b.IsError:
+	case c.kind == agentrunner.ToolExecute && details.Stdout != nil && details.BackgroundTaskID == "":
+		if end.Output = *details.Stdout; details.ReturnCodeInterpretation == "" {
+			end.ExitCode = new(0)
+		}
+	case c.kind == agentrunner.ToolEdit:
+		end.Diffs = appliedDiffs(c.input, details)
+	case c.kind == agentrunner.ToolTask:
+		end.Output = cmp.Or(details.Content.Text(), end.Output)
+	}
+	f.emit(end)
+}
+
+// endTask ends the call of a subagent that worked in the background. Its tool
+// result only said that it had begun.
+func (f *feed) endTask(t task) {
+	c := f.calls[t.ToolUseID]
+	if c == nil {
+		return
+	}
+	if c.report = &t; c.detached {
+		delete(f.calls, t.ToolUseID)
+		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventToolEnd, ID: t.ToolUseID, Output: t.Summary, IsError: t.Status != "completed"})
+	}
+}

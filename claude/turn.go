@@ -1,0 +1,252 @@
+package claude
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// pace is how often a running command's output is fetched, and an interrupt
+// that has had no effect is sent again.
+const pace = 250 * time.Millisecond
+
+// A turn is one call of Prompt. For Claude Code that can be several: a steer
+// that comes too late to join gets its own, and so does a subagent's report.
+type turn struct {
+	*feed
+	settled chan struct{}
+	outcome agentrunner.Outcome
+	failure *agentrunner.Error
+
+	// pending holds the messages that have no answer yet, by uuid. The prompt's
+	// value is nil.
+	pending map[string]*agentrunner.Steer
+	// started means that Claude Code has taken the prompt up. What comes before
+	// that is left over, or unprompted.
+	started bool
+	// busy means that a result is due, and answered that one has come.
+	busy, answered bool
+	// delegated means that work in the background may keep Claude Code busy
+	// after a result.
+	delegated bool
+
+	stopping bool
+	// forgetInterrupt drops the wait for the latest interrupt's answer.
+	forgetInterrupt func()
+	// commands are the shell commands that outlast a moment, by task id.
+	commands map[string]*command
+}
+
+type command struct {
+	toolID     string
+	background bool
+	// forget is set while a request for the output is on its way.
+	forget func()
+}
+
+func (a *agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner.Prompt) (agentrunner.Outcome, error) {
+	t, err := a.begin(host, p)
+	if err != nil {
+		return agentrunner.Outcome{}, err
+	}
+	ticker := time.NewTicker(pace)
+	defer ticker.Stop()
+	for interrupted := host.Interrupted(); ; {
+		select {
+		case <-interrupted:
+			interrupted = nil
+			a.during(t, func() { a.stop(t) })
+			continue
+		case s := <-host.Steers():
+			a.during(t, func() { a.steer(t, s) })
+			continue
+		case <-ticker.C:
+			a.during(t, func() { a.tick(t) })
+			continue
+		case <-t.settled:
+		case <-a.client.Done():
+		case <-ctx.Done():
+		}
+		break
+	}
+	if err := a.client.wait(ctx, t.settled); err != nil {
+		a.during(t, func() { a.end(t) })
+		if t.failure == nil {
+			return agentrunner.Outcome{}, err
+		}
+	}
+	if t.failure != nil {
+		return t.outcome, t.failure
+	}
+	return t.outcome, nil
+}
+
+// during calls f, unless t has ended.
+func (a *agent) during(t *turn, f func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.turn == t {
+		f()
+	}
+}
+
+func (a *agent) begin(host *agentrunner.Turn, p agentrunner.Prompt) (*turn, error) {
+	var content Content
+	for _, image := range p.Images {
+		content = append(content, Block{Type: "image", Source: &ImageSource{
+			Type: "base64", MediaType: image.MediaType, Data: base64.StdEncoding.EncodeToString(image.Data),
+		}})
+	}
+	content = append(content, Block{Type: "text", Text: p.Text})
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	uuid, err := a.client.Send(UserMessage{Content: content, Command: p.Command})
+	if err != nil {
+		return nil, err
+	}
+	a.turn = &turn{
+		feed: newFeed(host.Emit, a.host.Options.MCPServers), settled: make(chan struct{}),
+		pending: map[string]*agentrunner.Steer{uuid: nil}, commands: map[string]*command{},
+		forgetInterrupt: func() {},
+	}
+	a.turn.turn = host
+	return a.turn, nil
+}
+
+func (a *agent) steer(t *turn, s *agentrunner.Steer) {
+	if t.stopping {
+		return
+	}
+	if uuid, err := a.client.Send(UserMessage{Content: Content{{Type: "text", Text: s.Text}}}); err == nil {
+		t.pending[uuid] = s
+	}
+}
+
+// stop ends the turn's work. An interrupt spares commands in the background.
+func (a *agent) stop(t *turn) {
+	if t.stopping {
+		return
+	}
+	t.stopping = true
+	for id, c := range t.commands {
+		if c.background {
+			_, _ = a.client.post(control{Subtype: "stop_task", TaskID: id}, nil)
+		}
+	}
+	a.interrupt(t)
+}
+
+// interrupt also cancels what is queued, since a prompt that has not started
+// would otherwise run in full. Such a prompt gets no result.
+func (a *agent) interrupt(t *turn) {
+	t.forgetInterrupt()
+	t.forgetInterrupt, _ = a.client.post(control{Subtype: "interrupt", CancelQueued: true}, func(body json.RawMessage, _ error) {
+		a.during(t, func() {
+			for _, uuid := range decode[struct {
+				Cancelled []string `json:"cancelled"`
+			}](body).Cancelled {
+				delete(t.pending, uuid)
+			}
+			a.settle(t)
+		})
+	})
+}
+
+func (a *agent) tick(t *turn) {
+	if t.stopping {
+		a.interrupt(t)
+		return
+	}
+	for id, c := range t.commands {
+		if c.background || c.forget != nil {
+			continue
+		}
+		c.forget, _ = a.client.post(control{Subtype: "get_task_output", TaskID: id}, func(body json.RawMessage, err error) {
+			a.during(t, func() {
+				if err != nil || t.calls[c.toolID] == nil {
+					return
+				}
+				c.forget = nil
+				t.emit(agentrunner.CodingAgentEvent{
+					Type: agentrunner.EventToolUpdate, ID: c.toolID, Replace: true,
+					Output: decode[struct {
+						Output string `json:"output"`
+					}](body).Output,
+				})
+			})
+		})
+	}
+}
+
+// fail ends the turn with an error, and stops whatever would go on.
+func (a *agent) fail(t *turn, err *agentrunner.Error) {
+	if t.failure == nil {
+		t.failure = err
+	}
+	if a.settle(t); a.turn == t {
+		a.stop(t)
+	}
+}
+
+// settle ends the turn if nothing more is due.
+func (a *agent) settle(t *turn) {
+	switch {
+	case len(t.pending) > 0, t.busy:
+		return
+	case t.delegated && a.reportsState && !a.idle:
+		return
+	case t.delegated && !a.reportsState && a.subagents > 0:
+		return
+	case !t.answered && !t.stopping && t.failure == nil:
+		t.failure = agentrunner.Errorf(agentrunner.ErrProvider, "Claude Code dropped the prompt without an answer")
+	}
+	a.end(t)
+}
+
+func (a *agent) end(t *turn) {
+	t.forgetInterrupt()
+	for id := range t.commands {
+		t.dropCommand(id)
+	}
+	a.turn = nil
+	close(t.settled)
+}
+
+func (t *turn) dropCommand(id string) {
+	if c := t.commands[id]; c != nil && c.forget != nil {
+		c.forget()
+	}
+	delete(t.commands, id)
+}
+
+// lifecycle follows one of our messages through Claude Code's queue.
+func (a *agent) lifecycle(uuid, state string) {
+	a.reportsLifecycle = true
+	t := a.turn
+	if t == nil {
+		return
+	}
+	steer, ours := t.pending[uuid]
+	if !ours {
+		return
+	}
+	switch state {
+	case "started":
+		t.started, t.busy = true, true
+		if steer != nil {
+			steer.Delivered()
+		}
+		if t.stopping {
+			a.interrupt(t)
+		}
+	case "completed", "cancelled", "discarded", "refused":
+		delete(t.pending, uuid)
+		// With no state to follow, the last word on a prompt must end the wait.
+		t.busy = t.busy && (steer != nil || a.reportsState)
+		a.settle(t)
+	}
+}
