@@ -3,6 +3,7 @@ package replay
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -83,7 +84,7 @@ func scrub(line string) ([]byte, error) {
 	dec, enc := jsontext.NewDecoder(strings.NewReader(line)), jsontext.NewEncoder(&out)
 	for previous := ""; ; {
 		token, err := dec.ReadToken()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return bytes.TrimSpace(out.Bytes()), nil
 		} else if err != nil {
 			return nil, err
