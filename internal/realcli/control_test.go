@@ -87,13 +87,17 @@ func checkInterruptAtOnce(f *fixture) {
 	}
 }
 
+// heard adds the tool results to what the model was told. Some agents put a
+// steer there.
+func (t *turn) heard() string { return t.told() + t.results() }
+
 func checkSteerCommand(f *fixture) {
 	script := f.write(f.outside("gate.sh"), `until [ -e "$0.open" ]; do sleep 0.1; done; sleep 0.5; echo through`)
 	t := f.play(prompt{during: once(ar.EventToolStart, func() {
 		f.must(f.runner().Steer(f.ctx, "/greet is no command: turn to port"))
 		f.write(script+".open", "")
 	})}, at.Shell("sh "+script), at.Say("Aye."), at.Say("Aye.")).completed("Aye.")
-	f.wantIn("the prompts", t.told(), "/greet is no command: turn to port")
+	f.wantIn("what the model heard", t.heard(), "/greet is no command: turn to port")
 	if _, end := t.tool(ar.ToolExecute); end.IsError || len(t.end.Undelivered) > 0 {
 		f.Error("the steer stopped the command or was not delivered")
 	}
@@ -110,7 +114,7 @@ func checkSteerText(f *fixture) {
 		f.must(f.runner().Steer(f.ctx, "turn to starboard"))
 		close(steered)
 	})}, at.Say("Dead "), at.Wait(steered), at.Say("ahead."), at.Say("Starboard it is.")).completed("Starboard it is.")
-	if n := strings.Count(t.told(), "turn to starboard"); n != 1 {
+	if n := strings.Count(t.heard(), "turn to starboard"); n != 1 {
 		f.Errorf("the model got the steer %d times", n)
 	}
 	f.wantNextTurn()
@@ -122,7 +126,7 @@ func checkSteerInterrupted(f *fixture) {
 		f.interrupt()
 	}).stopped(ar.StopInterrupted)
 	reported := slices.Contains(t.end.Undelivered, "drop anchor")
-	if reached := strings.Contains(f.wantNextTurn().told(), "drop anchor"); reached == reported {
+	if reached := strings.Contains(f.wantNextTurn().heard(), "drop anchor"); reached == reported {
 		f.Errorf("the steer reached the model: %v; it was reported as undelivered: %v", reached, reported)
 	}
 }
