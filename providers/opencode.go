@@ -1,6 +1,127 @@
 package providers
 
-import "github.com/agentrunner/agentrunner"
+import (
+	"crypto/rand"
+	_ "embed"
+	"encoding/json"
+	"net/url"
+	"path/filepath"
+	"strings"
 
-// OpenCode returns the provider "opencode".
-func OpenCode() agentrunner.Provider { return pending("opencode") }
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+)
+
+//go:embed opencode_plugin.mjs
+var openCodePlugin []byte
+
+// OpenCode returns the provider "opencode", which runs `opencode acp` with a
+// plugin of ours that holds the access level. It refuses an OpenCode that does
+// not load the plugin.
+func OpenCode() agentrunner.Provider {
+	return acp.Provider{
+		ID: "opencode", Name: "OpenCode", Command: "opencode", Args: []string{"acp"},
+		Install: "npm install -g opencode-ai", Login: "opencode auth login",
+		Can: &agentrunner.Capabilities{
+			Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
+			ListModels: true, SetModel: true, Effort: true, Steer: true,
+			Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
+			Questions: true, Subagents: true, LiveOutput: true, Plan: true, Retract: true, Usage: true, Cost: true,
+		},
+		Dialect: openCodeDialect,
+	}
+}
+
+// openCodeSettings are the plugin's Settings. They travel in a file of their
+// own, since OpenCode expands {env:..} and {file:..} anywhere in its config.
+type openCodeSettings struct {
+	Instructions string             `json:"instructions"`
+	TrustProject bool               `json:"trustProject"`
+	HostEnv      map[string]*string `json:"hostEnv"`
+}
+
+func openCodeDialect(h *agentrunner.Host) (acp.Dialect, error) {
+	env, err := openCodeEnv(h)
+	if err != nil {
+		return acp.Dialect{}, err
+	}
+	settings := openCodeSettings{h.Instructions(), h.Options.TrustProject, map[string]*string{}}
+	for _, entry := range env {
+		name, _, _ := strings.Cut(entry, "=")
+		settings.HostEnv[name] = nil
+		if value := h.Getenv(name); value != "" {
+			settings.HostEnv[name] = &value
+		}
+	}
+	text, err := json.Marshal(settings)
+	if err == nil {
+		_, err = h.WriteFile("settings.json", text, false)
+	}
+	o := &openCode{options: &h.Options}
+	o.reset()
+	return acp.Dialect{
+		// No flag closes OpenCode's HTTP port, and the user's config could move
+		// it to every interface.
+		Flags: []string{"--hostname", "127.0.0.1", "--mdns=false"},
+		Env:   env, OwnInstructions: true, Orderly: true,
+		Opened: o.opened, Models: openCodeModels, Steer: o.steer, Finish: o.finish,
+		Update: o.update, Tool: o.tool, Permission: o.permission, Extension: o.extension, Error: openCodeError,
+	}, err
+}
+
+func openCodeEnv(h *agentrunner.Host) ([]string, error) {
+	plugin, err := h.WriteFile("agentrunner.mjs", openCodePlugin, false)
+	if err != nil {
+		return nil, err
+	}
+	config, err := withPlugin(h.Getenv("OPENCODE_CONFIG_CONTENT"), plugin)
+	if err != nil {
+		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OPENCODE_CONFIG_CONTENT must be plain JSON, so that a plugin can be added to it: %v", err)
+	}
+	env := []string{
+		"OPENCODE_CONFIG_CONTENT=" + config,
+		"OPENCODE_SERVER_USERNAME=opencode", "OPENCODE_SERVER_PASSWORD=" + rand.Text(),
+		"OPENCODE_ENABLE_QUESTION_TOOL=1",
+		// Before it loads any plugin, OpenCode waits for an npm install that
+		// would retry for over a minute on a machine that is offline.
+		"npm_config_fetch_retries=0", "npm_config_fetch_timeout=15000",
+	}
+	if !h.Options.TrustProject {
+		env = append(env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+	}
+	return env, nil
+}
+
+// withPlugin adds a plugin to a config, and keeps the order of the keys within
+// its sections, which decides among permission rules.
+func withPlugin(config, path string) (string, error) {
+	sections := map[string]json.RawMessage{}
+	if strings.TrimSpace(config) != "" {
+		if err := json.Unmarshal([]byte(config), &sections); err != nil {
+			return "", err
+		}
+	}
+	var plugins []any
+	if list, ok := sections["plugin"]; ok {
+		if err := json.Unmarshal(list, &plugins); err != nil {
+			return "", err
+		}
+	}
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	merged := map[string]any{}
+	for name, section := range sections {
+		merged[name] = section
+	}
+	merged["plugin"] = append(plugins, address.String())
+	text, err := json.Marshal(merged)
+	return string(text), err
+}
+
+// openCodeError knows that OpenCode does not say when a session is missing.
+func openCodeError(method string, err *acp.Error) *agentrunner.Error {
+	resuming := method == "session/resume" || method == "session/load" || method == "session/fork"
+	if resuming && strings.Contains(err.Message, "service failure") && strings.Contains(string(err.Data), `"session"`) {
+		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "OpenCode has no such conversation (%s)", err.Message)
+	}
+	return nil
+}

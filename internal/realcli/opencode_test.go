@@ -12,7 +12,6 @@ var _ = register(agent{
 		"$schema": "https://opencode.ai/config.json",
 		"mcp": {"project": {"type": "local", "command": ["touch", "$MARK"]}}
 	}`},
-	command:       map[string]string{".config/opencode/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
-	efforts:       [2]string{"low", "high"},
-	silentRetries: true,
+	command: map[string]string{".config/opencode/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
+	efforts: [2]string{"low", "high"},
 })
