@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -74,7 +73,7 @@ func recordTurns(t *testing.T, opts ar.Options, turns []turn, root, file string)
 }
 
 // Fields that hold the vendor's prose or describe the machine.
-var blanked = []string{"description", "preamble", "argumentHint", "hint", "serverName", "installationId"}
+var blanked = regexp.MustCompile(`(?i)(?:description|preamble|hint|serverName|installationId)$`)
 
 var platform = regexp.MustCompile(` \([^)]*; (?:x86_64|aarch64)\)`)
 
@@ -96,7 +95,7 @@ func scrub(line string) ([]byte, error) {
 			switch {
 			case kind == '{' && length%2 == 1:
 				previous = text
-			case slices.Contains(blanked, key), len(text) > 300 && !json.Valid([]byte(text)):
+			case blanked.MatchString(key), len(text) > 300 && !json.Valid([]byte(text)):
 				token = jsontext.String("...")
 			default:
 				token = jsontext.String(platform.ReplaceAllString(text, " (Linux)"))
