@@ -149,6 +149,9 @@ func (p *Process) Read(b []byte) (int, error) { return p.stdout.Read(b) }
 // exits or Stop is called.
 func (p *Process) Write(b []byte) (int, error) { return p.stdin.Write(b) }
 
+// CloseStdin gives the process the end of its input, and lets it run on.
+func (p *Process) CloseStdin() { p.stdin.Close() }
+
 // PID returns the process's id.
 func (p *Process) PID() int { return p.child.pid }
 
