@@ -109,7 +109,7 @@ type detector struct {
 }
 
 func (d *detector) detect(ctx context.Context, info agentrunner.ProviderInfo) Agent {
-	how := detectionFor(info.ID)
+	how := detectionFor(info.Command)
 	a := Agent{Provider: info.ID, Auth: AuthUnknown, OldestTested: how.oldest, Fix: info.Install}
 	if info.Command == "" {
 		a.Reason = info.ID + " has no command of its own to look for"
@@ -118,8 +118,8 @@ func (d *detector) detect(ctx context.Context, info agentrunner.ProviderInfo) Ag
 	main, err := d.find(info.Command, d.env)
 	a.Path = main.path
 	var needed probed
-	if err == nil && how.needs != nil {
-		needed, err = d.find(how.needs.Info().Command, main.env)
+	if err == nil && how.needs != "" {
+		needed, err = d.find(how.needs, main.env)
 	}
 	if err != nil {
 		a.Reason = err.Error()
@@ -132,9 +132,9 @@ func (d *detector) detect(ctx context.Context, info agentrunner.ProviderInfo) Ag
 	var neededOld bool
 	var neededErr error
 	auth := AuthUnknown
-	if how.needs != nil {
+	if how.needs != "" {
 		wg.Go(func() {
-			how := detectionFor(how.needs.Info().ID)
+			how := detectionFor(how.needs)
 			version, err := d.version(ctx, needed, how)
 			neededOld, neededErr = olderVersion(version, how.oldest), err
 		})

@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -65,34 +67,32 @@ func verdict(signedIn, signedOut bool) Auth {
 	return AuthUnknown
 }
 
-// claudeAuth asks the CLI, with its settings diverted but not its credential
-// store, and itself looks in the settings that the CLI then does not see.
+// claudeAuth keeps the CLI away from a stored login, which even `auth status`
+// would refresh, and asks it only about the other ways to sign in.
 func claudeAuth(ctx context.Context, c probed) Auth {
+	const store = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
 	dir := c.folder("CLAUDE_CONFIG_DIR", ".claude")
+	login := readSettings[map[string]present](cmp.Or(c.getenv(store), dir), ".credentials.json")
+	state := readSettings[map[string]present](c.folder("CLAUDE_CONFIG_DIR"), ".claude.json")
 	settings := readSettings[struct {
 		Helper present            `json:"apiKeyHelper"`
 		Env    map[string]present `json:"env"`
 	}](dir, "settings.json")
-	state := readSettings[struct {
-		Key     present `json:"primaryApiKey"`
-		Account present `json:"oauthAccount"`
-	}](c.folder("CLAUDE_CONFIG_DIR"), ".claude.json")
-	if settings.Helper || state.Key || settings.Env["ANTHROPIC_API_KEY"] || settings.Env["ANTHROPIC_AUTH_TOKEN"] || settings.Env["CLAUDE_CODE_OAUTH_TOKEN"] {
+	inKeychain := state["oauthAccount"] && runtime.GOOS == "darwin"
+	if login["claudeAiOauth"] || inKeychain || state["primaryApiKey"] || settings.Helper ||
+		settings.Env["ANTHROPIC_API_KEY"] || settings.Env["ANTHROPIC_AUTH_TOKEN"] || settings.Env["CLAUDE_CODE_OAUTH_TOKEN"] {
 		return AuthSignedIn
 	}
-	r := probeRun{args: []string{"auth", "status"}, divert: []string{"CLAUDE_CONFIG_DIR"}}
-	if store := "CLAUDE_SECURESTORAGE_CONFIG_DIR"; !c.hasAny(store) {
-		r.env = []string{store + "=" + c.getenv("CLAUDE_CONFIG_DIR")}
-	}
-	out, _ := c.run(ctx, r) // it exits 1 when signed out
+
+	// It exits 1 when signed out.
+	out, _ := c.run(ctx, probeRun{args: []string{"auth", "status"}, divert: []string{"CLAUDE_CONFIG_DIR", store}})
 	var status struct {
 		LoggedIn *bool `json:"loggedIn"`
 	}
 	if json.Unmarshal(out, &status) != nil || status.LoggedIn == nil {
 		return AuthUnknown
 	}
-	// A release that lacks the variable for the store has looked in the wrong one.
-	doubt := bool(state.Account) || !isAbsent(dir, ".credentials.json")
+	doubt := bool(state["oauthAccount"])
 	for key := range settings.Env {
 		doubt = doubt || strings.HasPrefix(key, "CLAUDE_CODE_USE_") // a cloud's own credentials
 	}

@@ -15,34 +15,33 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/proc"
 	"github.com/agentrunner/agentrunner/internal/redact"
 )
 
-// detection says how to probe one provider.
+// detection says how to probe one command.
 type detection struct {
 	oldest  string // the oldest tested version
 	version func(context.Context, probed) (string, error)
 	auth    func(context.Context, probed) Auth // nil if there is no telling
-	needs   agentrunner.Provider               // whose command it starts in turn
+	needs   string                             // a command that it starts in turn
 }
 
-func detectionFor(id string) detection {
-	switch id {
+func detectionFor(command string) detection {
+	switch command {
 	case "codex":
 		return detection{oldest: "0.177.4", version: versionFlag("--version", "CODEX_HOME"), auth: codexAuth}
 	case "claude":
 		return detection{oldest: "2.1.358", version: versionFlag("--version", "CLAUDE_CONFIG_DIR"), auth: claudeAuth}
-	case "cursor":
+	case "cursor-agent":
 		return detection{version: versionFlag("--version"), auth: cursorAuth}
 	case "opencode":
 		return detection{oldest: "1.19.5", version: openCodeVersion, auth: openCodeAuth}
+	case "pi-acp":
+		return detection{oldest: "0.0.34", version: handshakeVersion, auth: piAuth, needs: "pi"}
 	case "pi":
-		return detection{oldest: "0.0.34", version: handshakeVersion, auth: piAuth, needs: PiRPC()}
-	case "pi-rpc":
 		return detection{oldest: "1.11.0", version: versionFlag("--version", "PI_CODING_AGENT_DIR"), auth: piAuth}
 	case "gemini":
 		return detection{oldest: "0.72.0", version: versionFlag("--version", "GEMINI_CLI_HOME"), auth: geminiAuth}
@@ -81,7 +80,6 @@ func (c probed) folder(key string, inHome ...string) string {
 // probeRun is one run of a command.
 type probeRun struct {
 	args []string
-	env  []string // changes
 	// divert names the variables that tell the CLI where to write. HOME is not
 	// among them, because a version manager's shim needs the real one.
 	divert []string
@@ -104,7 +102,7 @@ func (c probed) run(ctx context.Context, r probeRun) (_ []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	env := slices.Concat(r.env, []string{"NO_COLOR=1", "NODE_DISABLE_COMPILE_CACHE=1", "GEMINI_CLI_NO_RELAUNCH=true"})
+	env := []string{"NO_COLOR=1", "NODE_DISABLE_COMPILE_CACHE=1", "GEMINI_CLI_NO_RELAUNCH=true"}
 	for _, key := range slices.Concat(r.divert, []string{"TMPDIR", "TMP", "TEMP"}) {
 		env = append(env, key+"="+scratch)
 	}

@@ -43,7 +43,7 @@ func detectUnchanged(t *testing.T, dir string, env []string, ids ...string) []pr
 		return files
 	}
 	before := list()
-	agents := providers.Detect(t.Context(), providers.DetectOptions{Env: env, Providers: ids, Timeout: 2 * time.Minute})
+	agents := providers.Detect(t.Context(), providers.DetectOptions{Env: env, Providers: ids, Timeout: time.Minute})
 	if diff := cmp.Diff(before, list()); diff != "" {
 		t.Errorf("Detect changed the disk:\n%s", diff)
 	}

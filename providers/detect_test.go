@@ -166,7 +166,7 @@ func TestDetectAuth(t *testing.T) {
 		{name: "has no such command", id: "claude", script: "exit 1", want: AuthUnknown},
 		{name: "key helper", id: "claude", script: claudeOut, file: ".claude/settings.json", text: `{"apiKeyHelper":"x"}`, want: AuthSignedIn},
 		{name: "cloud", id: "claude", script: claudeOut, file: ".claude/settings.json", text: `{"env":{"CLAUDE_CODE_USE_BEDROCK":"1"}}`, want: AuthUnknown},
-		{name: "other store", id: "claude", script: claudeOut, file: ".claude.json", text: `{"oauthAccount":{"a":1}}`, want: AuthUnknown},
+		{name: "stored", id: "claude", script: claudeOut, file: ".claude/.credentials.json", text: `{"claudeAiOauth":{"a":"` + secret + `"}}`, want: AuthSignedIn},
 		{name: "key it ignores", id: "codex", env: "OPENAI_API_KEY=" + secret, want: AuthSignedOut},
 		{name: "tokens", id: "codex", file: ".codex/auth.json", text: `{"OPENAI_API_KEY":null,"tokens":{"a":"` + secret + `"}}`, want: AuthSignedIn},
 		{name: "broken file", id: "codex", file: ".codex/auth.json", text: `{"tokens`, want: AuthUnknown},
