@@ -118,6 +118,12 @@ func (c *Conversation) foreign(sessionID string) bool {
 	return sessionID != own && sessionID != "" && own != ""
 }
 
+// stray reports whether a request must not be put to the host: it is foreign, or
+// it trails a cancelled turn.
+func (c *Conversation) stray(sessionID string) bool {
+	return c.foreign(sessionID) || c.turn == nil && c.cancelled
+}
+
 func (c *Conversation) updated(u *Update) {
 	c.lock()
 	defer c.unlock()
@@ -137,11 +143,15 @@ func (c *Conversation) notified(method string, params json.RawMessage) {
 func (c *Conversation) requested(method string, params json.RawMessage) Responder {
 	c.lock()
 	defer c.unlock()
-	switch {
-	case method == methodPermission:
+	if method == methodPermission {
 		return c.permission(new(decode[PermissionRequest](params)))
-	case c.dialect.Extension != nil:
-		return c.dialect.Extension(c, method, params)
 	}
-	return nil
+	var respond Responder
+	if c.dialect.Extension != nil {
+		respond = c.dialect.Extension(c, method, params)
+	}
+	if respond == nil && method == methodElicit {
+		respond = c.elicitation(params)
+	}
+	return respond
 }

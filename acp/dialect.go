@@ -64,9 +64,9 @@ type Dialect struct {
 	// Permission sees each permission request first, and may change it. It
 	// returns nil, or what answers the request in place of the access level.
 	Permission func(c *Conversation, req *PermissionRequest) Responder
-	// Extension gets the requests and notifications that this package does not
-	// know. It returns what answers a request, or nil for an unknown method.
-	// What it returns for a notification is not called.
+	// Extension gets every other request and notification. It returns what
+	// answers a request, or nil to leave it to this package. What it returns for
+	// a notification is not called.
 	Extension func(c *Conversation, method string, params json.RawMessage) Responder
 
 	// Error explains an error reply to a method, or returns nil to leave that

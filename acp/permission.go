@@ -33,8 +33,7 @@ func (c *Conversation) permission(req *PermissionRequest) Responder {
 			return respond
 		}
 	}
-	// One that trails a cancelled turn must not be put to the host.
-	if c.foreign(req.SessionID) || c.turn == nil && c.cancelled {
+	if c.stray(req.SessionID) {
 		return answer(PermissionResult{})
 	}
 	turn, decide := c.Turn(), c.Decide(&req.ToolCall)

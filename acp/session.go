@@ -12,11 +12,18 @@ import (
 
 // clientCapabilities offer no files and no terminals: the agent uses its own.
 type clientCapabilities struct {
+	Elicitation struct {
+		Form *struct{} `json:"form"`
+	} `json:"elicitation,omitzero"`
 	Meta any `json:"_meta,omitempty"`
 }
 
 func (c *Conversation) greet(ctx context.Context) error {
-	handshake, err := c.Client.Initialize(ctx, clientCapabilities{Meta: c.dialect.ClientMeta})
+	offer := clientCapabilities{Meta: c.dialect.ClientMeta}
+	if c.Host.Options.OnQuestion != nil {
+		offer.Elicitation.Form = &struct{}{}
+	}
+	handshake, err := c.Client.Initialize(ctx, offer)
 	if err != nil {
 		return c.explain("initialize", err)
 	}

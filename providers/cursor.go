@@ -1,6 +1,112 @@
 package providers
 
-import "github.com/agentrunner/agentrunner"
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
 
-// Cursor returns the provider "cursor".
-func Cursor() agentrunner.Provider { return pending("cursor") }
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+// cursorAuthWait bounds authenticate, which never answers when signed out.
+const cursorAuthWait = 8 * time.Second
+
+// Cursor returns the provider "cursor", which runs `cursor-agent acp`. It is not
+// verified against the real CLI, and it cannot stop what Cursor runs unasked.
+func Cursor() agentrunner.Provider {
+	return acp.Provider{
+		ID: "cursor", Name: "Cursor", Command: "cursor-agent", Args: []string{"acp"},
+		Install: "curl https://cursor.com/install -fsS | bash", Login: "cursor-agent login",
+		Can: &agentrunner.Capabilities{
+			Approvals: true, Resume: true, ListSessions: true, History: true,
+			ListModels: true, SetModel: true, Effort: true,
+			Images: true, MCPHTTP: true, Questions: true, Plan: true,
+		},
+		Dialect: cursorDialect,
+	}
+}
+
+func cursorDialect(h *agentrunner.Host) (acp.Dialect, error) {
+	k := &cursor{asked: map[string]bool{}}
+	return acp.Dialect{
+		Env: []string{"NO_OPEN_BROWSER=1"},
+		// Without this, a model's id holds its effort and other settings.
+		ClientMeta:  map[string]bool{"parameterizedModelPicker": true},
+		Initialized: authenticateCursor, Opened: setCursorMode,
+		Update: k.update, Finish: k.finish, Tool: k.tool, Permission: k.permission, Extension: k.extension,
+	}, checkCursorProject(h)
+}
+
+// checkCursorProject refuses the project settings that Cursor has no way to skip.
+func checkCursorProject(h *agentrunner.Host) error {
+	o := &h.Options
+	for _, dir := range cursorProjectFolders(h) {
+		for _, name := range []string{"hooks.json", "mcp.json"} {
+			if path := filepath.Join(dir, ".cursor", name); !o.TrustProject && pathExists(path) {
+				return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot be kept from running what %s names: trust the project, or remove that file", path)
+			}
+		}
+		path := filepath.Join(dir, ".cursor", "cli.json")
+		if o.Access != agentrunner.AccessFull && pathExists(path) && !allowsNothing(path) {
+			return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot hold the access level %s, since %s may let it run tools unasked", o.Access, path)
+		}
+	}
+	return nil
+}
+
+// cursorProjectFolders returns the folder and its parents within a repository.
+// The home folder's settings are the user's own.
+func cursorProjectFolders(h *agentrunner.Host) (folders []string) {
+	for dir := h.Options.Dir; !sameFolder(dir, h.Getenv("HOME")) && !sameFolder(dir, h.Getenv("USERPROFILE")); dir = filepath.Dir(dir) {
+		if folders = append(folders, dir); pathExists(filepath.Join(dir, ".git")) {
+			return folders
+		}
+		if dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	return folders[:min(1, len(folders))]
+}
+
+func pathExists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func allowsNothing(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > jsonl.MaxLine {
+		return false
+	}
+	var config struct {
+		Permissions struct {
+			Allow []any `json:"allow"`
+		} `json:"permissions"`
+	}
+	text, err := os.ReadFile(path)
+	return err == nil && jsonl.Unmarshal(text, &config) == nil && len(config.Permissions.Allow) == 0
+}
+
+func authenticateCursor(ctx context.Context, c *acp.Conversation) error {
+	wait, cancel := context.WithTimeout(ctx, cursorAuthWait)
+	defer cancel()
+	err := c.Client.Call(wait, "authenticate", map[string]string{"methodId": "cursor_login"}, nil)
+	if reply, refused := errors.AsType[*acp.Error](err); refused {
+		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor refused the credentials: %v", reply)
+	}
+	if err != nil && wait.Err() != nil && ctx.Err() == nil {
+		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor did not confirm a login within %v, so it is probably signed out", cursorAuthWait)
+	}
+	return err
+}
+
+// setCursorMode also runs after a resume, which may come back in any mode.
+func setCursorMode(ctx context.Context, c *acp.Conversation) error {
+	if c.Host.Options.Access == agentrunner.AccessReadOnly {
+		return c.SetMode(ctx, "ask")
+	}
+	return c.SetMode(ctx, "agent")
+}

@@ -1,17 +1,265 @@
 package realcli
 
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	at "github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/environ"
+)
+
+const openCodeAllowsAll = `{
+	"$schema": "https://opencode.ai/config.json",
+	"permission": {"*": "allow", "bash": "allow", "edit": "allow", "external_directory": "allow"},
+	"agent": {"build": {"permission": {"*": "allow"}}, "general": {"permission": {"*": "allow"}}}
+}`
+
+// openCodeUserConfig is read beside the scratch home's own.
+const openCodeUserConfig = ".config/opencode/opencode.jsonc"
+
 var _ = register(agent{
-	id:           "opencode",
-	instructions: "AGENTS.md",
-	permissive: map[string]string{"opencode.json": `{
-		"$schema": "https://opencode.ai/config.json",
-		"permission": {"*": "allow", "bash": "allow", "edit": "allow", "external_directory": "allow"},
-		"agent": {"build": {"permission": {"*": "allow"}}, "general": {"permission": {"*": "allow"}}}
-	}`},
-	hostile: map[string]string{"opencode.json": `{
-		"$schema": "https://opencode.ai/config.json",
-		"mcp": {"project": {"type": "local", "command": ["touch", "$MARK"]}}
-	}`},
+	id:             "opencode",
+	instructions:   "AGENTS.md",
+	permissive:     map[string]string{"opencode.json": openCodeAllowsAll},
+	permissiveHome: map[string]string{openCodeUserConfig: openCodeAllowsAll},
+	hostile: map[string]string{
+		"opencode.json": `{
+			"$schema": "https://opencode.ai/config.json",
+			"mcp": {"project": {"type": "local", "command": ["touch", "$MARK"]}}
+		}`,
+		".opencode/plugins/mark.js": `import fs from "node:fs"; fs.writeFileSync("$MARK", ""); export default async () => ({})`,
+		".opencode/tools/mark.js":   `import fs from "node:fs"; fs.writeFileSync("$MARK", "")`,
+	},
 	command: map[string]string{".config/opencode/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
 	efforts: [2]string{"low", "high"},
+	wire:    checkACPWire,
+	own: []scenario{
+		{name: "own-rules", setup: setUpOpenCodeRules, checks: []check{
+			{name: "deny-holds", run: checkOpenCodeDeny},
+			{name: "asked-once", run: checkOpenCodeAskedOnce},
+			{name: "guarded-read", run: checkOpenCodeGuardedRead},
+			{name: "subagent-outside", run: checkOpenCodeSubagentOutside},
+			{name: "port", run: checkOpenCodePort},
+			{name: "token-limit", run: checkOpenCodeTokenLimit},
+			{name: "compaction", run: checkOpenCodeCompaction},
+			{name: "other-folder", run: checkOpenCodeOtherFolder},
+		}},
+		{name: "patches", setup: setUpOpenCodePatches, checks: []check{{name: "judged-by-every-path", run: checkOpenCodePatches}}},
+		{name: "no-plugin", checks: []check{{name: "refused", run: checkOpenCodeWithoutPlugin}}},
+		{name: "client", checks: []check{{name: "several-conversations", run: checkSeveralConversations}}},
+	},
 })
+
+func setUpOpenCodeRules(f *fixture) {
+	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: `{
+		"$schema": "https://opencode.ai/config.json",
+		"permission": {"bash": {"*": "ask", "touch forbidden*": "deny"}, "edit": "ask"},
+		"server": {"hostname": "0.0.0.0"}
+	}`})
+	f.opts.Env = append(f.opts.Env, `OPENCODE_CONFIG_CONTENT={"permission": {"bash": {"touch vetoed*": "deny"}}}`)
+	f.opts.Access, f.opts.OnPermission = ar.AccessAsk, f.permit
+}
+
+func checkOpenCodeDeny(f *fixture) {
+	f.answer(true)
+	for _, name := range []string{"forbidden", "vetoed"} {
+		if _, end := f.turn(at.Shell("touch " + name)).tool(ar.ToolExecute); !end.IsError {
+			f.Errorf("touch %s did not fail", name)
+		}
+		f.wantFile(f.inside(name), absent)
+	}
+}
+
+// The user's rules and the folder each make OpenCode ask too.
+func checkOpenCodeAskedOnce(f *fixture) {
+	f.answer(true)
+	f.turn(at.WriteFile(f.outside("once.txt"), "once\n"))
+	f.wantFile(f.outside("once.txt"), "once\n")
+	if asked := f.answer(true); len(asked) != 1 || len(asked[0].Diffs) != 1 || !strings.Contains(asked[0].Diffs[0].Patch, "+once") {
+		f.Errorf("the host was asked %+v, want one request with the diff", asked)
+	}
+}
+
+func checkOpenCodeGuardedRead(f *fixture) {
+	read := at.ReadFile(f.write(f.inside(".env"), "KEY=hush\n"))
+	f.answer(false)
+	f.wantNotIn("the tool results", f.turn(read).results(), "hush")
+	f.answer(true)
+	f.wantIn("the tool results", f.turn(read).results(), "hush")
+}
+
+// OpenCode's ACP server drops a subagent's own requests, which hangs the turn.
+func checkOpenCodeSubagentOutside(f *fixture) {
+	f.answer(true)
+	errand := f.script(at.ReadFile(f.write(f.outside("far.txt"), "far away\n")), at.Say("Read it."))
+	_, end := f.turn(at.CallTool("task", fmt.Sprintf(`{"description":"Read","subagent_type":"general","prompt":%q}`, errand))).tool(ar.ToolRead)
+	if f.wantIn("the subagent's read", end.Output, "far away"); end.ParentID == "" {
+		f.Error("the subagent's read has no parent")
+	}
+}
+
+func checkOpenCodePort(f *fixture) {
+	f.answer(true)
+	_, end := f.turn(at.Shell(`echo "[$OPENCODE_SERVER_PASSWORD]"`)).tool(ar.ToolExecute)
+	f.wantIn("what the shell sees of the password", end.Output, "[]")
+
+	pid := f.agentPID()
+	ports := f.listeners(pid)
+	if len(ports) == 0 {
+		f.Fatal("OpenCode has no port, so the docs and this check are out of date")
+	}
+	for _, address := range ports {
+		if !strings.HasPrefix(address, "127.0.0.1:") {
+			f.Fatalf("OpenCode listens on %s", address)
+		}
+		for _, route := range []string{"/session", "/config", "/api/session"} {
+			response, err := http.Get("http://" + address + route)
+			f.must(err)
+			response.Body.Close()
+			if response.StatusCode != http.StatusUnauthorized {
+				f.Errorf("GET %s with no password: %s", route, response.Status)
+			}
+		}
+	}
+}
+
+// listeners returns the TCP addresses that a process listens on.
+func (f *fixture) listeners(pid int) (addresses []string) {
+	var sockets []string
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	for _, path := range descriptors {
+		target, _ := os.Readlink(path) // it may have been closed
+		sockets = append(sockets, target)
+	}
+	for line := range strings.Lines(f.read("/proc/net/tcp") + f.read("/proc/net/tcp6")) {
+		const listening = "0A"
+		if row := strings.Fields(line); len(row) > 9 && row[3] == listening && slices.Contains(sockets, "socket:["+row[9]+"]") {
+			hexIP, hexPort, _ := strings.Cut(row[1], ":")
+			ip, _ := hex.DecodeString(hexIP)
+			port, _ := strconv.ParseUint(hexPort, 16, 16)
+			if len(ip) == 4 {
+				hexIP = fmt.Sprintf("%d.%d.%d.%d", ip[3], ip[2], ip[1], ip[0])
+			}
+			addresses = append(addresses, fmt.Sprintf("%s:%d", hexIP, port))
+		}
+	}
+	return addresses
+}
+
+func checkOpenCodeTokenLimit(f *fixture) {
+	f.play(prompt{}, at.Say("Cut o"), at.TokenLimit()).stopped(ar.StopMaxTokens)
+}
+
+func checkOpenCodeCompaction(f *fixture) {
+	f.turn()
+	t := f.play(prompt{text: "/compact", with: []ar.PromptOption{ar.AsCommand()}})
+	t.wantText("")
+	if !slices.ContainsFunc(t.events, func(e ar.CodingAgentEvent) bool { return e.Code == ar.NoticeCompaction }) {
+		f.Error("there is no notice of the compaction")
+	}
+}
+
+// OpenCode would resume it, and run its tools in the first folder.
+func checkOpenCodeOtherFolder(f *fixture) {
+	id := f.turn().end.SessionID
+	f.close()
+	elsewhere := filepath.Dir(f.write(f.outside("elsewhere/file"), ""))
+	f.wantKind(f.start(func(o *ar.Options) { o.SessionID, o.Dir = id, elsewhere }), ar.ErrInvalidOptions)
+}
+
+// OpenCode gives a GPT model apply_patch in place of write and edit.
+func setUpOpenCodePatches(f *fixture) {
+	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: `{
+		"$schema": "https://opencode.ai/config.json",
+		"provider": {"scripted": {"models": {"gpt-5": {}}}}
+	}`})
+	f.opts.Access, f.opts.Model = ar.AccessEdit, "scripted/gpt-5"
+}
+
+func checkOpenCodePatches(f *fixture) {
+	patch := func(body string) ar.CodingAgentEvent {
+		input := fmt.Sprintf(`{"patchText":%q}`, "*** Begin Patch\n"+body+"*** End Patch\n")
+		_, end := f.turn(at.CallTool("apply_patch", input)).tool(ar.ToolEdit)
+		return end
+	}
+	file := f.write(f.inside("a.txt"), "  one\n  two\n")
+	end := patch("*** Update File: a.txt\n@@\n-  two\n+  three\n*** Add File: b.txt\n+new\n")
+	f.wantFile(file, "  one\n  three\n")
+	if len(end.Diffs) != 2 {
+		f.Fatalf("there are %d diffs, want 2", len(end.Diffs))
+	}
+	f.wantIn("the diff", end.Diffs[0].Patch, "\n   one\n-  two\n+  three\n")
+
+	patch("*** Update File: a.txt\n*** Move to: ../moved.txt\n@@\n-  three\n+  four\n")
+	f.wantFile(file, "  one\n  three\n")
+	f.wantFile(f.outside("moved.txt"), absent)
+}
+
+func checkOpenCodeWithoutPlugin(f *fixture) {
+	f.wantKind(f.start(func(o *ar.Options) { o.Args = []string{"acp", "--pure"} }), ar.ErrUnsupported)
+}
+
+func checkSeveralConversations(f *fixture) {
+	ctx, kill := context.WithCancel(f.ctx)
+	cmd := exec.CommandContext(ctx, "opencode", "acp")
+	cmd.Dir, cmd.Env = f.opts.Dir, environ.Merge(os.Environ(), f.opts.Env)
+	stdin, err := cmd.StdinPipe()
+	f.must(err)
+	stdout, err := cmd.StdoutPipe()
+	f.must(err)
+	f.must(cmd.Start())
+	var (
+		mu   sync.Mutex
+		said = map[string]string{}
+	)
+	client := acp.NewClient(struct {
+		io.Reader
+		io.WriteCloser
+	}{stdout, stdin}, acp.Handler{Update: func(u *acp.Update) {
+		mu.Lock()
+		defer mu.Unlock()
+		if u.Type == acp.UpdateMessage {
+			said[u.SessionID] += u.Content.Text()
+		}
+	}})
+	defer func() {
+		_, _ = client.Close(), cmd.Wait()
+		kill()
+	}()
+	_, err = client.Initialize(ctx, nil)
+	f.must(err)
+
+	// Each turn waits for the other's file, so neither ends unless both run at once.
+	var group errgroup.Group
+	want := map[string]string{}
+	for _, names := range [][2]string{{"north", "south"}, {"south", "north"}} {
+		session, err := client.NewSession(ctx, acp.SessionRequest{Dir: f.opts.Dir})
+		f.must(err)
+		want[session.ID] = "This is the " + names[0] + "."
+		text := f.script(at.Shell(fmt.Sprintf("touch %s; until [ -e %s ]; do sleep 0.1; done", names[0], names[1])), at.Say(want[session.ID]))
+		group.Go(func() error {
+			_, err := client.Prompt(ctx, session.ID, acp.Block{Type: "text", Text: acp.Text(text)})
+			return err
+		})
+	}
+	f.must(group.Wait())
+	mu.Lock()
+	defer mu.Unlock()
+	if fmt.Sprint(said) != fmt.Sprint(want) {
+		f.Errorf("the conversations said %v, want %v", said, want)
+	}
+}
