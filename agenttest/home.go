@@ -162,6 +162,7 @@ func openCodeHome(url string) homeSettings {
   "enabled_providers": ["scripted"],
   "autoupdate": false,
   "share": "disabled",
+  "agent": {"general-purpose": {"mode": "subagent", "description": "Runs an errand."}},
   "provider": {"scripted": {
     "npm": "@ai-sdk/openai-compatible",
     "options": {"baseURL": "` + url + `/v1", "apiKey": "` + dummyKey + `"},

@@ -25,7 +25,7 @@ import (
 const openCodeAllowsAll = `{
 	"$schema": "https://opencode.ai/config.json",
 	"permission": {"*": "allow", "bash": "allow", "edit": "allow", "external_directory": "allow"},
-	"agent": {"build": {"permission": {"*": "allow"}}, "general": {"permission": {"*": "allow"}}}
+	"agent": {"build": {"permission": {"*": "allow"}}, "general-purpose": {"permission": {"*": "allow"}}}
 }`
 
 // openCodeUserConfig is read beside the scratch home's own.
@@ -105,8 +105,8 @@ func checkOpenCodeGuardedRead(f *fixture) {
 // OpenCode's ACP server drops a subagent's own requests, which hangs the turn.
 func checkOpenCodeSubagentOutside(f *fixture) {
 	f.answer(true)
-	errand := f.script(at.ReadFile(f.write(f.outside("far.txt"), "far away\n")), at.Say("Read it."))
-	_, end := f.turn(at.CallTool("task", fmt.Sprintf(`{"description":"Read","subagent_type":"general","prompt":%q}`, errand))).tool(ar.ToolRead)
+	read := at.ReadFile(f.write(f.outside("far.txt"), "far away\n"))
+	_, end := f.turn(at.Subagent("errand-far", read, at.Say("Read it."))).tool(ar.ToolRead)
 	if f.wantIn("the subagent's read", end.Output, "far away"); end.ParentID == "" {
 		f.Error("the subagent's read has no parent")
 	}
