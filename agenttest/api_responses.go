@@ -3,6 +3,7 @@ package agenttest
 import (
 	"encoding/json"
 	"net/http"
+	"strings"
 )
 
 // This file speaks OpenAI's Responses API, streamed.
@@ -28,12 +29,18 @@ func decodeResponses(_ *http.Request, body []byte, req *Request) error {
 			Output  content         `json:"output"`
 			Tools   []responsesTool `json:"tools"` // additional ones, or those that a search found
 		} `json:"input"`
-		Tools []responsesTool `json:"tools"`
+		Tools  []responsesTool `json:"tools"`
+		Client struct {
+			Turn string `json:"x-codex-turn-metadata"`
+		} `json:"client_metadata"`
 	}
 	if err := json.Unmarshal(body, &wire); err != nil {
 		return err
 	}
 	req.Model, req.Effort = wire.Model, wire.Reasoning.Effort
+	if strings.Contains(wire.Client.Turn, `"request_kind":"compaction"`) {
+		return nil // a side job, so its tools do not count
+	}
 	req.add("system", wire.Instructions)
 	offerResponsesTools(req, "", wire.Tools)
 	for _, item := range wire.Input {

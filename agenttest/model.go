@@ -26,9 +26,9 @@ const UnknownModel = "no-such-model"
 // call in place of its vendor's. It speaks Anthropic Messages, OpenAI Responses,
 // OpenAI Chat Completions and the Gemini API. [NewHome] points a CLI at it.
 //
-// A request that offers no tools is a side job, such as naming the conversation:
-// it gets a stock answer, uses up no step and is not recorded. A request for
-// which the script has no step left gets HTTP 400.
+// A side job gets a stock answer, uses up no step and is not recorded. That is a
+// request that offers no tools, such as for a title, or a compaction by Codex. A
+// request for which the script has no step left gets HTTP 400.
 //
 // Its methods are safe for concurrent use.
 type Model struct {

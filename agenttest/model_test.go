@@ -154,6 +154,7 @@ func TestModelSpendsNoStepOnSideJobs(t *testing.T) {
 			t.Errorf("%s: status %d, want %d", body, got, want)
 		}
 	}
+	post(t, m, "/v1/responses", `{"tools":[{"name":"exec"}],"client_metadata":{"x-codex-turn-metadata":"{\"request_kind\":\"compaction\"}"}}`)
 	wantParts(t, chat(t, m, "go"), "answer")
 	if n := len(m.Requests()); n != 1 {
 		t.Errorf("recorded %d requests, want 1", n)

@@ -53,8 +53,8 @@ func (r *Request) add(role string, c content) {
 	m := Message{Role: Role(role)}
 	var texts []string
 	for _, p := range c {
-		if p.Text != "" {
-			texts = append(texts, p.Text)
+		if text := p.Text + p.Encrypted; text != "" {
+			texts = append(texts, text)
 		}
 		if image := p.image(); image != nil {
 			m.Images = append(m.Images, image)
@@ -96,7 +96,8 @@ type part struct {
 	Content content `json:"content"` // Messages: of a tool result
 	Source  blob    `json:"source"`  // Messages
 
-	ImageURL json.RawMessage `json:"image_url"` // Responses: a URL; Chat Completions: {url}
+	Encrypted string          `json:"encrypted_content"` // Responses: a subagent's task, as the model wrote it
+	ImageURL  json.RawMessage `json:"image_url"`         // Responses: a URL; Chat Completions: {url}
 
 	InlineData       blob `json:"inlineData"` // Gemini
 	Thought          bool `json:"thought"`
