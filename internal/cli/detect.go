@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/providers"
+)
+
+func (a *app) detect(ctx context.Context, args []string) error {
+	var r request
+	if _, err := a.parse(usage{
+		name: "detect",
+		about: `Lists the agents that agentrunner can drive, and whether each is installed and
+signed in. It changes nothing and spends no tokens.`,
+		groups: []flagGroup{{"Flags", []flag{r.envFlag(), a.jsonFlag("print one JSON object")}}},
+	}, args); err != nil {
+		return err
+	}
+	agents := providers.Detect(ctx, providers.DetectOptions{Env: r.Env})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if a.json {
+		return writeJSON(a.stdout, struct {
+			Version int               `json:"version"`
+			Agents  []providers.Agent `json:"agents"`
+		}{formatVersion, agents})
+	}
+
+	var table, advice strings.Builder
+	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, "PROVIDER\tSTATUS\tVERSION\tPATH")
+	styles := []style{bold}
+	installed := false
+	for _, agent := range agents {
+		s, status, todo := describeAgent(agent)
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", agent.Provider, status, cmp.Or(oneLine(agent.Version), "-"), cmp.Or(escape(strings.ReplaceAll(agent.Path, "\n", " ")), "-"))
+		if todo != "" {
+			fmt.Fprintf(&advice, "%-9s %s\n", agent.Provider+":", oneLine(todo))
+		}
+		styles, installed = append(styles, s), installed || agent.Installed
+	}
+	_ = columns.Flush() // a Builder does not fail
+	for i, row := range lines(table.String()) {
+		a.stdout.print(styles[i], row+"\n")
+	}
+	if advice.Len() > 0 {
+		a.stdout.print(plain, "\n"+advice.String())
+	}
+	if !installed {
+		a.stdout.print(plain, "\nNo agent is installed. \"agentrunner demo\" works without one.\n")
+	}
+	return nil
+}
+
+// describeAgent returns an agent's status, and what to do about it.
+func describeAgent(agent providers.Agent) (s style, status, todo string) {
+	advise := func(lead string) string {
+		if agent.Fix == "" || strings.Contains(agent.Reason, agent.Fix) {
+			return agent.Reason
+		}
+		return lead + agent.Fix
+	}
+	switch {
+	case !agent.Installed:
+		if agent.Fix == "" {
+			return dim, "not installed", agent.Reason
+		}
+		return dim, "not installed", "install it with: " + agent.Fix
+	case agent.Auth == providers.AuthSignedOut:
+		return yellow, "signed out", advise("sign in with: ")
+	case !agent.Ready():
+		return red, "cannot run", advise(agent.Reason + "; try: ")
+	case agent.Outdated:
+		return yellow, "outdated", "update it: the oldest tested version is " + agent.OldestTested
+	case agent.Auth == providers.AuthSignedIn:
+		return green, "signed in", ""
+	}
+	return plain, "installed", ""
+}
+
+// locate detects one agent of the catalogue.
+func locate(ctx context.Context, p agentrunner.Provider, env []string) providers.Agent {
+	for _, agent := range providers.Detect(ctx, providers.DetectOptions{Env: env, Providers: []string{p.Info().ID}}) {
+		return agent
+	}
+	return providers.Agent{}
+}
+
+// noAgent is the error for a search that found nothing.
+func noAgent(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return agentrunner.Errorf(agentrunner.ErrNotInstalled,
+		`no agent is installed: "agentrunner detect" shows how to install each, and "agentrunner demo" needs none`)
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/providers"
+)
+
+func (a *app) doctor(ctx context.Context, args []string) error {
+	r := request{timeout: duration(2 * time.Minute)}
+	ids, err := a.parse(usage{
+		name: "doctor", words: "[PROVIDER...]",
+		about: `Checks your own agents for real, with your account and your model: streaming,
+system prompt, skill, MCP, cancel and resume. With no PROVIDER it checks all
+that are installed. Each gets seven short prompts, which spends tokens. It works
+in a scratch folder, with read-only access.`,
+		groups: []flagGroup{{"Flags", append(r.launchFlags(), r.modelFlag(),
+			flag{"timeout", "DURATION", "a limit for each check (default: 2m)", r.timeout.set})}},
+	}, args)
+	if err != nil {
+		return err
+	}
+	if len(ids) != 1 && (r.Command != "" || r.Model != "" || r.Args != nil) {
+		return invalid("--command, --arg and --model are for one agent: name exactly one PROVIDER")
+	}
+	var patients []agentrunner.Options
+	for _, r.Provider = range ids {
+		opts, err := r.options(ctx)
+		if err != nil {
+			return err
+		}
+		patients = append(patients, opts)
+	}
+
+	a.stdout.print(yellow, "This spends tokens: each agent gets seven short prompts, with your own account.\n")
+	if len(ids) == 0 {
+		for _, agent := range providers.Detect(ctx, providers.DetectOptions{Env: r.Env}) {
+			r.Provider = agent.Provider
+			if opts, err := r.options(ctx); err == nil && agent.Installed {
+				patients = append(patients, opts)
+			}
+		}
+	}
+	if len(patients) == 0 {
+		return noAgent(ctx)
+	}
+
+	var (
+		first  error
+		failed []string
+	)
+	for _, opts := range patients {
+		if err := a.examine(ctx, &r, opts); ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			first, failed = cmp.Or(first, err), append(failed, opts.Provider.Info().ID)
+		}
+	}
+	if first != nil {
+		return agentrunner.Errorf(typed(first).Kind, "%s did not pass: %s", strings.Join(failed, ", "), oneLine(typed(first).Message))
+	}
+	a.stdout.print(green, "\nNo check failed.\n")
+	return nil
+}
+
+// examine runs the checks on one agent, and returns the first failure.
+func (a *app) examine(ctx context.Context, r *request, opts agentrunner.Options) (first error) {
+	scratch, err := scratchFolder("doctor")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	x, err := newExam(opts, scratch)
+	if err != nil {
+		return err
+	}
+	defer x.close()
+
+	a.stdout.print(bold, "\n"+opts.Provider.Info().ID+"\n")
+	for _, c := range x.checks() {
+		began := time.Now()
+		limited, cancel := r.limit(ctx)
+		err := c.run(limited)
+		cancel()
+		name := fmt.Sprintf("  %-14s ", c.name)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err == nil:
+			a.stdout.print(green, "  ok  ")
+			a.stdout.print(plain, name+elapsed(began)+"\n")
+		case errors.Is(err, errNotOffered):
+			a.stdout.print(dim, "  skip"+name+err.Error()+"\n")
+		default:
+			a.stdout.print(red, "  FAIL")
+			a.stdout.print(plain, name+strings.ReplaceAll(explain(typed(err)), "\n", "\n        ")+"\n")
+			first = cmp.Or(first, err)
+			// A wrong answer leaves the other checks worth their tokens. An agent
+			// that cannot finish a plain turn does not.
+			if _, wrong := errors.AsType[wrongAnswer](err); c.vital && !wrong {
+				a.stdout.print(dim, "  The other checks were not run.\n")
+				return first
+			}
+		}
+	}
+	return first
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// An output shows the events of a turn.
+type output func(agentrunner.CodingAgentEvent)
+
+// turn shows a whole turn and returns its failure. It takes what Stream returns.
+func (show output) turn(events <-chan agentrunner.CodingAgentEvent, err error) error {
+	if err != nil {
+		return err
+	}
+	for e := range events {
+		show(e)
+		if e.Error != nil {
+			err = turnError{e.Error}
+		}
+	}
+	return err
+}
+
+// newOutput returns the output for a run that nobody answers: records, or else
+// the answer on stdout and the rest on stderr.
+func (a *app) newOutput(opts agentrunner.Options) output {
+	if a.json {
+		return a.record
+	}
+	// A terminal gets text as it comes. A program gets only the last message,
+	// which is known when the turn is done.
+	live := a.stdout.terminal && opts.OutputSchema == nil
+	v := newView(nil, nil)
+	if live {
+		v.answer = a.stdout
+	}
+	if a.stderr.terminal {
+		v.progress = a.stderr
+	}
+	var denied []agentrunner.CodingAgentEvent
+	kinds := map[string]agentrunner.ToolKind{} // of this turn's tool calls
+	return func(e agentrunner.CodingAgentEvent) {
+		if e.Type == agentrunner.EventDone && !live {
+			v.endLine()
+			a.writeAnswer(e)
+		}
+		v.show(e)
+		if warning := warningOf(e); warning != "" && v.progress == nil {
+			a.warn(warning)
+		}
+		switch {
+		case e.Type == agentrunner.EventToolStart:
+			kinds[e.ID] = e.Kind
+		case e.Allowed != nil && !*e.Allowed:
+			e.Kind = kinds[e.ID]
+			denied = append(denied, e)
+		case ends(e):
+			if len(denied) > 0 {
+				a.warn(explainDenials(opts.Access, denied))
+			}
+			denied = nil
+			clear(kinds)
+		}
+	}
+}
+
+func (a *app) record(e agentrunner.CodingAgentEvent) { writeRecord(a.stdout, e) }
+
+func (a *app) writeAnswer(done agentrunner.CodingAgentEvent) {
+	switch answer := strings.TrimSuffix(done.Output, "\n") + "\n"; {
+	case done.Structured != nil:
+		_ = writeJSON(a.stdout, done.Structured) // the library has validated it
+	case done.Output == "":
+	case a.stdout.terminal:
+		a.stdout.print(plain, answer)
+	default:
+		fmt.Fprint(a.stdout, answer)
+	}
+}
+
+func (a *app) warn(message string) {
+	a.stderr.print(yellow, "agentrunner: ")
+	a.stderr.print(plain, message+"\n")
+}
+
+func ends(e agentrunner.CodingAgentEvent) bool {
+	return e.Type == agentrunner.EventDone || e.Type == agentrunner.EventError
+}
+
+// warningOf returns what a user must know about e even if progress is not shown.
+func warningOf(e agentrunner.CodingAgentEvent) string {
+	if e.Code == agentrunner.NoticeMCPFailed || e.Code == agentrunner.NoticeWarning {
+		return e.Text
+	}
+	switch e.StopReason {
+	case agentrunner.StopMaxTokens:
+		return "the answer is cut short: the model reached its limit of output tokens"
+	case agentrunner.StopMaxTurns:
+		return "the work is unfinished: the agent reached its limit of steps"
+	case agentrunner.StopRefusal:
+		return "the model refused the request"
+	case agentrunner.StopEmpty:
+		return "the agent said and did nothing"
+	}
+	return ""
+}
+
+// explainDenials says which flag allows the tool calls that were denied.
+func explainDenials(access agentrunner.Access, denied []agentrunner.CodingAgentEvent) string {
+	access = cmp.Or(access, agentrunner.AccessReadOnly)
+	calls := count(len(denied), "tool call")
+	if access == agentrunner.AccessFull {
+		return fmt.Sprintf("the agent's own rules denied %s: %s", calls, denied[0].Text)
+	}
+	fix := "--access edit allows edits inside the folder, and --access full allows anything"
+	for _, e := range denied {
+		if e.Kind != agentrunner.ToolEdit || access == agentrunner.AccessEdit {
+			fix = "--access full allows anything"
+		}
+	}
+	return fmt.Sprintf("%s access denied %s: %s", access, calls, fix)
+}

@@ -1,0 +1,219 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/providers"
+)
+
+// A request is what the user asks for. The exported fields are the JSON of
+// --file, and flags set the same fields.
+type request struct {
+	Prompt          string                  `json:"prompt"`
+	Provider        string                  `json:"provider"`
+	Dir             string                  `json:"dir"`
+	Model           string                  `json:"model"`
+	Effort          string                  `json:"effort"`
+	SystemPrompt    string                  `json:"systemPrompt"`
+	Skills          []agentrunner.Skill     `json:"skills"`
+	MCPServers      []agentrunner.MCPServer `json:"mcpServers"`
+	OutputSchema    *json.RawMessage        `json:"outputSchema"`
+	SessionID       string                  `json:"sessionId"`
+	Fork            bool                    `json:"fork"`
+	Access          string                  `json:"access"`
+	TrustProject    bool                    `json:"trustProject"`
+	Command         string                  `json:"command"`
+	Args            []string                `json:"args"`
+	Wrapper         []string                `json:"wrapper"`
+	Env             []string                `json:"env"`
+	KeepDescendants bool                    `json:"keepDescendants"`
+	StartTimeout    duration                `json:"startTimeout"`
+	IdleTimeout     duration                `json:"idleTimeout"`
+
+	systemPromptFlag             bool
+	systemPromptFile, schemaFile string
+	mcpFiles, imageFiles         []string
+	timeout                      duration
+}
+
+// flags returns the flags that run and chat share.
+func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
+	var ids []string
+	for _, p := range providers.All() {
+		ids = append(ids, p.Info().ID)
+	}
+	var rows []string
+	for row := range slices.Chunk(ids, 5) {
+		rows = append(rows, strings.Join(row, ", "))
+	}
+	return []flagGroup{
+		{"Agent", []flag{
+			{"provider", "ID", strings.Join(rows, ",\n") + ",\nor acp with --command (default: first installed)", text(&r.Provider)},
+			{"cwd", "DIR", "the folder to work in (default: this one)", text(&r.Dir)},
+			r.modelFlag(),
+			{"effort", "LEVEL", "the reasoning effort, such as low or high", text(&r.Effort)},
+			{"resume", "ID", "continue the conversation with this id", text(&r.SessionID)},
+			{"fork", "", "continue in a copy, and leave the original", toggle(&r.Fork)},
+		}},
+		{"Access", []flag{
+			{"access", "LEVEL", "read-only, ask, edit or full (default: " + defaultAccess + ")", text(&r.Access)},
+			{"trust-project", "", "let the folder's own hooks and MCP servers run", toggle(&r.TrustProject)},
+		}},
+		{"Context", []flag{
+			{"system-prompt", "TEXT", "add to the agent's system prompt", func(s string) error {
+				r.SystemPrompt, r.systemPromptFlag = s, true
+				return nil
+			}},
+			{"system-prompt-file", "FILE", "the same, from a file", text(&r.systemPromptFile)},
+			{"skill", "PATH", "a folder with a SKILL.md (repeatable)", func(s string) error {
+				r.Skills = append(r.Skills, agentrunner.Skill{Path: s})
+				return nil
+			}},
+			{"image", "FILE", "a picture for the first prompt (repeatable)", list(&r.imageFiles)},
+			{"mcp-config", "FILE", `MCP servers, as {"mcpServers":{...}} (repeatable)`, list(&r.mcpFiles)},
+			{"output-schema", "FILE", "a JSON Schema that the answer must fit", text(&r.schemaFile)},
+		}},
+		{"Process", append(r.launchFlags(),
+			flag{"timeout", "DURATION", "a limit for " + timeoutCovers + ", such as 90s or 5m", r.timeout.set},
+			flag{"idle-timeout", "DURATION", "a limit for the agent's silence (default: 30m)", r.IdleTimeout.set},
+		)},
+	}
+}
+
+func (r *request) modelFlag() flag {
+	return flag{"model", "NAME", "the model, by the agent's own name for it", text(&r.Model)}
+}
+
+func (r *request) launchFlags() []flag {
+	return []flag{
+		{"command", "PATH", "the agent's executable", text(&r.Command)},
+		{"arg", "WORD", "replace its default arguments (repeatable)", list(&r.Args)},
+		{"wrapper", "WORD", "a command to run it under (repeatable)", list(&r.Wrapper)},
+		r.envFlag(),
+	}
+}
+
+func (r *request) envFlag() flag {
+	return flag{"env", "KEY=VALUE", "set a variable; a bare KEY unsets (repeatable)", list(&r.Env)}
+}
+
+// load reads the files that flags name, and returns the first prompt's images.
+func (r *request) load(ctx context.Context) (images []agentrunner.PromptOption, err error) {
+	if r.systemPromptFile != "" {
+		if r.systemPromptFlag {
+			return nil, invalid("give --system-prompt or --system-prompt-file, not both")
+		}
+		if r.SystemPrompt, err = fileSource("--system-prompt-file", r.systemPromptFile).text(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if r.schemaFile != "" {
+		r.OutputSchema = new(json.RawMessage)
+		if err := fileSource("--output-schema", r.schemaFile).json(ctx, r.OutputSchema); err != nil {
+			return nil, err
+		}
+	}
+	for _, path := range r.mcpFiles {
+		servers, err := readMCPConfig(ctx, fileSource("--mcp-config", path))
+		if err != nil {
+			return nil, err
+		}
+		r.MCPServers = append(r.MCPServers, servers...)
+	}
+	for _, path := range r.imageFiles {
+		data, err := fileSource("--image", path).bytes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		images = append(images, agentrunner.WithImage(data))
+	}
+	return images, nil
+}
+
+// readMCPConfig reads the file that many MCP clients share. Other keys at its
+// top level are those clients' own settings.
+func readMCPConfig(ctx context.Context, s source) ([]agentrunner.MCPServer, error) {
+	var top, entries map[string]json.RawMessage
+	if err := s.json(ctx, &top); err != nil {
+		return nil, err
+	}
+	if json.Unmarshal(top["mcpServers"], &entries) != nil {
+		return nil, invalid(`%s has no "mcpServers" object: write {"mcpServers":{"NAME":{"command":"..."}}}`, s.name)
+	}
+	var servers []agentrunner.MCPServer
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		var entry struct {
+			agentrunner.MCPServer
+			Type     string `json:"type"`
+			Disabled bool   `json:"disabled"`
+		}
+		where := fmt.Sprintf("%s, server %q", s.name, name)
+		if err := decodeStrictly(where, entries[name], &entry); err != nil {
+			return nil, err
+		}
+		if entry.Disabled {
+			continue
+		}
+		if !slices.Contains([]string{"", "stdio", "http", "streamable-http"}, entry.Type) {
+			return nil, invalid(`%s: the type %q is not supported; use "stdio" or "http"`, where, entry.Type)
+		}
+		entry.Name = name
+		servers = append(servers, entry.MCPServer)
+	}
+	return servers, nil
+}
+
+// options returns the request in the library's terms.
+func (r *request) options(ctx context.Context) (agentrunner.Options, error) {
+	opts := agentrunner.Options{
+		Dir: r.Dir, Model: r.Model, Effort: r.Effort,
+		SystemPrompt: r.SystemPrompt, Skills: r.Skills, MCPServers: r.MCPServers,
+		SessionID: r.SessionID, Fork: r.Fork,
+		Access: agentrunner.Access(r.Access), TrustProject: r.TrustProject,
+		Command: r.Command, Args: r.Args, Wrapper: r.Wrapper, Env: r.Env, KeepDescendants: r.KeepDescendants,
+		StartTimeout: time.Duration(r.StartTimeout), IdleTimeout: time.Duration(r.IdleTimeout),
+	}
+	if r.OutputSchema != nil {
+		opts.OutputSchema = *r.OutputSchema
+	}
+	var err error
+	opts.Provider, err = r.provider(ctx)
+	return opts, err
+}
+
+func (r *request) provider(ctx context.Context) (agentrunner.Provider, error) {
+	if r.Provider != "" {
+		p, err := providers.Lookup(r.Provider)
+		if err == nil && p.Info().Command == "" && r.Command == "" {
+			return nil, invalid("the provider %s needs --command, the agent's executable", p.Info().ID)
+		}
+		return p, err
+	}
+	if r.Command != "" {
+		return nil, invalid("--command needs --provider, which says how to talk to it: acp for any ACP agent")
+	}
+	// One at a time: a missing agent costs nothing, and each probe costs a start.
+	for _, p := range providers.All() {
+		if locate(ctx, p, r.Env).Installed {
+			return p, nil
+		}
+	}
+	return nil, noAgent(ctx)
+}
+
+// limit applies --timeout to ctx.
+func (r *request) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	d := time.Duration(r.timeout)
+	return context.WithTimeoutCause(ctx, d,
+		agentrunner.Errorf(agentrunner.ErrTimeout, "the agent did not finish within %v: raise --timeout to give it longer", d))
+}
