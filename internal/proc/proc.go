@@ -18,7 +18,7 @@ const (
 	// termWait is how long the process has between SIGTERM and SIGKILL.
 	termWait = 1500 * time.Millisecond
 	// reportWait is the longest that ending the descendants delays Exited.
-	reportWait = time.Second
+	reportWait = 600 * time.Millisecond
 	// killWait bounds the wait for what was killed. Only a process that is
 	// stuck in the kernel, or that belongs to another user, takes so long.
 	killWait = 2 * time.Second
@@ -178,7 +178,7 @@ func (p *Process) Stderr() string { return p.tail.String() }
 func (p *Process) Stop(grace time.Duration) {
 	p.stop.Do(func() {
 		p.shutDown(grace)
-		await(p.cleaned, killWait+reportWait)
+		await(p.cleaned, killWait+time.Second) // gives up on a process that cannot be killed
 		closeAll([]*os.File{p.stdin, p.stdout.file, p.stderr.file})
 	})
 }

@@ -114,7 +114,7 @@ func TestStopUnblocksReadAndWrite(t *testing.T) {
 		}
 	})
 	wg.Go(func() {
-		if _, err := p.Read(make([]byte, 1)); err != io.EOF {
+		if _, err := p.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 			t.Errorf("Read: %v, want EOF", err)
 		}
 	})

@@ -107,7 +107,7 @@ func TestScan(t *testing.T) {
 		{"and its number is reused", []entry{row(16, 1, 11, 300)}, nil},
 	} {
 		var got []int
-		for _, e := range tr.scan(step.table) {
+		for _, e := range tr.scan(step.table, tr.mark.on) {
 			got = append(got, e.pid-base)
 		}
 		if slices.Sort(got); !slices.Equal(got, step.want) {

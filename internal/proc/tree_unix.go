@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"errors"
 	"math/rand/v2"
 	"strconv"
 	"sync"
@@ -61,7 +62,8 @@ func (t *tree) note() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.ended {
-		t.scan(processes())
+		// Marks are slow to read, and will still be there at the end.
+		t.scan(processes(), func(int) bool { return false })
 	}
 }
 
@@ -73,12 +75,12 @@ func (t *tree) end() {
 	send := func(sig syscall.Signal) (reached int) {
 		// A process that forks and exits between the listing and its own
 		// inspection hides its child from that scan, but not from the next.
-		alive := t.scan(processes())
+		alive := t.scan(processes(), t.mark.on)
 		if len(alive) == 0 {
-			alive = t.scan(processes())
+			alive = t.scan(processes(), t.mark.on)
 		}
 		for _, e := range alive {
-			if err := signal(e, sig); err != syscall.EPERM { //nolint:errorlint // a bare errno
+			if !errors.Is(signal(e, sig), syscall.EPERM) {
 				reached++
 			}
 		}
@@ -87,12 +89,12 @@ func (t *tree) end() {
 	if send(syscall.SIGTERM) == 0 {
 		return
 	}
-	poll(descendantWait, func() bool { return len(t.scan(processes())) == 0 })
+	poll(descendantWait, func() bool { return len(t.scan(processes(), t.mark.on)) == 0 })
 	poll(killWait, func() bool { return send(syscall.SIGKILL) == 0 })
 }
 
 // scan updates the tree from the process table and returns its live members.
-func (t *tree) scan(table []entry) (alive []entry) {
+func (t *tree) scan(table []entry, marked func(pid int) bool) (alive []entry) {
 	related := make(map[int][]entry) // by parent and by session
 	inUse := make(map[int]bool)
 	for _, e := range table {
@@ -116,7 +118,7 @@ func (t *tree) scan(table []entry) (alive []entry) {
 	for _, e := range table {
 		start, known := t.members[e.pid]
 		_, inSession := t.sessions[e.session]
-		if e.start >= t.root.start && (known && start == e.start || inSession || t.mark.on(e.pid)) {
+		if e.start >= t.root.start && (known && start == e.start || inSession || marked(e.pid)) {
 			queue = append(queue, e)
 		}
 	}
