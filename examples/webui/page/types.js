@@ -1,0 +1,53 @@
+// The JSON that the daemon sends, as far as the page reads it. This file is only
+// for the type checker.
+
+/**
+ * @typedef {object} State
+ * @property {boolean} fresh The transcript is whole, and not only what changed.
+ * @property {Snapshot} transcript
+ * @property {string} dir
+ * @property {{id: string, name: string, reason?: string, fix?: string}[]} offers
+ * @property {string} agent
+ * @property {string} access
+ * @property {boolean} started
+ * @property {boolean} busy
+ * @property {boolean} canSteer
+ * @property {{id: string, permission?: Call, question?: QuestionRequest}[]} [waiting]
+ */
+
+/**
+ * @typedef {object} Snapshot
+ * @property {{provider?: string, cwd?: string, model?: string, agentVersion?: string}} [session]
+ * @property {Turn[]} [turns]
+ * @property {{text: string, status: string}[]} [plan]
+ * @property {Usage} [usage]
+ */
+
+/**
+ * @typedef {object} Turn
+ * @property {number} key
+ * @property {string} status
+ * @property {Item[]} [items]
+ * @property {string} [stopReason]
+ * @property {string[]} [undelivered]
+ * @property {{kind: string, message: string, stderr?: string}} [error]
+ */
+
+/**
+ * @typedef {object} Item
+ * @property {number} key
+ * @property {string} type
+ * @property {string} status
+ * @property {string} [text]
+ * @property {Tool} [tool]
+ * @property {Item[]} [items]
+ */
+
+/** @typedef {{name?: string, kind?: string, title?: string, input?: unknown, command?: string, paths?: string[], diffs?: Diff[]}} Call */
+/** @typedef {Call & {output?: string, exitCode?: number, permission?: {allowed: boolean, reason?: string}}} Tool */
+/** @typedef {{path: string, patch: string}} Diff */
+/** @typedef {{inputTokens?: number, cachedInputTokens?: number, outputTokens?: number, costUsd?: number, contextUsed?: number, contextSize?: number, partial?: boolean}} Usage */
+/** @typedef {{kind: string, text?: string, server?: string, questions?: Question[]}} QuestionRequest */
+/** @typedef {{id: string, text: string, choices?: {label: string, description?: string}[], multiple?: boolean, secret?: boolean}} Question */
+
+export {};
