@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/form"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
@@ -129,7 +130,7 @@ func (f *feed) answerer(th *thread, req Request, p *requestParams) answerer {
 		if open := th.mcpCall(p); open != nil {
 			open.asked, call.ID, call.Name = true, open.start.ID, open.start.Name
 		}
-		return permit(call, formReply{Action: "accept"}, formReply{Action: "decline"})
+		return permit(call, form.Reply{Action: "accept"}, form.Reply{Action: "decline"})
 	}
 	return nil
 }
@@ -187,4 +188,40 @@ func (th *thread) mcpCall(p *requestParams) (found *openItem) {
 		found = cmp.Or(found, open)
 	}
 	return found
+}
+
+type userQuestion struct {
+	ID       string               `json:"id"`
+	Question string               `json:"question"`
+	IsSecret bool                 `json:"isSecret"`
+	Options  []agentrunner.Choice `json:"options"`
+}
+
+// askUser puts the model's questions to the host. No answers is a refusal.
+func askUser(p *requestParams) answerer {
+	type answers struct {
+		Answers []string `json:"answers"`
+	}
+	req := agentrunner.QuestionRequest{ID: p.ItemID, Kind: agentrunner.QuestionInput}
+	for _, q := range p.Questions {
+		req.Questions = append(req.Questions, agentrunner.Question{ID: q.ID, Text: q.Question, Choices: q.Options, Secret: q.IsSecret})
+	}
+	return func(ctx context.Context, who decider) any {
+		answer, byID := who.Ask(ctx, req), map[string]answers{}
+		for _, q := range req.Questions {
+			if values := answer.Values[q.ID]; len(values) > 0 {
+				byID[q.ID] = answers{values}
+			}
+		}
+		return struct {
+			Answers map[string]answers `json:"answers"`
+		}{byID}
+	}
+}
+
+// askForm puts an MCP server's form to the host.
+func askForm(p *requestParams) answerer {
+	return func(ctx context.Context, who decider) any {
+		return form.Fill(ctx, who.Ask, form.Request{Server: serverName(p.Server), Message: p.Message, URL: p.URL, Schema: p.Schema})
+	}
 }
