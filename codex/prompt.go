@@ -183,11 +183,20 @@ func (a *agent) attend(ctx context.Context, r *run, calls *sync.WaitGroup) error
 		}
 		f.mu.Unlock()
 		switch {
+		case interrupted(r.turn), broken && !done:
+			return a.stop(ctx, r, calls)
 		case done:
 			return nil
-		case broken:
-			return a.stop(ctx, r, calls)
 		}
+	}
+}
+
+func interrupted(t *agentrunner.Turn) bool {
+	select {
+	case <-t.Interrupted():
+		return true
+	default:
+		return false
 	}
 }
 

@@ -23,6 +23,10 @@ type Provider struct {
 	// every access level. A search runs at the model's vendor and cannot be put
 	// to the host, so by default only [agentrunner.AccessFull] has it.
 	WebSearch bool
+	// NoSandbox does without Codex's sandbox under [agentrunner.AccessReadOnly],
+	// for a container in which it cannot start. Changes are still denied, but a
+	// command that one of the user's allow rules names is no longer confined.
+	NoSandbox bool
 	// Config overlays config.toml for the conversation, in that file's shape.
 	// The settings that follow from [agentrunner.Options] take precedence.
 	Config map[string]any
@@ -59,7 +63,7 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 		launch.Flags = []string{"-c", trustOverride(h.Options.Dir)}
 	}
 	var seal string
-	if h.Options.Access == agentrunner.AccessReadOnly && runtime.GOOS != "windows" {
+	if h.Options.Access == agentrunner.AccessReadOnly && !p.NoSandbox && runtime.GOOS != "windows" {
 		var err error
 		if seal, err = h.WriteFile("seal", nil, false); err != nil {
 			return launch, err

@@ -60,6 +60,7 @@ func (a *agent) threadParams(ctx context.Context) (ThreadParams, error) {
 			"default_mode_request_user_input": true,
 			"instant_interrupt":               false, // a steer must not cut a message short
 			"unbounded_connection_retries":    false,
+			"goals":                           false, // with a goal, Codex starts turns that nobody can stop
 			// These two install things into the user's configuration.
 			"skill_mcp_dependency_install": false,
 			"tool_suggest":                 false,
@@ -92,7 +93,7 @@ func (a *agent) holdAccess(p *ThreadParams) table {
 		p.Sandbox, p.Permissions = "", readOnlyProfile
 		config["permissions"] = table{readOnlyProfile: table{"filesystem": table{":root": "read", a.seal: "deny"}}}
 		config["default_permissions"] = readOnlyProfile
-	case a.host.Options.Access == agentrunner.AccessReadOnly:
+	case a.host.Options.Access == agentrunner.AccessReadOnly && !a.provider.NoSandbox:
 		p.Sandbox = "read-only"
 	}
 	return config

@@ -215,6 +215,7 @@ func (f *feed) usageUpdated(th *thread, n *Notification) {
 		OutputTokens: max(now.Output-before.Output, 0), ReasoningTokens: max(now.Reasoning-before.Reasoning, 0),
 	}
 	if th == f.main {
+		r.deliver()
 		spent.ContextUsed, spent.ContextSize = report.Last.Total, report.Window
 	}
 	r.usage = r.usage.Add(spent)

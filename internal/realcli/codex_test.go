@@ -55,7 +55,7 @@ var _ = register(agent{
 		{name: "own-turns", setup: setUpCodexTurns, checks: []check{
 			{name: "slow-server-form", run: checkCodexForm},
 			{name: "skill", run: checkCodexSkill},
-			{name: "overwrite", run: checkCodexOverwrite},
+			{name: "move", run: checkCodexMove},
 			{name: "forced-removal", run: checkCodexForcedRemoval},
 			{name: "earlier-command", run: checkCodexEarlierCommand},
 			{name: "subagent-interrupted", run: checkCodexSubagentInterrupted},
@@ -69,6 +69,7 @@ var _ = register(agent{
 		{name: "client", checks: []check{
 			{name: "threads", run: checkCodexThreads},
 			{name: "schema-check", run: checkCodexSchemaCheck},
+			{name: "settings", run: checkCodexSettings},
 			{name: "signed-out", run: checkCodexSignedOut},
 		}},
 	},
@@ -216,7 +217,7 @@ func checkCodexSkill(f *fixture) {
 	f.wantIn("the system prompt", requests[len(requests)-1].System, plain)
 }
 
-func checkCodexOverwrite(f *fixture) {
+func checkCodexMove(f *fixture) {
 	f.write(f.inside("old.txt"), "ebb\n")
 	_, end := f.turn(at.CallTool("apply_patch", "*** Begin Patch\n*** Update File: old.txt\n*** Move to: new.txt\n@@\n-ebb\n+flood\n*** End Patch\n")).tool(ar.ToolEdit)
 	want := []ar.Diff{{Path: f.inside("new.txt"), Patch: "--- " + f.inside("old.txt") + "\n+++ " + f.inside("new.txt") + "\n@@ -1 +1 @@\n-ebb\n+flood\n"}}
@@ -281,6 +282,7 @@ func checkCodexSubagentInterrupted(f *fixture) {
 func checkCodexBusy(f *fixture) {
 	id := f.turn().end.SessionID
 	f.wantKind(f.start(func(o *ar.Options) { o.SessionID = id }), ar.ErrSessionBusy)
+	f.must(f.start(func(o *ar.Options) { o.SessionID, o.Fork = id, true }))
 	f.close()
 	f.must(f.start(func(o *ar.Options) { o.SessionID = id }))
 }
@@ -329,9 +331,18 @@ func checkCodexBadEffort(f *fixture) {
 }
 
 func checkCodexSignedOut(f *fixture) {
-	f.wantKind(f.start(func(o *ar.Options) {
-		o.Env = append(slices.Clone(o.Env), "CODEX_HOME="+filepath.Dir(f.write(f.outside("empty/config.toml"), "features.plugins = false\n")))
-	}), ar.ErrAuth)
+	config := f.write(f.outside("signed-out/config.toml"), fmt.Sprintf(
+		"openai_base_url = %[1]q\nchatgpt_base_url = %[1]q\nanalytics.enabled = false\nfeatures.plugins = false\n", f.model.URL))
+	f.wantKind(f.start(func(o *ar.Options) { o.Env = append(slices.Clone(o.Env), "CODEX_HOME="+filepath.Dir(config)) }), ar.ErrAuth)
+}
+
+func checkCodexSettings(f *fixture) {
+	defer f.close()
+	f.opts.Provider = codex.Provider{NoSandbox: true, WebSearch: true, ReasoningSummary: "detailed", Config: map[string]any{"model_verbosity": "high"}}
+	t := f.turn(at.ReadFile(f.write(f.inside("chart.txt"), "Here be shoals.\n")), at.Shell("touch made"), at.WriteFile(f.inside("made"), "x\n"))
+	t.wantDenials(2)
+	f.wantFile(f.inside("made"), absent)
+	f.wantIn("the request", string(t.request().Body), "Here be shoals.", `"summary":"detailed"`, `"verbosity":"high"`, `"web_search"`, "danger-full-access")
 }
 
 // checkCodexThreads has the low-level client hold conversations that are all in
