@@ -83,6 +83,9 @@ func (a *agent) open(ctx context.Context) (none agentrunner.Session, err error) 
 	if opened.Thread.ID == "" {
 		return none, agentrunner.Errorf(agentrunner.ErrProtocol, "codex opened a conversation without an id")
 	}
+	if err := checkApprovals(o.Access, params, opened); err != nil {
+		return none, err
+	}
 	a.feed.follow(opened.Thread.ID)
 	a.next.ThreadID, a.model = opened.Thread.ID, cmp.Or(opened.Model, o.Model)
 	if opened.Cwd != o.Dir { // as under a wrapper that changes the folder

@@ -58,6 +58,9 @@ type OpenedThread struct {
 	Thread Thread `json:"thread"`
 	Model  string `json:"model"`
 	Cwd    string `json:"cwd"`
+	// ApprovalPolicy is a name, or an object for a policy of several parts.
+	ApprovalPolicy    any    `json:"approvalPolicy"`
+	ApprovalsReviewer string `json:"approvalsReviewer"`
 }
 
 // Thread is a conversation.

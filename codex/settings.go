@@ -99,6 +99,18 @@ func (a *agent) holdAccess(p *ThreadParams) table {
 	return config
 }
 
+// checkApprovals refuses a conversation in which the host would not be asked,
+// as when an administrator's requirements have replaced our settings.
+func checkApprovals(access agentrunner.Access, want ThreadParams, got OpenedThread) error {
+	held := (got.ApprovalPolicy == nil || got.ApprovalPolicy == want.ApprovalPolicy) &&
+		(got.ApprovalsReviewer == "" || got.ApprovalsReviewer == want.ApprovalsReviewer)
+	if held || access == agentrunner.AccessFull {
+		return nil
+	}
+	return agentrunner.Errorf(agentrunner.ErrUnsupported,
+		"codex cannot hold the access level %s: its settings force the approval policy %v with the reviewer %s", access, got.ApprovalPolicy, got.ApprovalsReviewer)
+}
+
 // mcpServers adds the host's servers, and puts the user's under the access level.
 func (a *agent) mcpServers(user userConfig) table {
 	o, servers := &a.host.Options, table{}

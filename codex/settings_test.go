@@ -1,12 +1,15 @@
 package codex
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/agentrunner/agentrunner"
 )
 
 // tree makes a folder with files in it.
@@ -74,6 +77,17 @@ func TestMergeLeavesItsLayers(t *testing.T) {
 	got := merge(theirs, table{"features": table{"b": false}})
 	if diff := cmp.Diff([]table{{"features": table{"a": true, "b": false}}, {"features": table{"a": true, "b": true}}}, []table{got, theirs}); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestForcedApprovalPolicyIsRefused(t *testing.T) {
+	for _, forced := range []string{`"approvalPolicy":"never"`, `"approvalPolicy":{"granular":{}}`, `"approvalsReviewer":"auto_review"`} {
+		_, err := agentrunner.NewRunner(t.Context(), agentrunner.Options{Provider: scripted{script: func(s *server) {
+			s.reply(s.await("thread/start"), `{"thread":{"id":"main"},`+forced+`}`)
+		}}})
+		if !errors.Is(err, agentrunner.ErrUnsupported) {
+			t.Errorf("%s: the error is %v", forced, err)
+		}
 	}
 }
 
