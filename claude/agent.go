@@ -28,7 +28,7 @@ type agent struct {
 	// Claude Code has shown that it reports each prompt's lifecycle, and its state.
 	reportsLifecycle, reportsState bool
 	idle                           bool
-	subagents                      int // running in the background
+	detached                       int // subagents that run in the background
 	meter                          meter
 	failedServers                  map[string]bool
 }

@@ -20,10 +20,10 @@ type feed struct {
 	turn    *agentrunner.Turn // decides requests; nil for a stored conversation
 	servers []agentrunner.MCPServer
 
-	calls   map[string]*call // those that have not ended
-	parents map[string]bool  // calls whose subagents report here
-	draft   draft
-	recent  []sentBlock
+	calls     map[string]*call  // those that have not ended
+	subagents map[string]string // their task ids, by the call that started them
+	draft     draft
+	recent    []sentBlock
 
 	model    string // the main thread's
 	apiError string // the code of the main thread's last failed model call
@@ -57,7 +57,7 @@ type keptText struct {
 type sentBlock struct{ uuid, id, parentID string }
 
 func newFeed(emit func(agentrunner.CodingAgentEvent), servers []agentrunner.MCPServer) *feed {
-	return &feed{emit: emit, servers: servers, calls: map[string]*call{}, parents: map[string]bool{}}
+	return &feed{emit: emit, servers: servers, calls: map[string]*call{}, subagents: map[string]string{}}
 }
 
 func (f *feed) notice(code agentrunner.NoticeCode, text string) {

@@ -173,6 +173,8 @@ type Request struct {
 	Subtype   string `json:"subtype"`
 	ToolUseID string `json:"tool_use_id"`
 	ToolName  string `json:"tool_name"`
+	// AgentID is the task id of the subagent that asks, if one does.
+	AgentID string `json:"agent_id"`
 	// Input is that of the tool, or of the hook.
 	Input     json.RawMessage `json:"input"`
 	MCPServer struct {

@@ -26,11 +26,12 @@ type approval [sha256.Size]byte
 
 // A use is a tool call that waits for a decision.
 type use struct {
-	ID     string          `json:"tool_use_id"`
-	Name   string          `json:"tool_name"`
-	Input  json.RawMessage `json:"tool_input"`
-	Mode   string          `json:"permission_mode"`
-	Server struct {
+	ID      string          `json:"tool_use_id"`
+	Name    string          `json:"tool_name"`
+	Input   json.RawMessage `json:"tool_input"`
+	AgentID string          `json:"agent_id"`
+	Mode    string          `json:"permission_mode"`
+	Server  struct {
 		Name string `json:"name"`
 	} `json:"mcp_server"`
 }
@@ -54,13 +55,20 @@ type hookReply struct {
 
 // serve picks the turn that a request belongs to, and returns what answers it.
 func (a *agent) serve(req *Request) func(context.Context) any {
-	u := use{ID: req.ToolUseID, Name: req.ToolName, Input: req.Input, Server: req.MCPServer}
+	u := use{ID: req.ToolUseID, Name: req.ToolName, Input: req.Input, AgentID: req.AgentID, Server: req.MCPServer}
 	if req.Subtype == "hook_callback" {
 		u = decode[use](req.Input)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	f := a.feedOf(u.ID)
+	if u.Name != "" && f.calls[u.ID] == nil { // a subagent's request can overtake its message
+		var parentID string
+		if u.AgentID != "" {
+			f, parentID = a.parentOf(u.AgentID)
+		}
+		f.startCall(&Block{ID: u.ID, Name: u.Name, Input: u.Input}, parentID)
+	}
 	c := cmp.Or(f.calls[u.ID], &call{})
 
 	switch {

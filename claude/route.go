@@ -47,10 +47,28 @@ func (a *agent) speaking() *turn {
 // feedFor returns the feed of the main thread or of a subagent. A subagent's
 // last words can trail the turn that started it.
 func (a *agent) feedFor(parentID string) *feed {
-	if t := a.speaking(); t != nil && (parentID == "" || t.calls[parentID] != nil || t.parents[parentID]) {
+	if t := a.speaking(); t != nil && (parentID == "" || t.calls[parentID] != nil || t.subagents[parentID] != "") {
 		return t.feed
 	}
 	return a.background
+}
+
+// parentOf returns the call that started a subagent, and its feed.
+func (a *agent) parentOf(taskID string) (*feed, string) {
+	current := a.feedFor("")
+	for _, f := range []*feed{current, a.background} {
+		for parentID, id := range f.subagents {
+			if id == taskID {
+				return f, parentID
+			}
+		}
+	}
+	for id, c := range current.calls { // its start has not been reported yet
+		if c.kind == agentrunner.ToolTask && current.subagents[id] == "" {
+			return current, id
+		}
+	}
+	return current, ""
 }
 
 // feedOf returns the feed that announced a tool call.
@@ -118,9 +136,7 @@ func (a *agent) system(subtype string, s *system) {
 	case "background_tasks_changed":
 		a.tasksChanged(t, s.Tasks)
 	case "task_started":
-		if t != nil && a.feedOf(s.ToolUseID) == t.feed {
-			t.taskStarted(s.task)
-		}
+		a.taskStarted(t, s.task)
 	case "task_notification":
 		a.feedOf(s.ToolUseID).endTask(s.task)
 		if t != nil {
@@ -129,27 +145,36 @@ func (a *agent) system(subtype string, s *system) {
 	}
 }
 
-func (t *turn) taskStarted(task task) {
-	t.delegated = t.delegated || task.Background && task.TaskType != "local_bash"
+func (a *agent) taskStarted(t *turn, task task) {
+	f, isCommand := a.feedOf(task.ToolUseID), task.TaskType == "local_bash"
+	if !isCommand && task.ToolUseID != "" {
+		if len(f.subagents) >= maxCalls {
+			clear(f.subagents)
+		}
+		f.subagents[task.ToolUseID] = task.TaskID
+	}
 	switch {
-	case len(t.commands)+len(t.parents) >= maxCalls:
-	case task.TaskType != "local_bash":
-		t.parents[task.ToolUseID] = true
-	case t.commands[task.TaskID] == nil:
+	case t == nil || f != t.feed:
+	case !isCommand:
+		t.delegated = t.delegated || task.Background
+	case t.commands[task.TaskID] == nil && len(t.commands) < maxCalls:
 		t.commands[task.TaskID] = &command{toolID: task.ToolUseID, background: task.Background}
+		if t.stopping && task.Background {
+			a.stopTask(task.TaskID)
+		}
 	}
 }
 
 func (a *agent) tasksChanged(t *turn, tasks []task) {
-	a.subagents = 0
+	a.detached = 0
 	for _, task := range tasks {
 		if task.TaskType != "local_bash" {
-			a.subagents++
+			a.detached++
 		} else if t != nil && t.commands[task.TaskID] != nil {
 			t.commands[task.TaskID].background = true // it outran its timeout
 		}
 	}
-	if t != nil && a.subagents > 0 {
+	if t != nil && a.detached > 0 {
 		t.delegated = true
 	}
 }

@@ -160,6 +160,9 @@ func (f *feed) endCall(b *Block, details *ToolDetails) {
 		return
 	}
 	end := agentrunner.CodingAgentEvent{Type: agentrunner.EventToolEnd, ID: b.ToolUseID, Output: b.Content.Text(), IsError: b.IsError}
+	if b.IsError { // how Claude Code words the host's denial
+		end.Output = strings.TrimPrefix(end.Output, "PreToolUse:"+c.name+" hook error: ")
+	}
 	switch {
 	case c.kind == agentrunner.ToolExecute && b.IsError:
 		if m := exitStatus.FindStringSubmatch(end.Output); m != nil {

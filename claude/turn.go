@@ -134,10 +134,14 @@ func (a *agent) stop(t *turn) {
 	t.stopping = true
 	for id, c := range t.commands {
 		if c.background {
-			_, _ = a.client.post(control{Subtype: "stop_task", TaskID: id}, nil)
+			a.stopTask(id)
 		}
 	}
 	a.interrupt(t)
+}
+
+func (a *agent) stopTask(id string) {
+	_, _ = a.client.post(control{Subtype: "stop_task", TaskID: id}, nil)
 }
 
 // interrupt also cancels what is queued, since a prompt that has not started
@@ -199,7 +203,7 @@ func (a *agent) settle(t *turn) {
 		return
 	case t.delegated && a.reportsState && !a.idle:
 		return
-	case t.delegated && !a.reportsState && a.subagents > 0:
+	case t.delegated && !a.reportsState && a.detached > 0:
 		return
 	case !t.answered && !t.stopping && t.failure == nil:
 		t.failure = agentrunner.Errorf(agentrunner.ErrProvider, "Claude Code dropped the prompt without an answer")
