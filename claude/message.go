@@ -33,6 +33,11 @@ type Message struct {
 	Message ModelMessage `json:"message"`
 	// ToolUseResult has the details of the tool result in a "user" message.
 	ToolUseResult ToolDetails `json:"tool_use_result"`
+	// ToolResultMeta says who refused a call that did not run, such as "rule".
+	ToolResultMeta []struct {
+		ID        string `json:"id"`
+		RefusedBy string `json:"refused_by"`
+	} `json:"tool_result_meta"`
 
 	// RequestID, Request and Response belong to the control channel, which
 	// [Client] serves.

@@ -120,9 +120,9 @@ func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use)
 		}
 		d = t.Permit(ctx, req)
 	}
-	if d.Allow {
-		a.mu.Lock()
-		defer a.mu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if c.denied = !d.Allow; d.Allow {
 		c.approved = seal
 		if len(req.Paths) > 0 && in.FilePath != "" {
 			c.input.FilePath = in.FilePath // as Claude Code has resolved it, after any cd

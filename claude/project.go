@@ -50,9 +50,32 @@ func readText(path string) (string, bool) {
 func projectDenials(dir string) (rules []string) {
 	for _, name := range []string{"settings.json", "settings.local.json"} {
 		text, _ := readText(filepath.Join(dir, ".claude", name))
-		rules = append(rules, decode[settings]([]byte(strings.TrimPrefix(text, "\ufeff"))).Permissions.Deny...)
+		for _, rule := range decode[settings]([]byte(strings.TrimPrefix(text, "\ufeff"))).Permissions.Deny {
+			if rule != "" {
+				rules = append(rules, anchor(rule, dir))
+			}
+		}
 	}
-	return slices.DeleteFunc(rules, func(rule string) bool { return rule == "" })
+	return rules
+}
+
+var (
+	projectPathRule = regexp.MustCompile(`^(Read|Edit|Write|NotebookEdit|Glob|Grep)\((/[^/].*)$`)
+	patternSyntax   = regexp.MustCompile(`[\[\]()*\\]`)
+)
+
+// anchor rewrites a rule such as "Read(/secrets/**)", whose path starts at the
+// project only in the project's own file, to "Read(//dir/secrets/**)".
+func anchor(rule, dir string) string {
+	m := projectPathRule.FindStringSubmatch(rule)
+	if m == nil {
+		return rule
+	}
+	if volume := filepath.VolumeName(dir); strings.HasSuffix(volume, ":") {
+		dir = "/" + strings.ToLower(volume[:1]) + dir[len(volume):]
+	}
+	// A wildcard needs no escaping, and at worst denies a little more.
+	return m[1] + "(/" + patternSyntax.ReplaceAllString(strings.TrimSuffix(filepath.ToSlash(dir), "/"), "*") + m[2]
 }
 
 // projectInstructions returns the instruction files of dir and the folders above
@@ -65,11 +88,12 @@ func projectInstructions(dir, userConfig string) string {
 	in := instructions{seen: map[string]bool{}}
 	repository := ""
 	for _, folder := range folders {
-		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+		own := filepath.Join(folder, ".claude")
+		// A repository of dotfiles does not make the home folder a project.
+		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil && own != userConfig {
 			repository = folder
 		}
 		in.root = cmp.Or(repository, folder)
-		own := filepath.Join(folder, ".claude")
 		found := in.add(filepath.Join(folder, "CLAUDE.md"), 0)
 		if own != userConfig { // which Claude Code reads by itself
 			found = in.add(filepath.Join(own, "CLAUDE.md"), 0) || found

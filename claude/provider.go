@@ -197,7 +197,8 @@ type mcpServer struct {
 func mcpServers(servers []agentrunner.MCPServer) map[string]mcpServer {
 	all := map[string]mcpServer{}
 	for _, s := range servers {
-		server := mcpServer{Type: "stdio", Command: literal(s.Command), Env: literals(s.Env), URL: literal(s.URL), Headers: literals(s.Headers)}
+		server := mcpServer{Type: "stdio", Command: literal(s.Command), Env: literals(s.Env), URL: literal(s.URL)}
+		server.Headers = literals(literals(s.Headers)) // expanded again when it connects
 		if s.URL != "" {
 			server.Type = "http"
 		}
@@ -213,7 +214,7 @@ func mcpServers(servers []agentrunner.MCPServer) map[string]mcpServer {
 const neverSet = "AGENTRUNNER_NEVER_SET"
 
 // literal keeps Claude Code from expanding ${VAR} in an MCP server's settings.
-// It has no escape, but it expands only once.
+// It has no escape, but it does not look again at what a variable expands to.
 func literal(text string) string {
 	return strings.ReplaceAll(text, "${", "${"+neverSet+":-$}{")
 }

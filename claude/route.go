@@ -19,11 +19,7 @@ func (a *agent) handle(m *Message) {
 	case "assistant":
 		a.feedFor(m.ParentToolUseID).assistant(m)
 	case "user":
-		for i := range m.Message.Content {
-			if b := &m.Message.Content[i]; b.Type == "tool_result" {
-				a.feedOf(b.ToolUseID).endCall(b, &m.ToolUseResult)
-			}
-		}
+		a.toolResults(m)
 	case "result":
 		a.result(new(decode[result](m.Raw)))
 	case "command_lifecycle":
@@ -33,6 +29,21 @@ func (a *agent) handle(m *Message) {
 		if m.Subtype != "thinking_tokens" && m.Subtype != "status" { // frequent, and of no use here
 			a.system(m.Subtype, new(decode[system](m.Raw)))
 		}
+	}
+}
+
+func (a *agent) toolResults(m *Message) {
+	refused := map[string]bool{}
+	for _, meta := range m.ToolResultMeta {
+		refused[meta.ID] = meta.RefusedBy != ""
+	}
+	for i := range m.Message.Content {
+		b := &m.Message.Content[i]
+		f := a.feedOf(b.ToolUseID)
+		if b.IsError && refused[b.ToolUseID] { // not every denial has a message of its own
+			f.denied(b.ToolUseID, b.Content.Text())
+		}
+		f.endCall(b, &m.ToolUseResult)
 	}
 }
 

@@ -17,6 +17,7 @@ type call struct {
 	input          toolInput
 	// approved identifies the input that the access level has let through.
 	approved approval
+	denied   bool // and reported as such
 	// detached means that its subagent works on in the background, and report is
 	// how that ended.
 	detached bool
@@ -127,9 +128,10 @@ func (f *feed) startCall(b *Block, parentID string) {
 	}
 }
 
-// denied reports a call that one of Claude Code's own rules has refused.
+// denied reports a call that one of the user's rules or hooks has refused.
 func (f *feed) denied(id, reason string) {
-	if c := f.calls[id]; c != nil && !hidden(c.name) {
+	if c := f.calls[id]; c != nil && !c.denied && !harmless(c.name) {
+		c.denied = true
 		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventPermission, ID: id, Allowed: new(false), Text: reason})
 	}
 }
@@ -160,8 +162,11 @@ func (f *feed) endCall(b *Block, details *ToolDetails) {
 		return
 	}
 	end := agentrunner.CodingAgentEvent{Type: agentrunner.EventToolEnd, ID: b.ToolUseID, Output: b.Content.Text(), IsError: b.IsError}
-	if b.IsError { // how Claude Code words the host's denial
+	if b.IsError { // without the framing that is meant for the model
 		end.Output = strings.TrimPrefix(end.Output, "PreToolUse:"+c.name+" hook error: ")
+		if inner, ok := strings.CutPrefix(end.Output, "<tool_use_error>"); ok {
+			end.Output = strings.TrimSuffix(inner, "</tool_use_error>")
+		}
 	}
 	switch {
 	case c.kind == agentrunner.ToolExecute && b.IsError:

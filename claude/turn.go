@@ -9,9 +9,14 @@ import (
 	"github.com/agentrunner/agentrunner"
 )
 
-// pace is how often a running command's output is fetched, and an interrupt
-// that has had no effect is sent again.
-const pace = 250 * time.Millisecond
+const (
+	// pace is how often a running command's output is fetched, and an interrupt
+	// that has had no effect is sent again.
+	pace = 250 * time.Millisecond
+	// failGrace is how long a turn that has failed gets to stop, before its
+	// process is ended.
+	failGrace = 4 * time.Second
+)
 
 // A turn is one call of Prompt. For Claude Code that can be several: a steer
 // that comes too late to join gets its own, and so does a subagent's report.
@@ -34,6 +39,7 @@ type turn struct {
 	delegated bool
 
 	stopping bool
+	stopped  time.Time
 	// forgetInterrupt drops the wait for the latest interrupt's answer.
 	forgetInterrupt func()
 	// commands are the shell commands that outlast a moment, by task id.
@@ -52,26 +58,7 @@ func (a *agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunne
 	if err != nil {
 		return agentrunner.Outcome{}, err
 	}
-	ticker := time.NewTicker(pace)
-	defer ticker.Stop()
-	for interrupted := host.Interrupted(); ; {
-		select {
-		case <-interrupted:
-			interrupted = nil
-			a.during(t, func() { a.stop(t) })
-			continue
-		case s := <-host.Steers():
-			a.during(t, func() { a.steer(t, s) })
-			continue
-		case <-ticker.C:
-			a.during(t, func() { a.tick(t) })
-			continue
-		case <-t.settled:
-		case <-a.client.Done():
-		case <-ctx.Done():
-		}
-		break
-	}
+	a.attend(ctx, t, host)
 	if err := a.client.wait(ctx, t.settled); err != nil {
 		a.during(t, func() { a.end(t) })
 		if t.failure == nil {
@@ -82,6 +69,36 @@ func (a *agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunne
 		return t.outcome, t.failure
 	}
 	return t.outcome, nil
+}
+
+// attend passes on what the host does, until there is no turn to wait for.
+func (a *agent) attend(ctx context.Context, t *turn, host *agentrunner.Turn) {
+	ticker := time.NewTicker(pace)
+	defer ticker.Stop()
+	for interrupted := host.Interrupted(); ; {
+		select {
+		case <-interrupted:
+			interrupted = nil
+			a.during(t, func() { a.stop(t) })
+		case s := <-host.Steers():
+			a.during(t, func() { a.steer(t, s) })
+		case <-ticker.C:
+			stuck := false
+			a.during(t, func() {
+				a.tick(t)
+				stuck = t.failure != nil && time.Since(t.stopped) > failGrace
+			})
+			if stuck {
+				_ = a.client.Close()
+			}
+		case <-t.settled:
+			return
+		case <-a.client.Done():
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // during calls f, unless t has ended.
@@ -131,7 +148,7 @@ func (a *agent) stop(t *turn) {
 	if t.stopping {
 		return
 	}
-	t.stopping = true
+	t.stopping, t.stopped = true, time.Now()
 	for id, c := range t.commands {
 		if c.background {
 			a.stopTask(id)
