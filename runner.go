@@ -130,6 +130,10 @@ func NewRunner(ctx context.Context, opts Options) (*Runner, error) {
 	return r, nil
 }
 
+// nestingMarker is left by a Claude Code that runs the host, and makes some
+// agents that are built on it refuse to start.
+const nestingMarker = "CLAUDECODE"
+
 // newRunner returns a runner that has no process yet.
 func newRunner(opts Options) (*Runner, error) {
 	if err := opts.complete(); err != nil {
@@ -141,7 +145,7 @@ func newRunner(opts Options) (*Runner, error) {
 	}
 	r := &Runner{
 		opts: opts, info: opts.Provider.Info(), can: opts.Provider.Capabilities(), schema: schema,
-		env:    environ.Merge(environ.Merge(os.Environ(), opts.Env), []string{"PWD=" + opts.Dir}),
+		env:    environ.Merge(os.Environ(), append([]string{nestingMarker}, opts.Env...)),
 		policy: policy{access: opts.Access, dir: opts.Dir, servers: opts.MCPServers, ask: opts.OnPermission},
 		model:  opts.Model, effort: opts.Effort,
 		slot: make(chan struct{}, 1),
