@@ -1,0 +1,220 @@
+// Package fake is an agent that misbehaves to order, on any of the protocols.
+//
+// It runs as a real child process: a test or benchmark binary starts itself
+// again, and [Main] hands that process to a script. The script says what
+// happens in the words of no protocol, and the fake does the routine parts, such
+// as the handshake, by itself.
+package fake
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/claude"
+	"github.com/agentrunner/agentrunner/codex"
+	"github.com/agentrunner/agentrunner/pi"
+)
+
+// The protocols.
+const (
+	ACP    = "acp"
+	Claude = "claude"
+	Codex  = "codex"
+	Pi     = "pi-rpc"
+)
+
+// SessionID is the id of the fake's conversation, where the agent chooses it.
+const SessionID = "11111111-2222-4333-8444-555555555555"
+
+// Version is what the fake prints for --version.
+const Version = "9.9.9"
+
+const variable = "AGENTRUNNER_FAKE"
+
+// Protocols returns all of them.
+func Protocols() []string { return []string{ACP, Claude, Codex, Pi} }
+
+// Options returns what starts this program as a fake that follows the named script.
+func Options(protocol, script string) agentrunner.Options {
+	self, err := os.Executable()
+	if err != nil {
+		panic(err)
+	}
+	return agentrunner.Options{
+		Provider: dialects[protocol].provider, Command: self,
+		// The race detector would hold each exit up for a second.
+		Env: []string{variable + "=" + protocol + ":" + script, "GORACE=atexit_sleep_ms=0"},
+	}
+}
+
+// Main returns at once, unless this process was started by [Options]. Then it
+// runs the script, waits for the end of stdin, and exits.
+func Main(run func(script string, a *Agent)) {
+	protocol, script, ok := strings.Cut(os.Getenv(variable), ":")
+	if !ok {
+		return
+	}
+	if last := os.Args[len(os.Args)-1]; last == "--version" || last == "-v" {
+		fmt.Println(Version)
+		os.Exit(0)
+	}
+	a := &Agent{Protocol: protocol, wire: dialects[protocol], turns: make(chan *Turn, 256), replies: make(chan Message, 256)}
+	run(script, a)
+	a.Serve()
+	select {}
+}
+
+// Agent is the fake's side of the connection.
+type Agent struct {
+	Protocol string
+	// Intercept sees each message first, on the goroutine that reads. If it
+	// returns true, the fake does nothing more about that message.
+	Intercept func(Message) bool
+	// AtEOF runs when stdin ends, before the exit.
+	AtEOF func()
+
+	wire    *dialect
+	serve   sync.Once
+	turns   chan *Turn
+	replies chan Message
+	writing sync.Mutex
+
+	mu     sync.Mutex
+	count  int
+	live   []*Turn  // those that have not ended, the oldest first
+	tool   string   // the lines that end the running command
+	queued []string // pi's steers that no turn has taken, as JSON
+}
+
+// A Message is a line from the host.
+type Message struct {
+	Kind Kind
+	// Method is the protocol's name for it, and ID its id as JSON.
+	Method, ID string
+	// Text is that of a prompt or a steer.
+	Text string
+	Line string
+}
+
+// Kind is what a [Message] is for.
+type Kind int
+
+// The kinds of message.
+const (
+	Other Kind = iota
+	Hello      // the first of the handshake
+	Resume
+	Prompt
+	Steer
+	Interrupt
+	Reply // to a request of the fake's
+)
+
+// Serve starts to read stdin, if that has not begun.
+func (a *Agent) Serve() {
+	a.serve.Do(func() {
+		go func() {
+			in := bufio.NewReader(os.Stdin)
+			for line, err := in.ReadString('\n'); err == nil; line, err = in.ReadString('\n') {
+				m := a.wire.read(line)
+				if m.Line = line; a.Intercept == nil || !a.Intercept(m) {
+					a.Handle(m)
+				}
+			}
+			if a.AtEOF != nil {
+				a.AtEOF()
+			}
+			os.Exit(0)
+		}()
+	})
+}
+
+// Handle does what a sound agent does about a message.
+func (a *Agent) Handle(m Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case m.Kind == Reply:
+		a.replies <- m
+	case m.Kind == Prompt:
+		a.count++
+		t := &Turn{Agent: a, Text: m.Text, Interrupts: make(chan struct{}, 256), id: m.ID, number: a.count}
+		a.live = append(a.live, t)
+		a.turns <- t
+	default:
+		if m.Kind == Interrupt {
+			for _, t := range a.live {
+				t.Interrupts <- struct{}{}
+			}
+		}
+		a.Send(a.wire.answer(a, m))
+	}
+}
+
+// Next waits for a prompt and starts its turn.
+func (a *Agent) Next() *Turn {
+	t := a.Receive()
+	t.Accept()
+	t.Begin()
+	return t
+}
+
+// Receive waits for a prompt, and says nothing.
+func (a *Agent) Receive() *Turn {
+	a.Serve()
+	return <-a.turns
+}
+
+// Echo answers every prompt with its own text.
+func (a *Agent) Echo() {
+	for {
+		t := a.Next()
+		t.Say(t.Text)
+		t.Done()
+	}
+}
+
+// Send writes lines, unless there are none.
+func (a *Agent) Send(lines string) {
+	if lines != "" {
+		a.Write([]byte(lines + "\n"))
+	}
+}
+
+// Write writes bytes as they are.
+func (a *Agent) Write(b []byte) {
+	a.writing.Lock()
+	defer a.writing.Unlock()
+	_, _ = os.Stdout.Write(b)
+}
+
+// Request sends a line and waits for the host's next reply.
+func (a *Agent) Request(line string) Message {
+	a.Send(line)
+	return <-a.replies
+}
+
+// Exit writes to stderr and exits.
+func (a *Agent) Exit(code int, stderr string) {
+	fmt.Fprintln(os.Stderr, stderr)
+	os.Exit(code)
+}
+
+// Quote returns text as a JSON string.
+func Quote(text string) string {
+	quoted, _ := json.Marshal(text)
+	return string(quoted)
+}
+
+var dialects = map[string]*dialect{
+	ACP:    acpDialect(acp.Provider{}),
+	Claude: claudeDialect(claude.Provider{}),
+	Codex:  codexDialect(codex.Provider{}),
+	Pi:     piDialect(pi.Provider{}),
+}
