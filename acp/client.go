@@ -151,8 +151,8 @@ func (c *Client) Initialize(ctx context.Context, capabilities any) (Handshake, e
 		Version      int `json:"protocolVersion"`
 		Capabilities any `json:"clientCapabilities"`
 	}{protocolVersion, capabilities}, &h)
-	if err == nil && h.ProtocolVersion > protocolVersion {
-		err = fmt.Errorf("the agent speaks version %d of ACP, and not version %d", h.ProtocolVersion, protocolVersion)
+	if err == nil && h.ProtocolVersion != protocolVersion {
+		err = fmt.Errorf("the agent did not agree to version %d of ACP: its handshake names version %d", protocolVersion, h.ProtocolVersion)
 	}
 	return h, err
 }

@@ -1,0 +1,162 @@
+package acp_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/acptest"
+)
+
+func offers(capabilities string) func(*call) {
+	return acptest.Result(`{"protocolVersion":1,"agentCapabilities":{` + capabilities + `}}`)
+}
+
+func startError(t *testing.T, s script, opts ar.Options) error {
+	agent, opts := behind(s, opts)
+	_, err := ar.Run(t.Context(), "go", opts)
+	equal(t, "prompts", agent.Got("session/prompt"), nil)
+	return err
+}
+
+func TestCapabilitiesComeFromTheHandshake(t *testing.T) {
+	want := ar.Capabilities{Approvals: true, ListModels: true, SetModel: true, Effort: true, Commands: true, MCPStdio: true}
+	_, r := start(t, nil, ar.Options{})
+	equal(t, "capabilities", r.Capabilities(), want)
+
+	want.Resume, want.History, want.Fork, want.ListSessions, want.Images, want.MCPHTTP = true, true, true, true, true, true
+	_, r = start(t, script{"initialize": offers(`"loadSession":true,"sessionCapabilities":{"fork":{},"list":{}},
+		"promptCapabilities":{"image":true},"mcpCapabilities":{"http":true}`)}, ar.Options{})
+	equal(t, "capabilities", r.Capabilities(), want)
+
+	wantKind(t, startError(t, nil, ar.Options{SessionID: "s"}), ar.ErrUnsupported)
+	wantKind(t, startError(t, script{"initialize": acptest.Result(`{"protocolVersion":2}`)}, ar.Options{}), ar.ErrProtocol)
+	wantKind(t, startError(t, script{"initialize": acptest.Result(`"hello"`)}, ar.Options{}), ar.ErrProtocol)
+	wantKind(t, startError(t, script{"session/new": acptest.Result(`{}`)}, ar.Options{}), ar.ErrProtocol)
+}
+
+func TestMCPServersAreSent(t *testing.T) {
+	agent, _ := start(t, script{"initialize": offers(`"mcpCapabilities":{"http":true}`)}, ar.Options{MCPServers: []ar.MCPServer{
+		{Name: "a", Command: "serve"}, {Name: "b", URL: "http://localhost/", Headers: map[string]string{"K": "v"}},
+	}})
+	_, servers, _ := strings.Cut(agent.Got("session/new")[0], `"mcpServers":`)
+	equal(t, "servers", servers, `[{"name":"a","command":"serve","args":[],"env":[]},`+
+		`{"type":"http","name":"b","url":"http://localhost/","headers":[{"name":"K","value":"v"}]}]}`)
+}
+
+func TestReplay(t *testing.T) {
+	replay := func(c *call) {
+		c.Update(
+			`"sessionUpdate":"user_message_chunk","content":{"type":"text","text":"<system>\nBe brief.\n</system>\n\n<user>\nold "}`,
+			`"sessionUpdate":"user_message_chunk","content":{"type":"text","text":"prompt\n</user>"}`,
+			toolCall+`"title":"cat","kind":"read","status":"completed"`)
+		c.Say("old answer")
+	}
+	for name, load := range map[string]func(*call){
+		"before the reply": func(c *call) { replay(c); c.Reply(`{}`) },
+		"after the reply":  func(c *call) { c.Reply(`{}`); time.Sleep(50 * time.Millisecond); replay(c) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := turns(says("new"))
+				s["initialize"], s["session/load"] = offers(`"loadSession":true`), load
+				_, opts := behind(s, ar.Options{SessionID: "s", OnBackground: func(e ar.CodingAgentEvent) { t.Errorf("in the background: %+v", e) }})
+				acptest.Want(t, acptest.Start(t, opts).Turn("go"), "text_delta new", "done completed")
+
+				events, err := ar.History(t.Context(), opts)
+				equal(t, "the error", err, nil)
+				acptest.Want(t, events, "user_message old prompt", "tool_start cat read", "tool_end", "text_delta old answer")
+			})
+		})
+	}
+}
+
+func TestFailedResumeIsNoFreshStart(t *testing.T) {
+	for failure, kind := range map[string]ar.ErrorKind{
+		`{"code":-32002,"message":"Gone"}`:                                         ar.ErrSessionNotFound,
+		`{"code":-32602,"message":"Invalid params","data":"Unknown sessionId: s"}`: ar.ErrSessionNotFound,
+		`{"code":-32603,"message":"The session is in use"}`:                        ar.ErrSessionBusy,
+		`{"code":-32000,"message":"Authentication required"}`:                      ar.ErrAuth,
+		`{"code":-32603,"message":"Disk full"}`:                                    ar.ErrProvider,
+	} {
+		s := script{"initialize": offers(`"loadSession":true`), "session/load": acptest.Failure(failure)}
+		wantKind(t, startError(t, s, ar.Options{SessionID: "s"}), kind)
+	}
+}
+
+func TestListAndFolders(t *testing.T) {
+	dir := t.TempDir()
+	s := script{"initialize": offers(`"sessionCapabilities":{"list":{},"resume":{}}`), "session/list": func(c *call) {
+		if strings.Contains(string(c.Params), `"cursor":"2"`) {
+			c.Reply(`{"sessions":[{"sessionId":"away","cwd":"/elsewhere"}]}`)
+		} else {
+			c.Reply(fmt.Sprintf(`{"sessions":[{"sessionId":"s","cwd":%q,"title":"T","updatedAt":"2026-01-02T03:04:05Z"}],"nextCursor":"2"}`, dir))
+		}
+	}}
+	_, opts := behind(s, ar.Options{Dir: dir})
+	sessions, err := ar.ListSessions(t.Context(), opts)
+	equal(t, "the error", err, nil)
+	equal(t, "sessions", sessions, []ar.SessionInfo{{ID: "s", Dir: dir, Title: "T", UpdatedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}})
+
+	anchored := ar.Options{Dir: dir, SessionID: "away", Provider: speaking(acp.Dialect{Anchored: true})}
+	wantKind(t, startError(t, s, anchored), ar.ErrInvalidOptions)
+}
+
+// configurable has two models. Like real agents, it resets the effort with the
+// model, and takes a value that it does not know without a word.
+func configurable() (s script, settings func() string) {
+	var mu sync.Mutex
+	model, effort := "a", "low"
+	options := func() string {
+		return fmt.Sprintf(`{"sessionId":"s","configOptions":[
+			{"id":"fast","type":"boolean","currentValue":true},
+			{"id":"m","category":"model","currentValue":%q,"options":[{"group":"g","options":[{"value":"a","name":"A"},{"value":"b"}]}]},
+			{"id":"e","category":"thought_level","currentValue":%q,"options":[{"value":"low"},{"value":"high"}]}]}`, model, effort)
+	}
+	s = script{"session/new": acptest.Result(options()), "session/set_config_option": func(c *call) {
+		mu.Lock()
+		defer mu.Unlock()
+		var p struct{ ConfigID, Value string }
+		if _ = json.Unmarshal(c.Params, &p); p.ConfigID == "e" {
+			effort = p.Value
+		} else if p.Value == "a" || p.Value == "b" {
+			model, effort = p.Value, "low"
+		}
+		c.Reply(options())
+	}}
+	return s, func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		return model + " " + effort
+	}
+}
+
+func TestModelAndEffort(t *testing.T) {
+	s, settings := configurable()
+	_, r := start(t, s, ar.Options{Effort: "high"})
+	equal(t, "the error", r.SetModel(t.Context(), "b"), nil)
+	wantKind(t, r.SetModel(t.Context(), "c"), ar.ErrInvalidOptions)
+	wantKind(t, r.SetEffort(t.Context(), "extreme"), ar.ErrInvalidOptions)
+	equal(t, "the settings", settings(), "b high")
+	models, err := r.Models(t.Context())
+	equal(t, "the error", err, nil)
+	equal(t, "models", models, []ar.Model{{ID: "a", Name: "A"}, {ID: "b", Default: true, Efforts: []string{"low", "high"}}})
+}
+
+func TestOlderWayToSetAModel(t *testing.T) {
+	s := script{
+		"session/new":       acptest.Result(`{"sessionId":"s","models":{"currentModelId":"a","availableModels":[{"modelId":"a"},{"modelId":"b"}]}}`),
+		"session/set_model": acptest.Result(`{}`),
+	}
+	agent, _ := start(t, s, ar.Options{Model: "b"})
+	equal(t, "calls", agent.Got("session/set_model"), []string{`{"sessionId":"s","modelId":"b"}`})
+	wantKind(t, startError(t, s, ar.Options{Model: "c"}), ar.ErrInvalidOptions)
+	wantKind(t, startError(t, s, ar.Options{Effort: "high"}), ar.ErrUnsupported)
+	wantKind(t, startError(t, nil, ar.Options{Model: "a"}), ar.ErrUnsupported)
+}

@@ -1,0 +1,146 @@
+package acp_test
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/acptest"
+)
+
+const (
+	toolCall   = `"sessionUpdate":"tool_call","toolCallId":"t",`
+	toolUpdate = `"sessionUpdate":"tool_call_update","toolCallId":"t",`
+
+	allOptions = `{"optionId":"never","kind":"reject_always"},{"optionId":"always","kind":"allow_always"},
+		{"optionId":"no","kind":"reject_once"},{"optionId":"yes","kind":"allow_once"}`
+	cancelled = `{"outcome":{"outcome":"cancelled"}}`
+)
+
+func output(text string) string {
+	return `"content":[{"type":"content","content":{"type":"text","text":"` + text + `"}}]`
+}
+
+func permission(fields, options string) string {
+	return `{"sessionId":"s","toolCall":{"toolCallId":"t",` + fields + `},"options":[` + options + `]}`
+}
+
+func selected(id string) string { return `{"outcome":{"outcome":"selected","optionId":"` + id + `"}}` }
+
+func TestToolCalls(t *testing.T) {
+	for name, c := range map[string]struct{ updates, want []string }{
+		"late input and snapshots": {[]string{
+			toolCall + `"title":"bash","kind":"execute","rawInput":{}`,
+			toolUpdate + `"title":"ls -l","status":"in_progress","rawInput":{"command":["ls","-l"]}`,
+			toolUpdate + output("a"), toolUpdate + output("a"), toolUpdate + output("ab"),
+			toolUpdate + `"status":"completed","rawOutput":{"exitCode":3}`,
+		}, []string{"tool_start bash execute ls -l", "tool_update a", "tool_update b", "tool_end ab (failed)"}},
+		"an end with no start": {
+			[]string{toolUpdate + `"status":"failed","rawOutput":{"error":"bad input"}`},
+			[]string{"tool_start other other", "tool_end bad input (failed)"},
+		},
+		"a second end": {
+			[]string{toolCall + `"name":"cat","kind":"read","status":"completed","rawOutput":"text"`, toolUpdate + `"status":"failed"`},
+			[]string{"tool_start cat read", "tool_end text"},
+		},
+		"an exit code that is no number": {
+			[]string{toolCall + `"title":"sh","kind":"execute","status":"completed","rawOutput":{"exitCode":"?","stdout":"ok"}`},
+			[]string{"tool_start sh execute", "tool_end ok"},
+		},
+		"never begun": {
+			[]string{toolCall + `"title":"rm","kind":"delete"`},
+			[]string{"tool_start rm edit", "tool_end The turn ended before this tool did. (failed)"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, r := start(t, turns(sends(c.updates...), sends(c.updates...)), ar.Options{})
+			for range 2 { // an agent may use an id again
+				acptest.Want(t, r.Turn("go"), append(c.want, "done completed")...)
+			}
+		})
+	}
+}
+
+func TestDiffs(t *testing.T) {
+	dir, _ := filepath.EvalSymlinks(t.TempDir())
+	_, r := start(t, turns(sends(
+		toolCall+`"kind":"edit","content":[{"type":"diff","path":"a","oldText":"x\n","newText":"y\n"},{"type":"diff","path":"b","oldText":null,"newText":"z\n"}]`,
+		toolUpdate+`"status":"completed",`+output("ok"),
+	)), ar.Options{Dir: dir})
+	events, a, b := r.Turn("go"), filepath.Join(dir, "a"), filepath.Join(dir, "b")
+	equal(t, "paths", events[1].Paths, []string{a, b})
+	equal(t, "diffs", events[2].Diffs, []ar.Diff{
+		{Path: a, Patch: "--- " + a + "\n+++ " + a + "\n@@ -1 +1 @@\n-x\n+y\n"},
+		{Path: b, Patch: "--- /dev/null\n+++ " + b + "\n@@ -0,0 +1 @@\n+z\n"},
+	})
+}
+
+func TestPermissions(t *testing.T) {
+	const inside = `"kind":"edit","locations":[{"path":"in"}]`
+	for name, c := range map[string]struct {
+		access        ar.Access
+		before        string
+		request, want string
+	}{
+		"a read":              {ar.AccessReadOnly, "", permission(`"kind":"read"`, allOptions), selected("yes")},
+		"a command":           {ar.AccessReadOnly, "", permission(`"kind":"execute"`, allOptions), selected("no")},
+		"no kind":             {ar.AccessEdit, "", permission(`"title":"x"`, allOptions), selected("no")},
+		"an edit inside":      {ar.AccessEdit, "", permission(inside, allOptions), selected("yes")},
+		"described earlier":   {ar.AccessEdit, inside, permission(`"title":"x"`, allOptions), selected("yes")},
+		"outside earlier":     {ar.AccessEdit, `"kind":"edit","rawInput":{"path":"../out"}`, permission(inside, allOptions), selected("no")},
+		"a move to who knows": {ar.AccessEdit, "", permission(`"kind":"move","locations":[{"path":"in"}]`, allOptions), selected("no")},
+		"only allow always":   {ar.AccessFull, "", permission(inside, `{"optionId":"always","kind":"allow_always"},{"optionId":"no","kind":"reject_once"}`), selected("no")},
+		"only reject always":  {ar.AccessReadOnly, "", permission(inside, `{"optionId":"yes","kind":"allow_once"},{"optionId":"never","kind":"reject_always"}`), cancelled},
+		"an unknown session":  {ar.AccessFull, "", strings.Replace(permission(inside, allOptions), `"s"`, `"other"`, 1), cancelled},
+		"no parameters":       {ar.AccessFull, "", "null", cancelled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, r := start(t, turns(func(agent *call) {
+				if c.before != "" {
+					agent.Update(toolCall + c.before)
+				}
+				says(agent.Ask("session/request_permission", c.request))(agent)
+			}), ar.Options{Access: c.access, Dir: t.TempDir()})
+			equal(t, "the answer", last(r.Turn("go")).Output, c.want)
+		})
+	}
+}
+
+func TestOpenRequestIsWithdrawn(t *testing.T) {
+	for name, withdraw := range map[string]func(*acptest.Agent, acptest.Runner){
+		"by the agent": func(a *acptest.Agent, _ acptest.Runner) {
+			a.Send(`{"method":"$/cancel_request","params":{"requestId":0}}`)
+		},
+		"by an interrupt":   func(_ *acptest.Agent, r acptest.Runner) { _ = r.Interrupt(context.Background()) },
+		"by the tool's end": func(a *acptest.Agent, _ acptest.Runner) { a.Update(toolUpdate + `"status":"failed"`) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			asked, answer := make(chan struct{}), make(chan string, 1)
+			agent, r := start(t, turns(func(c *call) {
+				answer <- c.Ask("session/request_permission", permission(`"kind":"execute"`, allOptions))
+				c.Reply(acptest.EndTurn)
+			}), ar.Options{OnPermission: func(ctx context.Context, _ ar.PermissionRequest) (ar.Decision, error) {
+				close(asked)
+				<-ctx.Done()
+				return ar.Decision{}, nil
+			}})
+			go func() {
+				<-asked
+				withdraw(agent, r)
+			}()
+			r.Turn("go")
+			if got := <-answer; got != cancelled && (name != "by the tool's end" || got != selected("no")) {
+				t.Errorf("the answer is %s", got)
+			}
+		})
+	}
+}
+
+func TestUnknownRequestIsAnswered(t *testing.T) {
+	_, r := start(t, turns(func(c *call) { says(c.Ask("fs/write_text_file", `{}`))(c) }), ar.Options{})
+	if got := last(r.Turn("go")).Output; !strings.Contains(got, "-32601") {
+		t.Errorf("the answer is %s", got)
+	}
+}
