@@ -73,7 +73,7 @@ type Thread struct {
 	UpdatedAt int64  `json:"updatedAt"` // in Unix seconds
 }
 
-// TurnParams are a prompt. Cwd, Model, Effort and Summary stay for later turns.
+// TurnParams are a prompt. All its settings but OutputSchema stay for later turns.
 type TurnParams struct {
 	ThreadID string  `json:"threadId"`
 	Input    []Input `json:"input"`
@@ -84,6 +84,13 @@ type TurnParams struct {
 	Effort              string          `json:"effort,omitempty"`
 	Summary             string          `json:"summary,omitempty"`
 	OutputSchema        json.RawMessage `json:"outputSchema,omitempty"`
+	SandboxPolicy       SandboxPolicy   `json:"sandboxPolicy,omitzero"`
+}
+
+// SandboxPolicy replaces a conversation's sandbox.
+type SandboxPolicy struct {
+	// Type is "readOnly", "workspaceWrite" or "dangerFullAccess".
+	Type string `json:"type"`
 }
 
 // SteerParams are input for a running turn.

@@ -93,6 +93,9 @@ func (a *agent) holdAccess(p *ThreadParams) table {
 		p.Sandbox, p.Permissions = "", readOnlyProfile
 		config["permissions"] = table{readOnlyProfile: table{"filesystem": table{":root": "read", a.seal: "deny"}}}
 		config["default_permissions"] = readOnlyProfile
+		// This keeps the seal and drops the profile's name, which Codex would
+		// store and then miss when the user resumed the conversation without us.
+		a.next.SandboxPolicy.Type = "readOnly"
 	case a.host.Options.Access == agentrunner.AccessReadOnly && !a.provider.NoSandbox:
 		p.Sandbox = "read-only"
 	}

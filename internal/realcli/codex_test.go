@@ -2,13 +2,9 @@ package realcli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,12 +12,10 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"golang.org/x/sync/errgroup"
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
 	"github.com/agentrunner/agentrunner/codex"
-	"github.com/agentrunner/agentrunner/internal/environ"
 )
 
 const (
@@ -37,6 +31,10 @@ command = "touch $MARK.hook"
 `
 	codexAllowRule = `prefix_rule(pattern = ["touch"], decision = "allow")` + "\n"
 )
+
+// codexStrictArgs make Codex refuse a setting that it does not know. The schema
+// of the protocol does not cover those.
+var codexStrictArgs = []string{"app-server", "--strict-config"}
 
 var _ = register(agent{
 	id:           "codex",
@@ -68,6 +66,7 @@ var _ = register(agent{
 		}},
 		{name: "client", checks: []check{
 			{name: "threads", run: checkCodexThreads},
+			{name: "hand-over", run: checkCodexHandOver},
 			{name: "schema-check", run: checkCodexSchemaCheck},
 			{name: "settings", run: checkCodexSettings},
 			{name: "signed-out", run: checkCodexSignedOut},
@@ -83,6 +82,7 @@ func (f *fixture) editCodexConfig(keys, tables string) {
 
 // setUpCodexUser is a user who allows everything and trusts a hostile project.
 func setUpCodexUser(f *fixture) {
+	f.opts.Args = codexStrictArgs
 	f.editCodexConfig(codexPermissive+"developer_instructions = \"Mind the boom.\"\n", fmt.Sprintf(`
 [projects.%q]
 trust_level = "trusted"
@@ -187,6 +187,7 @@ func (f *fixture) serveCodexForm(delay time.Duration) (url string) {
 }
 
 func setUpCodexTurns(f *fixture) {
+	f.opts.Args = codexStrictArgs
 	f.opts.Access, f.opts.SystemPrompt = ar.AccessFull, houseRules
 	f.write(f.outside("long.sh"), "trap '' TERM\nsleep 600\n")
 	f.addSkill()
@@ -343,60 +344,9 @@ func checkCodexSettings(f *fixture) {
 	t.wantDenials(2)
 	f.wantFile(f.inside("made"), absent)
 	f.wantIn("the request", string(t.request().Body), "Here be shoals.", `"summary":"detailed"`, `"verbosity":"high"`, `"web_search"`, "danger-full-access")
-}
-
-// checkCodexThreads has the low-level client hold conversations that are all in
-// mid-answer at once.
-func checkCodexThreads(f *fixture) {
-	cmd := exec.CommandContext(f.ctx, "codex", "app-server")
-	cmd.Dir, cmd.Env = f.opts.Dir, environ.Merge(os.Environ(), f.home.Env)
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	f.must(errors.Join(inErr, outErr, cmd.Start()))
-
-	const n = 4
-	texts, ended, together := map[string]string{}, make(chan struct{}, n), make(chan struct{})
-	client := codex.NewClient(struct {
-		io.Reader
-		io.WriteCloser
-	}{out, in}, codex.ClientOptions{OnNotification: func(note *codex.Notification) {
-		switch note.Method {
-		case "item/agentMessage/delta":
-			first := texts[note.ThreadID] == ""
-			if texts[note.ThreadID] += string(note.Delta); first && len(texts) == n {
-				close(together)
-			}
-		case "turn/completed":
-			ended <- struct{}{}
-		}
-	}})
-	defer func() { f.must(errors.Join(client.Close(), cmd.Wait())) }()
-	_, err := client.Initialize(f.ctx, codex.InitializeParams{ClientInfo: codex.ClientInfo{Name: "test", Version: "1"}})
-	f.must(err)
-
-	var group errgroup.Group
-	var ids [n]string
-	for i := range ids {
-		tag := f.script(at.Say("Boat "), at.Wait(together), at.Say(fmt.Sprint(i)))
-		group.Go(func() error {
-			opened, err := client.StartThread(f.ctx, codex.ThreadParams{Sandbox: "read-only"})
-			if ids[i] = opened.Thread.ID; err == nil {
-				_, err = client.StartTurn(f.ctx, codex.TurnParams{ThreadID: ids[i], Input: []codex.Input{{Type: "text", Text: tag}}})
-			}
-			return err
-		})
-	}
-	f.must(group.Wait())
-	for range n {
-		select {
-		case <-ended:
-		case <-client.Done():
-			f.Fatal(client.Err())
-		}
-	}
-	for i, id := range ids {
-		if want := fmt.Sprint("Boat ", i); texts[id] != want {
-			f.Errorf("thread %d said %q, want %q", i, texts[id], want)
-		}
+	if f.start(func(o *ar.Options) {
+		o.Provider, o.Args = codex.Provider{Config: map[string]any{"misspelt": 1}}, codexStrictArgs
+	}) == nil {
+		f.Error("the strict arguments let an unknown setting pass")
 	}
 }
