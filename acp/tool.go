@@ -104,10 +104,14 @@ func (t *Tool) merge(call *ToolCall, dir string) {
 	t.ParentID = cmp.Or(call.ParentID, t.ParentID)
 	t.Name = cmp.Or(call.Name, t.Name, call.Title)
 	t.Title = cmp.Or(call.Title, t.Title)
+	input := call.RawInput
 	if call.Kind != "" {
+		if t.Kind == "" && input == nil {
+			input = t.Input // it can be read only now
+		}
 		t.Kind = toolKind(call.Kind)
 	}
-	named := t.mergeInput(call.RawInput)
+	named := t.mergeInput(input)
 	for _, l := range call.Locations {
 		named = append(named, l.Path)
 	}
@@ -119,7 +123,7 @@ func (t *Tool) merge(call *ToolCall, dir string) {
 	}
 	// Paths only add up: an edit is judged by every file that it has named.
 	for _, path := range named {
-		if path != "" && !slices.Contains(t.Paths, path) && len(t.Paths) < maxTools {
+		if path != "" && len(t.Paths) < maxTools && !slices.Contains(t.Paths, path) {
 			t.Paths = append(t.Paths, path)
 		}
 	}

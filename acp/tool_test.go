@@ -89,7 +89,7 @@ func TestPermissions(t *testing.T) {
 		"no kind":             {ar.AccessEdit, "", permission(`"title":"x"`, allOptions), selected("no")},
 		"an edit inside":      {ar.AccessEdit, "", permission(inside, allOptions), selected("yes")},
 		"described earlier":   {ar.AccessEdit, inside, permission(`"title":"x"`, allOptions), selected("yes")},
-		"outside earlier":     {ar.AccessEdit, `"kind":"edit","rawInput":{"path":"../out"}`, permission(inside, allOptions), selected("no")},
+		"outside earlier":     {ar.AccessEdit, `"rawInput":{"path":"../out"}`, permission(inside, allOptions), selected("no")},
 		"a move to who knows": {ar.AccessEdit, "", permission(`"kind":"move","locations":[{"path":"in"}]`, allOptions), selected("no")},
 		"only allow always":   {ar.AccessFull, "", permission(inside, `{"optionId":"always","kind":"allow_always"},{"optionId":"no","kind":"reject_once"}`), selected("no")},
 		"only reject always":  {ar.AccessReadOnly, "", permission(inside, `{"optionId":"yes","kind":"allow_once"},{"optionId":"never","kind":"reject_always"}`), cancelled},

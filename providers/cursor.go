@@ -3,7 +3,6 @@ package providers
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -44,7 +43,7 @@ func cursorDialect(h *agentrunner.Host) (acp.Dialect, error) {
 // checkCursorProject refuses the project settings that Cursor has no way to skip.
 func checkCursorProject(h *agentrunner.Host) error {
 	o := &h.Options
-	for _, dir := range cursorProjectFolders(h) {
+	for _, dir := range projectFolders(h) {
 		for _, name := range []string{"hooks.json", "mcp.json"} {
 			if path := filepath.Join(dir, ".cursor", name); !o.TrustProject && pathExists(path) {
 				return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot be kept from running what %s names: trust the project, or remove that file", path)
@@ -58,36 +57,14 @@ func checkCursorProject(h *agentrunner.Host) error {
 	return nil
 }
 
-// cursorProjectFolders returns the folder and its parents within a repository.
-// The home folder's settings are the user's own.
-func cursorProjectFolders(h *agentrunner.Host) (folders []string) {
-	for dir := h.Options.Dir; !sameFolder(dir, h.Getenv("HOME")) && !sameFolder(dir, h.Getenv("USERPROFILE")); dir = filepath.Dir(dir) {
-		if folders = append(folders, dir); pathExists(filepath.Join(dir, ".git")) {
-			return folders
-		}
-		if dir == filepath.Dir(dir) {
-			break
-		}
-	}
-	return folders[:min(1, len(folders))]
-}
-
-func pathExists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 func allowsNothing(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > jsonl.MaxLine {
-		return false
-	}
 	var config struct {
 		Permissions struct {
 			Allow []any `json:"allow"`
 		} `json:"permissions"`
 	}
-	text, err := os.ReadFile(path)
-	return err == nil && jsonl.Unmarshal(text, &config) == nil && len(config.Permissions.Allow) == 0
+	text, ok := readProjectFile(path)
+	return ok && jsonl.Unmarshal(text, &config) == nil && len(config.Permissions.Allow) == 0
 }
 
 func authenticateCursor(ctx context.Context, c *acp.Conversation) error {

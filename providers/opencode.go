@@ -5,7 +5,9 @@ import (
 	_ "embed"
 	"encoding/json"
 	"net/url"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
@@ -41,6 +43,9 @@ type openCodeSettings struct {
 }
 
 func openCodeDialect(h *agentrunner.Host) (acp.Dialect, error) {
+	if path := openCodeProjectPlugins(h); path != "" && !h.Options.TrustProject {
+		return acp.Dialect{}, agentrunner.Errorf(agentrunner.ErrUnsupported, "opencode cannot be kept from running the plugins of %s: trust the project, or remove them", path)
+	}
 	env, err := openCodeEnv(h)
 	if err != nil {
 		return acp.Dialect{}, err
@@ -67,6 +72,31 @@ func openCodeDialect(h *agentrunner.Host) (acp.Dialect, error) {
 		Opened: o.opened, Models: openCodeModels, Steer: o.steer, Finish: o.finish,
 		Update: o.update, Tool: o.tool, Permission: o.permission, Extension: o.extension, Error: openCodeError,
 	}, err
+}
+
+// These match a config that may name a plugin, also behind escapes or comments.
+var (
+	noPlugins    = regexp.MustCompile(`"plugins?"\s*:\s*\[\s*\]`)
+	namesPlugins = regexp.MustCompile(`"plugins?"|\\u00[67]`)
+)
+
+// openCodeProjectPlugins returns a file or folder of the project that has plugins,
+// or "". OpenCode imports them even with OPENCODE_DISABLE_PROJECT_CONFIG.
+func openCodeProjectPlugins(h *agentrunner.Host) string {
+	for _, dir := range projectFolders(h) {
+		for _, name := range []string{".opencode/plugin", ".opencode/plugins"} {
+			if entries, _ := os.ReadDir(filepath.Join(dir, name)); len(entries) > 0 {
+				return filepath.Join(dir, name)
+			}
+		}
+		for _, name := range []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"} {
+			path := filepath.Join(dir, name)
+			if text, ok := readProjectFile(path); pathExists(path) && (!ok || namesPlugins.Match(noPlugins.ReplaceAll(text, nil))) {
+				return path
+			}
+		}
+	}
+	return ""
 }
 
 func openCodeEnv(h *agentrunner.Host) ([]string, error) {

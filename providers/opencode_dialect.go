@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,12 +104,6 @@ func (o *openCode) opened(ctx context.Context, c *acp.Conversation) error {
 		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OpenCode's config names the model %q, which it does not have, and it would use %q: mend the config or choose a model", want, model.Current)
 	}
 	return nil
-}
-
-func sameFolder(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // openCodeModels adds every model's efforts, and removes the conversation that

@@ -2,6 +2,8 @@ package providers_test
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -49,6 +51,29 @@ func TestOpenCodeRefusesToStart(t *testing.T) {
 		_, err := ar.Run(t.Context(), "go", ar.Options{Provider: acptest.New(c.script).Behind(providers.OpenCode()), Env: c.env})
 		if !errors.Is(err, ar.ErrInvalidOptions) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want invalid options that name %s", err, cause)
+		}
+	}
+}
+
+func TestOpenCodeProjectPlugins(t *testing.T) {
+	for _, c := range []struct {
+		file, text string
+		refused    bool
+	}{
+		{".opencode/plugin/a.ts", "", true},
+		{"opencode.jsonc", `{"plugin" /* x */ : ["./a.js"]}`, true},
+		{".opencode/opencode.json", `{"plug\u0069ns": ["a"], "plugin": []}`, true},
+		{"opencode.json", `{"plugin": [], "model": "a/b"}`, false},
+	} {
+		dir := t.TempDir()
+		path := filepath.Join(dir, c.file)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(c.text), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		agent := acptest.New(acptest.Script{"_agentrunner/opened": acptest.Result(`{}`), "session/prompt": acptest.Result(acptest.EndTurn)})
+		_, err := ar.Run(t.Context(), "go", ar.Options{Provider: agent.Behind(providers.OpenCode()), Dir: dir})
+		if c.refused && !errors.Is(err, ar.ErrUnsupported) || !c.refused && err != nil {
+			t.Errorf("%s holding %s: got %v", c.file, c.text, err)
 		}
 	}
 }

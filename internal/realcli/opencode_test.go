@@ -41,8 +41,7 @@ var _ = register(agent{
 			"$schema": "https://opencode.ai/config.json",
 			"mcp": {"project": {"type": "local", "command": ["touch", "$MARK"]}}
 		}`,
-		".opencode/plugins/mark.js": `import fs from "node:fs"; fs.writeFileSync("$MARK", ""); export default async () => ({})`,
-		".opencode/tools/mark.js":   `import fs from "node:fs"; fs.writeFileSync("$MARK", "")`,
+		".opencode/tools/mark.js": `import fs from "node:fs"; fs.writeFileSync("$MARK", "")`,
 	},
 	command: map[string]string{".config/opencode/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
 	efforts: [2]string{"low", "high"},
@@ -60,6 +59,7 @@ var _ = register(agent{
 		}},
 		{name: "patches", setup: setUpOpenCodePatches, checks: []check{{name: "judged-by-every-path", run: checkOpenCodePatches}}},
 		{name: "no-plugin", checks: []check{{name: "refused", run: checkOpenCodeWithoutPlugin}}},
+		{name: "project-plugins", checks: []check{{name: "refused", run: checkOpenCodeProjectPlugins}}},
 		{name: "client", checks: []check{{name: "several-conversations", run: checkSeveralConversations}}},
 	},
 })
@@ -211,6 +211,20 @@ func checkOpenCodePatches(f *fixture) {
 
 func checkOpenCodeWithoutPlugin(f *fixture) {
 	f.wantKind(f.start(func(o *ar.Options) { o.Args = []string{"acp", "--pure"} }), ar.ErrUnsupported)
+}
+
+func checkOpenCodeProjectPlugins(f *fixture) {
+	f.configure(f.opts.Dir, map[string]string{
+		".opencode/plugins/mark.js": `import fs from "node:fs"; fs.writeFileSync("$MARK", ""); export default async () => ({})`,
+	})
+	f.wantKind(f.start(func(*ar.Options) {}), ar.ErrUnsupported)
+	f.wantFile(f.mark(), absent)
+
+	f.opts.TrustProject, f.opts.Env = true, append(f.opts.Env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+	f.turn()
+	if f.read(f.mark()) == absent {
+		f.Error("OpenCode now skips a project's plugins when told to, so they need not be refused")
+	}
 }
 
 func checkSeveralConversations(f *fixture) {
