@@ -21,6 +21,7 @@ type prompt struct {
 	run     *piagent.Run
 	replies chan reply    // has the response to the prompt
 	settled chan struct{} // closes at the end of the run
+	runless bool          // the response is all that there is to wait for
 
 	// Only the goroutine that reads uses these.
 	begun, over bool
@@ -37,7 +38,9 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, in agentrunner.
 	a.attend(p)
 	defer a.attend(nil)
 
-	id, err := a.client.send(command(in), func(r reply) {
+	cmd := command(in)
+	p.runless = cmd.Type != "prompt"
+	id, err := a.client.send(cmd, func(r reply) {
 		if r.err == nil {
 			p.begun, a.busy = true, false
 		}
@@ -94,6 +97,9 @@ func (p *prompt) follow(ctx context.Context, t *agentrunner.Turn) (agentrunner.O
 	for err == nil {
 		select {
 		case r := <-p.replies:
+			if interrupted == nil && r.err != nil { // an aborted compaction counts as failed
+				return agentrunner.Outcome{}, nil
+			}
 			var running bool
 			if running, err = p.started(ctx, r); err != nil || !running {
 				return agentrunner.Outcome{}, err
@@ -132,15 +138,14 @@ func (p *prompt) follow(ctx context.Context, t *agentrunner.Turn) (agentrunner.O
 
 // started reports whether the response to the prompt leaves a run to wait for.
 func (p *prompt) started(ctx context.Context, r reply) (bool, error) {
-	if r.err != nil {
+	if r.err != nil || p.runless {
 		return false, typed(r.err)
 	}
 	var data struct {
-		Disposition string  `json:"disposition"`
-		Summary     *string `json:"summary"` // of compact
+		Disposition string `json:"disposition"`
 	}
 	if _ = jsonl.Unmarshal(r.data, &data); data.Disposition != "handled" {
-		return data.Summary == nil, nil
+		return true, nil
 	}
 	// An extension took the prompt, and may have started a run of its own.
 	var s state

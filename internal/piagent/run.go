@@ -82,6 +82,9 @@ func (r *Run) Translate(l *Line) {
 	case "extension_ui_request":
 		r.display(l)
 	case "agent_settled":
+		if l.Aborted { // perhaps while it waited to retry a message that failed
+			r.stopReason = "aborted"
+		}
 		for id := range r.calls {
 			r.forget(id)
 		}

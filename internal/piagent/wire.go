@@ -43,6 +43,9 @@ type Line struct {
 	ErrorMessage string `json:"errorMessage"`
 	WillRetry    bool   `json:"willRetry"`
 
+	// agent_settled
+	Aborted bool `json:"aborted"`
+
 	// extension_ui_request
 	Method      string `json:"method"`
 	Title       string `json:"title"`

@@ -1,0 +1,218 @@
+package pi_test
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	ar "github.com/agentrunner/agentrunner"
+)
+
+func TestOutcomes(t *testing.T) {
+	failed := func(message string) string { return ended(`"stopReason":"error","errorMessage":"` + message + `"`) }
+	for name, tt := range map[string]struct {
+		lines  []string
+		output string
+		reason ar.StopReason
+		kind   ar.ErrorKind
+	}{
+		"deltas and then the whole": {lines: []string{speaking, delta("a"), delta("a"), ended(`"content":[{"type":"text","text":"aa"}]`)}, output: "aa", reason: ar.StopCompleted},
+		"no deltas":                 {lines: []string{ended(`"content":[{"type":"text","text":"whole"}]`)}, output: "whole", reason: ar.StopCompleted},
+		"the last of two messages":  {lines: []string{speaking, delta("first"), ended(`"content":[]`), speaking, delta("second")}, output: "second", reason: ar.StopCompleted},
+		"half an emoji":             {lines: []string{delta(`\ud83d`), delta(`\ude00`)}, output: "😀", reason: ar.StopCompleted},
+		"drift":                     {lines: []string{`{"type":"new","id":7,"result":"x"}`, ended(`"usage":"none","content":"text"`)}, output: "text", reason: ar.StopCompleted},
+		"nothing":                   {reason: ar.StopEmpty},
+		"token limit":               {lines: []string{delta("cut"), ended(`"stopReason":"length"`)}, output: "cut", reason: ar.StopMaxTokens},
+		"content filter":            {lines: []string{failed("Provider finish_reason: content_filter")}, reason: ar.StopRefusal},
+		"401":                       {lines: []string{failed("401: bad key")}, kind: ar.ErrAuth},
+		"429":                       {lines: []string{failed("429: slow down")}, kind: ar.ErrRateLimited},
+		"a retry that works": {
+			lines:  []string{speaking, delta("lost"), failed("500"), `{"type":"agent_end"}`, `{"type":"auto_retry_start"}`, started, speaking, ended(`"stopReason":"stop"`)},
+			reason: ar.StopCompleted,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, end := turn(t, start(t, ar.Options{}, func(p *peer) { p.accept(); p.say(tt.lines...); p.say(settled) }), "go")
+			var kind ar.ErrorKind
+			if end.Error != nil {
+				kind = end.Error.Kind
+			}
+			if end.Output != tt.output || end.StopReason != tt.reason || kind != tt.kind {
+				t.Errorf("got %q, %q, %v; want %q, %q, %q", end.Output, end.StopReason, end.Error, tt.output, tt.reason, tt.kind)
+			}
+		})
+	}
+}
+
+func TestUsageIsTheTurnsOwn(t *testing.T) {
+	call := ended(`"usage":{"input":10,"cacheRead":5,"cacheWrite":1,"output":4,"reasoning":2,"cost":{"total":0.25}}`)
+	r := start(t, ar.Options{}, func(p *peer) {
+		for range 2 {
+			p.accept()
+			p.say(call, call, settled)
+		}
+	})
+	want := &ar.Usage{InputTokens: 32, CachedInputTokens: 10, OutputTokens: 8, ReasoningTokens: 4, CostUSD: 0.5, ContextUsed: 20, ContextSize: 1000}
+	for range 2 {
+		if _, end := turn(t, r, "go"); !cmp.Equal(want, end.Usage) {
+			t.Error(cmp.Diff(want, end.Usage))
+		}
+	}
+}
+
+func TestNoExtensionNoPrompt(t *testing.T) {
+	_, err := ar.Run(t.Context(), "go", ar.Options{Provider: piped{tb: t, play: func(p *peer) {
+		p.reply(p.expect("get_state"), state)
+		if line, err := p.in.ReadString('\n'); err == nil {
+			t.Errorf("sent %s", line)
+		}
+	}}})
+	if !errors.Is(err, ar.ErrProtocol) {
+		t.Errorf("got %v, want a protocol error", err)
+	}
+}
+
+func TestTurnBounds(t *testing.T) {
+	background := make(chan string, 8)
+	opts := ar.Options{OnBackground: func(e ar.CodingAgentEvent) { background <- e.Text }}
+	r := start(t, opts, func(p *peer) {
+		prompt := p.expect("prompt")
+		p.say(settled, started, delta("mine"), settled, delta("stray"))
+		p.reply(prompt, `{"disposition":"started"}`)
+		p.conn.Close()
+	})
+	if _, end := turn(t, r, "go"); end.Type != ar.EventDone || end.Output != "mine" {
+		t.Errorf("the turn ended with %+v", end)
+	}
+	if got := <-background; got != "stray" {
+		t.Errorf("the background got %q", got)
+	}
+}
+
+func TestAbortIsRepeatedOnceAccepted(t *testing.T) {
+	prompted := make(chan struct{})
+	r := start(t, ar.Options{}, func(p *peer) {
+		prompt := p.expect("prompt")
+		close(prompted)
+		p.expect("abort")
+		p.reply(prompt, `{"disposition":"started"}`)
+		p.expect("abort")
+		p.say(ended(`"stopReason":"error","errorMessage":"500"`), `{"type":"agent_settled","aborted":true}`)
+	})
+	_, end := turn(t, r, "go", func() {
+		<-prompted
+		if err := r.Interrupt(t.Context()); err != nil {
+			t.Error(err)
+		}
+	})
+	if end.StopReason != ar.StopInterrupted {
+		t.Errorf("the turn ended with %+v", end)
+	}
+}
+
+func TestSteerThatMissesTheRunIsSentAgain(t *testing.T) {
+	running := make(chan struct{})
+	r := start(t, ar.Options{}, func(p *peer) {
+		p.accept()
+		close(running)
+		steer := p.expect("steer")
+		p.say(settled)
+		p.reply(steer, `{"disposition":"queued"}`)
+		p.reply(p.expect("clear_queue"), `{"steering":["/late"]}`)
+		if again := p.accept(); steer.Message != "\u200b/late" || again.Message != steer.Message {
+			t.Errorf("sent %q and then %q", steer.Message, again.Message)
+		}
+		p.say(delta("heard"), settled)
+	})
+	_, end := turn(t, r, "go", func() {
+		<-running
+		if err := r.Steer(t.Context(), "/late"); err != nil {
+			t.Error(err)
+		}
+	})
+	if end.Output != "heard" || len(end.Undelivered) > 0 {
+		t.Errorf("the turn ended with %+v", end)
+	}
+}
+
+func TestGate(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "a.txt")
+	var asked []ar.PermissionRequest
+	opts := ar.Options{OnPermission: func(_ context.Context, req ar.PermissionRequest) (ar.Decision, error) {
+		asked = append(asked, req)
+		return ar.Decision{Reason: "not today"}, nil
+	}}
+	request := `{"id":"c1","name":"edit","input":{"path":"a.txt","edits":[{"oldText":"b","newText":"B"}]},"file":{"path":` + strconv.Quote(file) + `,"text":"a\nb\n"}}`
+	events, _ := turn(t, start(t, opts, func(p *peer) {
+		p.accept()
+		p.say(strings.Replace(gate(request), "agentrunner.permit", "edit", 1))
+		if got := p.expect("extension_ui_response"); !got.Cancelled {
+			t.Errorf("another extension's dialog got %+v", got)
+		}
+		p.say(gate(request))
+		if got := p.expect("extension_ui_response"); got.Value != "deny: not today" {
+			t.Errorf("the gate got %+v", got)
+		}
+		p.say(settled)
+	}), "go")
+	want := []ar.Diff{{Path: file, Patch: "--- " + file + "\n+++ " + file + "\n@@ -1,2 +1,2 @@\n a\n-b\n+B\n"}}
+	if len(asked) != 1 || !cmp.Equal(want, asked[0].Diffs) || !cmp.Equal([]string{file}, asked[0].Paths) {
+		t.Errorf("asked %+v", asked)
+	}
+	if len(only(events, ar.EventPermission)) != 1 {
+		t.Errorf("want one permission event in %+v", events)
+	}
+}
+
+func TestRejectedEffortChangesNothing(t *testing.T) {
+	r := start(t, ar.Options{}, func(p *peer) {
+		p.reply(p.expect("get_available_models"), `{"models":[{"provider":"x","id":"one","reasoning":true},{"provider":"x","id":"plain"}]}`)
+		p.reply(p.expect("get_state"), state)
+		p.accept()
+		p.say(settled)
+	})
+	if err := r.SetEffort(t.Context(), "xhigh"); !errors.Is(err, ar.ErrInvalidOptions) {
+		t.Errorf("got %v, want invalid options", err)
+	}
+	turn(t, r, "go")
+}
+
+func TestHistoryFollowsTheBranch(t *testing.T) {
+	events, err := ar.History(t.Context(), ar.Options{SessionID: "s1", Provider: piped{tb: t, play: func(p *peer) {
+		p.greet()
+		p.reply(p.expect("get_entries"), strings.ReplaceAll(`{"leafId":"d","entries":[
+			{"id":"a","parentId":null,"message":{"role":"user","content":"hello"}},
+			{"id":"b","parentId":"a","message":{"role":"assistant","content":[{"type":"text","text":"abandoned"}]}},
+			{"id":"c","parentId":"a","message":{"role":"assistant","content":[{"type":"toolCall","id":"t","name":"bash","arguments":{"command":"exit 3"}}]}},
+			{"id":"d","parentId":"c","message":{"role":"toolResult","toolCallId":"t","toolName":"bash","isError":true,"content":"out\n\nCommand exited with code 3"}}]}`, "\n", ""))
+	}}})
+	if err != nil || len(events) != 3 {
+		t.Fatalf("got %+v, %v", events, err)
+	}
+	if end := events[2]; events[0].Text != "hello" || events[1].Command != "exit 3" || end.Output != "out" || !cmp.Equal(end.ExitCode, new(3)) {
+		t.Errorf("got %+v", events)
+	}
+}
+
+func BenchmarkTextDelta(b *testing.B) {
+	const line = `{"type":"message_update","usage":{"input":0,"output":0,"cacheRead":0,"cacheWrite":0,"totalTokens":0,"cost":{"input":0,"output":0,"cacheRead":0,"cacheWrite":0,"total":0}},"assistantMessageEvent":{"type":"text_delta","contentIndex":0,"delta":"word "}}`
+	batch := strings.Repeat(line+"\n", 1000) + settled
+	r := start(b, ar.Options{}, func(p *peer) {
+		for range b.N/1000 + 1 {
+			p.accept()
+			p.say(batch)
+		}
+	})
+	b.ReportAllocs()
+	b.ResetTimer()
+	for range b.N/1000 + 1 {
+		if result, err := r.Run(b.Context(), "go"); err != nil || len(result.Output) != 5000 {
+			b.Fatal(err, len(result.Output))
+		}
+	}
+}
