@@ -32,7 +32,7 @@ func (t *Text) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		*t = Text(body)
 		return nil
 	}
-	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(body)), value) // what is invalid becomes U+FFFD
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(value)), value) // what is invalid becomes U+FFFD
 	lost := []byte(string(utf8.RuneError))
 	if len(body) >= escapeLen {
 		if r := escaped(body[:escapeLen]); isLow(r) && bytes.HasPrefix(text, lost) {
