@@ -49,6 +49,7 @@ func TestBadOptionsFailBeforeAnythingStarts(t *testing.T) {
 			"not valid UTF-8":       {SystemPrompt: "\xff"},
 			"not a JSON Schema":     {OutputSchema: json.RawMessage("{")},
 			"cannot be used":        {OutputSchema: json.RawMessage(`{"$schema":"http://json-schema.org/draft-03/schema#"}`)},
+			`unknown type "int"`:    {OutputSchema: json.RawMessage(`{"properties":{"a":{"items":{"type":"int"}}}}`)},
 			"needs a name":          servers(ar.MCPServer{Name: "a b", Command: "x"}),
 			"given twice":           servers(ar.MCPServer{Name: "a", Command: "x"}, ar.MCPServer{Name: "a", Command: "y"}),
 			"either a command":      servers(ar.MCPServer{Name: "a"}),

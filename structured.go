@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -50,6 +53,9 @@ func compileSchema(source json.RawMessage) (*outputSchema, error) {
 		return nil, Errorf(ErrInvalidOptions, "the output schema is not a JSON Schema: %v", err)
 	}
 	resolved, err := schema.Resolve(nil)
+	if err == nil {
+		err = checkTypes(&schema)
+	}
 	if err != nil {
 		return nil, Errorf(ErrInvalidOptions, "the output schema cannot be used: %v", err)
 	}
@@ -58,6 +64,30 @@ func compileSchema(source json.RawMessage) (*outputSchema, error) {
 		return nil, Errorf(ErrInvalidOptions, "the output schema cannot be used: %v", err)
 	}
 	return &outputSchema{source: compact(source), resolved: resolved}, nil
+}
+
+// checkTypes finds a misspelt type, which no answer could ever fit.
+func checkTypes(s *jsonschema.Schema) error {
+	if s == nil {
+		return nil
+	}
+	known := []string{"object", "array", "string", "number", "integer", "boolean", "null"}
+	for _, name := range append([]string{s.Type}, s.Types...) {
+		if name != "" && !slices.Contains(known, name) {
+			return fmt.Errorf("unknown type %q: use one of %s", name, strings.Join(known, ", "))
+		}
+	}
+	parts := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, s.ItemsArray,
+		[]*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Contains, s.Not, s.If, s.Then, s.Else})
+	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
+		parts = slices.AppendSeq(parts, maps.Values(named))
+	}
+	for _, part := range parts {
+		if err := checkTypes(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *outputSchema) instruction() string {
