@@ -36,7 +36,7 @@ func claudeSetUpSettings(f *fixture) {
 			"PreToolUse": [{"matcher": "Bash|Write", "hooks": [{"type": "command", "command": "sh ~/before.sh"}]}],
 			"PermissionRequest": [{"hooks": [{"type": "command", "command": "sh ~/request.sh"}]}]}}`,
 	})
-	f.configure(f.opts.Dir, map[string]string{".claude/settings.json": `{"permissions": {"deny": ["Read(./.env)", "Read(/vault/**)"]}}`})
+	f.configure(f.opts.Dir, map[string]string{".claude/settings.json": `{"permissions": {"deny": ["Read(./.env)", "Read(/vault/**)", "bash(", "()", 7]}}`})
 }
 
 func claudeAllowingHooks(f *fixture) {
