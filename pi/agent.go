@@ -21,9 +21,7 @@ type agent struct {
 	end       context.CancelFunc
 	decisions sync.WaitGroup
 
-	// Only the goroutine that reads uses these.
-	background *piagent.Run
-	busy       bool // with a run that no prompt of ours started
+	background *piagent.Run // only for the goroutine that reads
 
 	mu     sync.Mutex
 	prompt *prompt // the one that gets the events, if any
@@ -88,7 +86,7 @@ func (a *agent) handle(l *piagent.Line, _ []byte) {
 	p := a.prompt
 	a.mu.Unlock()
 	run := a.background
-	if p != nil && !a.busy && !p.over {
+	if p != nil && p.claims(l.Type) {
 		run = p.run
 	}
 
@@ -97,13 +95,14 @@ func (a *agent) handle(l *piagent.Line, _ []byte) {
 		return
 	}
 	run.Translate(l)
-	switch {
-	case run != a.background:
-		p.observe(l.Type)
-	case l.Type == "agent_start":
-		a.busy = true
-	case l.Type == "agent_settled":
-		a.busy, a.background = false, a.process.NewRun(a.host.Background)
+	if l.Type != "agent_settled" {
+		return
+	}
+	if run == a.background {
+		a.background = a.process.NewRun(a.host.Background)
+	} else {
+		p.over = true
+		close(p.settled)
 	}
 }
 

@@ -82,15 +82,17 @@ func TestTurnBounds(t *testing.T) {
 	opts := ar.Options{OnBackground: func(e ar.CodingAgentEvent) { background <- e.Text }}
 	r := start(t, opts, func(p *peer) {
 		prompt := p.expect("prompt")
-		p.say(settled, started, delta("mine"), settled, delta("stray"))
+		p.say(delta("early"), settled, started, delta("mine"), settled, delta("stray"))
 		p.reply(prompt, `{"disposition":"started"}`)
 		p.conn.Close()
 	})
 	if _, end := turn(t, r, "go"); end.Type != ar.EventDone || end.Output != "mine" {
 		t.Errorf("the turn ended with %+v", end)
 	}
-	if got := <-background; got != "stray" {
-		t.Errorf("the background got %q", got)
+	for _, want := range []string{"early", "stray"} {
+		if got := <-background; got != want {
+			t.Errorf("the background got %q, want %q", got, want)
+		}
 	}
 }
 

@@ -41,9 +41,7 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, in agentrunner.
 	cmd := command(in)
 	p.runless = cmd.Type != "prompt"
 	id, err := a.client.send(cmd, func(r reply) {
-		if r.err == nil {
-			p.begun, a.busy = true, false
-		}
+		p.begun = p.begun || r.err == nil
 		p.replies <- r
 	})
 	if err != nil {
@@ -72,16 +70,11 @@ func command(in agentrunner.Prompt) Command {
 	return cmd
 }
 
-// observe follows the bounds of the run. An end that comes before any sign of
-// this prompt belongs to an earlier one.
-func (p *prompt) observe(event string) {
-	switch {
-	case event == "agent_start":
-		p.begun = true
-	case event == "agent_settled" && p.begun:
-		p.over = true
-		close(p.settled)
-	}
+// claims reports whether an event is this prompt's. Until pi has accepted it or
+// started a run, only the compaction that makes room for it can be.
+func (p *prompt) claims(event string) bool {
+	p.begun = p.begun || event == "agent_start"
+	return !p.over && (p.begun || event == "compaction_end")
 }
 
 // follow steers and interrupts the run until it is over.

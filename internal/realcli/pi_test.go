@@ -15,7 +15,7 @@ var _, _ = register(piAgent("pi")), register(piAgent("pi-rpc"))
 
 // piAgent has no permissive config, since pi by itself asks for nothing.
 func piAgent(id string) agent {
-	return agent{
+	a := agent{
 		id:           id,
 		instructions: "AGENTS.md",
 		hostile: map[string]string{
@@ -27,6 +27,10 @@ func piAgent(id string) agent {
 		bubblewrap: true,
 		own:        piScenarios(),
 	}
+	if id == "pi" {
+		a.wire = checkACPWire
+	}
+	return a
 }
 
 func piScenarios() []scenario {
