@@ -132,7 +132,7 @@ func TestChatEditing(t *testing.T) {
 	chat := s.openChat()
 	chat.press("wrld\x1b[D\x1b[D\x1b[Do\x01héllo \r").see("heard héllo world\n", "done in").idle()
 	chat.press("\x1b[A\x17again\r").see("heard héllo again\n", "done in").idle()
-	chat.press(pasteStart + "pasted\r/exit" + pasteEnd + "\r").see("heard pasted\n/exit\n", "done in").idle()
+	chat.press(pasteStart+"pasted\r/exit"+pasteEnd+"\r").see("heard pasted\n/exit\n", "done in").idle()
 	long := strings.Repeat("0123456789", 1000)
 	chat.press(long + "\r").see("done in").idle().press("/ex\t\r")
 	for _, row := range lines(chat.exits(0)) {

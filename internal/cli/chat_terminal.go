@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,10 +16,7 @@ import (
 	"github.com/agentrunner/agentrunner"
 )
 
-const (
-	promptMark = "› "
-	frameTime  = 100 * time.Millisecond
-)
+const frameTime = 100 * time.Millisecond
 
 // mistyped matches a line that is meant as a command.
 var mistyped = regexp.MustCompile(`^/[A-Za-z]+\s*$`)
@@ -77,7 +75,7 @@ func (a *app) chatInTerminal(ctx context.Context, c *conversation, display *stre
 		}
 	}
 	c.warn = func(message string) { t.view.note(yellow, "! "+message) }
-	t.loop(ctx, a)
+	t.loop(ctx, a.stdin)
 	t.view.endLine()
 	if t.failure == nil && c.turns > 0 && c.runner.Capabilities().Resume {
 		t.view.note(dim, `"agentrunner chat --continue" in this folder reopens the conversation.`)
@@ -86,13 +84,13 @@ func (a *app) chatInTerminal(ctx context.Context, c *conversation, display *stre
 	return t.failure
 }
 
-func (t *terminalChat) loop(parent context.Context, a *app) {
-	ctx, cancel := context.WithCancel(parent)
+func (t *terminalChat) loop(ctx context.Context, keyboard io.Reader) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	keys, background := make(chan key, 1024), make(chan agentrunner.CodingAgentEvent)
 	go func() {
 		defer close(keys)
-		for in := bufio.NewReader(a.stdin); ; {
+		for in := bufio.NewReader(keyboard); ; {
 			if k, err := readKey(in); err != nil || !offer(ctx, keys, k) {
 				return
 			}
@@ -165,7 +163,8 @@ func (t *terminalChat) busy() bool { return t.events != nil || t.job != nil }
 // work runs slow work beside the loop, which then calls what the work returns.
 func (t *terminalChat) work(ctx context.Context, doing string, work func(context.Context) func()) {
 	job := make(chan func(), 1)
-	ctx, t.stop = context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
+	t.stop = func() { cancel(agentrunner.Errorf(agentrunner.ErrCanceled, "stopped while %s", doing)) }
 	t.job, t.doing, t.began = job, doing, time.Now()
 	go func() { job <- work(ctx) }()
 }
@@ -255,34 +254,28 @@ func (t *terminalChat) submit(ctx context.Context, line string) {
 	case len(line) > maxInput:
 		t.fail(tooLarge("the line"))
 	case name == "" && mistyped.MatchString(line):
-		t.echo(line)
+		t.view.prompt(line)
 		t.fail(invalid("there is no such command: /help lists them. To send it as text, start it with a space."))
 	case t.job != nil, t.events != nil && needsAgent(name, arg):
 		t.queued = append(t.queued, line)
 	case needsAgent(name, arg):
-		t.echo(line)
+		t.view.prompt(line)
 		t.work(ctx, name, func(ctx context.Context) func() {
 			reply, err := t.command(ctx, name, arg)
 			return func() { t.reply(reply, err) }
 		})
 	case name != "":
-		t.echo(line)
+		t.view.prompt(line)
 		t.reply(t.command(ctx, name, arg))
 	case t.events == nil:
-		t.echo(line)
+		t.view.prompt(line)
 		t.beginTurn(ctx, line)
 	case len(t.queued) == 0 && t.runner.Steer(ctx, line) == nil:
-		t.echo(line)
+		t.view.prompt(line)
 		t.view.line(dim, "  (the agent sees this at its next step)")
 	default: // the agent cannot be steered, or the turn is just ending
 		t.queued = append(t.queued, line)
 	}
-}
-
-func (t *terminalChat) echo(line string) {
-	t.view.begin(t.screen, fmt.Sprint("prompt ", len(t.editor.history), time.Now()))
-	t.screen.print(cyan, promptMark)
-	t.view.line(bold, strings.ReplaceAll(line, "\n", "\n  "))
 }
 
 func (t *terminalChat) reply(text string, err error) {

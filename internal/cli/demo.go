@@ -93,8 +93,7 @@ func (a *app) playDemo(ctx context.Context, opts agentrunner.Options, disclosure
 	}
 	v := newView(a.stdout, a.stdout)
 	v.note(yellow, disclosure)
-	v.begin(a.stdout, "prompt")
-	v.line(bold, promptMark+prompt)
+	v.prompt(prompt)
 	if err := output(v.show).turn(agentrunner.Stream(ctx, prompt, opts)); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -117,6 +119,24 @@ func (s *shell) run(args ...string) outcome {
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		s.Fatal(err)
 	}
+	return outcome{s.T, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+}
+
+// watch runs cmd, and calls do when the first line with the text is on stdout.
+func (s *shell) watch(cmd *exec.Cmd, text string, do func()) outcome {
+	s.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	records := bufio.NewScanner(io.TeeReader(must(cmd.StdoutPipe()), &stdout))
+	if err := cmd.Start(); err != nil {
+		s.Fatal(err)
+	}
+	for do = sync.OnceFunc(do); records.Scan(); {
+		if strings.Contains(records.Text(), text) {
+			do()
+		}
+	}
+	_ = cmd.Wait()
 	return outcome{s.T, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 }
 

@@ -38,21 +38,9 @@ func TestSignals(t *testing.T) {
 				if c.command == "run" {
 					args = append(args, "!hang")
 				}
-				var stdout, stderr bytes.Buffer
 				cmd := s.command(args...)
-				cmd.Stderr = &stderr
-				stdin, records := must(cmd.StdinPipe()), bufio.NewScanner(io.TeeReader(must(cmd.StdoutPipe()), &stdout))
-				if err := cmd.Start(); err != nil {
-					t.Fatal(err)
-				}
-				must(io.WriteString(stdin, c.input))
-				for records.Scan() {
-					if strings.Contains(records.Text(), c.after) && !strings.Contains(records.Text(), `"error"`) {
-						_ = cmd.Process.Signal(signal)
-					}
-				}
-				_ = cmd.Wait()
-				events := outcome{t, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}.exits(code, "stopped by SIG").events()
+				must(io.WriteString(must(cmd.StdinPipe()), c.input)) // and it stays open
+				events := s.watch(cmd, c.after, func() { _ = cmd.Process.Signal(signal) }).exits(code, "stopped by SIG").events()
 				if last := events[len(events)-1]; last.Error == nil || last.Error.Kind != ar.ErrCanceled {
 					t.Errorf("the last record is %+v", last)
 				}

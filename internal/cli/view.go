@@ -11,6 +11,8 @@ import (
 )
 
 const (
+	promptMark = "› "
+
 	maxOutputLines = 6
 	maxDiffLines   = 40
 	maxLineLength  = 200
@@ -127,6 +129,14 @@ func (v *view) note(s style, text string) {
 	v.line(s, text)
 }
 
+// prompt draws a line of the user's. It always starts a block.
+func (v *view) prompt(text string) {
+	v.begin(v.progress, "prompt")
+	v.progress.print(cyan, promptMark)
+	v.line(bold, strings.ReplaceAll(text, "\n", "\n  "))
+	v.block = "reply"
+}
+
 func (v *view) tool(e agentrunner.CodingAgentEvent) {
 	if v.progress == nil {
 		return
@@ -202,7 +212,7 @@ func (v *view) output(t *toolView, more []string) {
 func (v *view) result(t *toolView, e agentrunner.CodingAgentEvent) {
 	v.focus(t)
 	all := lines(strings.TrimRight(e.Output, "\r\n"))
-	if e.IsError || e.Kind != agentrunner.ToolRead && e.Kind != agentrunner.ToolEdit {
+	if e.IsError || t.start.Command != "" || e.Kind != agentrunner.ToolRead && e.Kind != agentrunner.ToolEdit {
 		v.output(t, all[min(t.drawn, len(all)):])
 		if rest := len(all) - t.drawn; rest > 0 {
 			v.line(dim, t.indent+"  │ … "+count(rest, "more line"))
