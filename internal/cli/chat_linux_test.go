@@ -154,6 +154,13 @@ func TestChatOutlivesFailures(t *testing.T) {
 	wantText(t, "the screen", s.open("chat", "--provider", "codex").exits(4), "install it with")
 }
 
+func TestChatCtrlCWhileTheAgentStarts(t *testing.T) {
+	s := newShell(t)
+	chat := s.open(s.fake("chat", "--arg", "mute")...)
+	chat.find("starting ACP agent")
+	wantText(t, "the screen", chat.press(keyCtrlC).exits(130), "stopped while starting")
+}
+
 func TestChatEndsOnSIGTERM(t *testing.T) {
 	s := newShell(t)
 	chat := s.openChat().press("!write\r").see("Make this change?")

@@ -45,6 +45,9 @@ func fakeAgent(args []string) {
 		case "":
 			f.answers <- m.Result
 		case "initialize":
+			if slices.Contains(args, "mute") {
+				return
+			}
 			if slices.Contains(args, "garbled") {
 				f.reply(m, json.RawMessage(`{"protocolVersion":99}`))
 				return

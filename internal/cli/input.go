@@ -78,7 +78,7 @@ func tooLarge(name string) error {
 // textDecoder turns text with a byte-order mark into UTF-8 without one.
 func textDecoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
-// text returns the contents with LF line endings, and none at the end.
+// text returns the contents with LF line endings, and no blanks at the end.
 func (s source) text(ctx context.Context) (string, error) {
 	data, err := s.bytes(ctx)
 	if err != nil {
@@ -90,7 +90,7 @@ func (s source) text(ctx context.Context) (string, error) {
 	if err := checkText(s.name, 1, data); err != nil {
 		return "", err
 	}
-	return strings.TrimRight(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n"), nil
+	return strings.TrimRight(strings.ReplaceAll(string(data), "\r\n", "\n"), " \t\n"), nil
 }
 
 // checkText refuses what is not UTF-8 text. The data starts at the given line.
@@ -100,12 +100,16 @@ func checkText(name string, line int, data []byte) error {
 		return nil
 	}
 	for content := range bytes.Lines(data) {
-		if !isText(content) {
+		if data = content; !isText(content) {
 			break
 		}
 		line++
 	}
-	return invalid("%s, line %d: this is not UTF-8 text; save it as UTF-8, or as UTF-16 with a byte-order mark", name, line)
+	problem := "this is not UTF-8"
+	if utf8.Valid(data) {
+		problem = "there is a NUL character"
+	}
+	return invalid("%s, line %d: %s; save the text as UTF-8, or as UTF-16 with a byte-order mark", name, line, problem)
 }
 
 // json decodes the contents into v, and refuses keys that v has no field for.
@@ -114,7 +118,7 @@ func (s source) json(ctx context.Context, v any) error {
 	if err != nil {
 		return err
 	}
-	if strings.TrimSpace(text) == "" {
+	if text == "" {
 		return invalid("%s is empty: it must hold a JSON object", s.name)
 	}
 	line := func(offset int64) int { return 1 + strings.Count(text[:max(0, min(int(offset), len(text))-1)], "\n") }

@@ -28,6 +28,7 @@ func savedForms(text string) map[string]string {
 		"CRLF":                crlf,
 		"UTF-16LE and CRLF":   inUTF16("\ufeff"+crlf, binary.LittleEndian),
 		"UTF-16BE":            inUTF16("\ufeff"+text, binary.BigEndian),
+		"a last blank line":   text + "  \n",
 		"no final newline":    strings.TrimSuffix(text, "\n"),
 		"résumé final (copy)": text,
 	}
@@ -93,7 +94,8 @@ func TestBadFiles(t *testing.T) {
 		{"--output-schema", "{\n'type': 'object'}", "line 2: this is not valid JSON"},
 		{"--output-schema", `{"type": 5}`, "schema"},
 		{"--system-prompt-file", "tea\ncaf\xe9", "line 2: this is not UTF-8"},
-		{"--system-prompt-file", inUTF16("no mark", binary.LittleEndian), "UTF-16 with a byte-order mark"},
+		{"--system-prompt-file", inUTF16("no mark", binary.LittleEndian), "a NUL character; save the text as UTF-8, or as UTF-16 with a byte-order mark"},
+		{"--system-prompt-file", "\ufeff\r\n", "is empty"},
 		{"--image", "not a picture", "not PNG, JPEG, GIF or WebP"},
 	} {
 		s.run(s.fake("run", "hi", c.flag, s.write("bad", c.content))...).exits(2, c.says)

@@ -113,6 +113,9 @@ func (r *request) load(ctx context.Context) (images []agentrunner.PromptOption, 
 		if r.SystemPrompt, err = fileSource("--system-prompt-file", r.systemPromptFile).text(ctx); err != nil {
 			return nil, err
 		}
+		if r.SystemPrompt == "" {
+			return nil, invalid("--system-prompt-file %s is empty", r.systemPromptFile)
+		}
 	}
 	if r.schemaFile != "" {
 		r.OutputSchema = new(json.RawMessage)
@@ -161,7 +164,7 @@ func readMCPConfig(ctx context.Context, s source) ([]agentrunner.MCPServer, erro
 		if entry.Disabled {
 			continue
 		}
-		if !slices.Contains([]string{"", "stdio", "http", "streamable-http"}, entry.Type) {
+		if !slices.Contains([]string{"", "stdio", "http", "streamable-http"}, strings.ToLower(strings.TrimSpace(entry.Type))) {
 			return nil, invalid(`%s: the type %q is not supported; use "stdio" or "http"`, where, entry.Type)
 		}
 		entry.Name = name

@@ -14,6 +14,9 @@ import (
 const (
 	maxInputRows = 6
 	tabWidth     = 4
+	// eraseDown empties the cursor's row and those below. It starts in the second
+	// column, because tmux keeps a copy of a screen that is erased from its corner.
+	eraseDown = "\x1b[2G\x1b[J\r\x1b[K"
 )
 
 // A screen is a terminal in raw mode. Finished rows scroll away as usual. Below
@@ -130,7 +133,7 @@ func (s *screen) draw(f *footer) {
 	}
 	live := strings.Join(rows, "\r\n") + up(len(rows)-1-cursorRow) + fmt.Sprintf("\x1b[%dG", column+1)
 	if s.finished.Len() > 0 || live != s.last {
-		fmt.Fprint(s.out, up(s.above)+"\r\x1b[J"+s.finished.String()+live)
+		fmt.Fprint(s.out, up(s.above)+eraseDown+s.finished.String()+live)
 		s.finished.Reset()
 		s.above, s.last = cursorRow, live
 	}

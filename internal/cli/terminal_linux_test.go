@@ -103,8 +103,11 @@ func (t *terminal) apply(r rune, code string) {
 		t.row -= n
 	case strings.HasSuffix(code, "G"):
 		t.col = n - 1
-	case code == "[J" && t.col == 0:
-		t.rows = append(t.rows[:t.row], nil)
+	case code == "[J":
+		t.rows = t.rows[:t.row+1]
+		fallthrough
+	case code == "[K":
+		t.rows[t.row] = t.rows[t.row][:min(t.col, len(t.rows[t.row]))]
 	case strings.HasSuffix(code, "m"), strings.HasPrefix(code, "[?2004"):
 	case r < ' ' || 0x7f <= r && r <= 0x9f:
 		t.faults = append(t.faults, fmt.Sprintf("%q", string(r)+code))

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"strings"
 	"time"
@@ -309,7 +310,7 @@ func describeUsage(u agentrunner.Usage) string {
 		cost = fmt.Sprintf("$%.4f", u.CostUSD)
 	}
 	if u.ContextUsed > 0 && u.ContextSize > 0 {
-		context = fmt.Sprintf("context %.0f%% full", 100*float64(u.ContextUsed)/float64(u.ContextSize))
+		context = fmt.Sprintf("context %.0f%% full", math.Ceil(100*float64(u.ContextUsed)/float64(u.ContextSize)))
 	}
 	return join(tokens, cost, context)
 }

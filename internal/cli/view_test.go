@@ -28,7 +28,7 @@ func TestViewOfATurn(t *testing.T) {
 		"● Run the tests\n  │ One test fails.\n",
 		"a.go\n  @@ -1 +1 @@\n  -old\n  +new\n  ✓ done\n",
 		"Fi\n\n! the agent took back", "! trying again\n\nFixed.\n",
-		"100 tokens in, 20 out · $0.0100 · context 0% full\n",
+		"100 tokens in, 20 out · $0.0100 · context 1% full\n",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found {
