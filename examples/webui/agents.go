@@ -26,7 +26,7 @@ func offers(detected []providers.Agent) (list []offer) {
 			list = append(list, offer{ID: agent.Provider, Name: provider.Info().Name, Reason: agent.Reason, Fix: agent.Fix, provider: provider})
 		}
 	}
-	return append(list, offer{ID: "scripted", Name: "Scripted agent"})
+	return append(list, offer{ID: "scripted", Name: "Scripted agent (only pretends)"})
 }
 
 // newProvider returns the provider for a new conversation.

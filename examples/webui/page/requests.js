@@ -54,7 +54,7 @@ function permissionCard(call, dir, decide) {
     !command && diffs.length === 0 && el('pre', '', plain(JSON.stringify(call.input, null, 2) ?? call.title ?? '')),
     el('div', 'controls',
       button('Allow', 'primary', () => decide({ allow: true })),
-      button('Allow from now on', '', () => decide({ allow: true, remember: true })),
+      button('Allow this from now on', '', () => decide({ allow: true, remember: true })),
       button('Deny', '', () => decide({ allow: false, reason: reason.value })),
       reason));
 }

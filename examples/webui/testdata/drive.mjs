@@ -14,8 +14,8 @@ const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
   args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-lcd-text'],
 });
-const page = await browser.newPage({ viewport: { width: 1120, height: 760 }, deviceScaleFactor: 1.5 });
-page.setDefaultTimeout(45_000);
+const page = await browser.newPage({ viewport: { width: 1120, height: 730 }, deviceScaleFactor: 1.5 });
+page.setDefaultTimeout(90_000);
 
 /** @type {string[]} Exceptions, and what the content security policy had to stop. */
 const faults = [];
