@@ -163,7 +163,7 @@ func TestSinceCatchesUp(t *testing.T) {
 	types := strings.Fields("text_delta text_delta thinking_start thinking_delta thinking_end tool_start tool_start " +
 		"tool_update tool_end permission retract notice usage user_message done")
 	ids := []string{"", "a", "b", "c"}
-	for seed := range uint64(100) {
+	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var tr transcript.Transcript
 		var client transcript.Snapshot

@@ -40,6 +40,10 @@ func TestBrowserApprovesRealEdit(t *testing.T) {
 
 			drive(t, "edit", start(t, m.Dir, providers.Detect(t.Context(), providers.DetectOptions{Providers: []string{id}})), id)
 
+			// Agents differ in which role a steer has.
+			if requests := m.Model.Requests(); !strings.Contains(string(requests[len(requests)-1].Body), "Keep it short") {
+				t.Error("the steer did not reach the model")
+			}
 			if source, err := os.ReadFile("slug.js"); !strings.Contains(string(source), "[^a-z0-9]+") {
 				t.Errorf("the allowed edit is not in slug.js: %v\n%s", err, source)
 			}

@@ -67,6 +67,8 @@ const scenarios = {
     await see('#changes', 'slug.js+2−2');
     await see('.request .command', 'node slug.test.js');
     await photograph('approval');
+    await send('Keep it short', 'Steer');
+    await see('.user', 'Keep it short');
     await press('Allow');
     await see('.tool .output', 'ok hello-world');
     await see('.turn[data-status=done] .assistant', 'all three tests pass');
