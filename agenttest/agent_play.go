@@ -56,22 +56,22 @@ func (p *performance) run(ctx context.Context, steps []Step, parentID string) (o
 // wait takes in steers until release closes. It reports false if the turn was
 // interrupted first.
 func (p *performance) wait(release <-chan struct{}) bool {
-	for {
+	for released := false; ; {
+		select {
+		case <-p.turn.Interrupted():
+			return false
+		default:
+		}
+		if released && len(p.turn.Steers()) == 0 {
+			return true
+		}
 		select {
 		case steer := <-p.turn.Steers():
 			p.agent.hear(steer.Text)
 			steer.Delivered()
 		case <-p.turn.Interrupted():
-			return false
 		case <-release:
-			select {
-			case <-p.turn.Interrupted():
-				return false
-			default:
-			}
-			if len(p.turn.Steers()) == 0 {
-				return true
-			}
+			released = true
 		}
 	}
 }
