@@ -72,7 +72,7 @@ func TestDetectRealOnAFreshHome(t *testing.T) {
 		if slices.Contains([]string{"opencode", "copilot", "qwen"}, a.Provider) {
 			want = providers.AuthUnknown
 		}
-		if a.Path != pinnedCommand(t, p.Info().Command) || a.Version == "" || a.OldestTested == "" || a.Outdated || a.Auth != want || a.Fix == "" {
+		if a.Path != pinnedCommand(t, p.Info().Command) || a.Version == "" || a.OldestTested == "" || a.Outdated || a.Auth != want || a.Fix != p.Info().Login {
 			t.Errorf("got %+v, want the pinned command and %s", a, want)
 		}
 	}
