@@ -114,7 +114,7 @@ func openCodeEnv(h *agentrunner.Host) ([]string, error) {
 		"OPENCODE_ENABLE_QUESTION_TOOL=1",
 		// Before it loads any plugin, OpenCode waits for an npm install that
 		// would retry for over a minute on a machine that is offline.
-		"npm_config_fetch_retries=0", "npm_config_fetch_timeout=15000",
+		"npm_config_fetch_retries=0", "npm_config_fetch_timeout=10000",
 	}
 	if !h.Options.TrustProject {
 		env = append(env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")

@@ -269,8 +269,6 @@ export default async function agentrunner(project) {
   /** @type {string | undefined} */
   let configuredModel;
 
-  for (const [name, value] of Object.entries(settings.hostEnv)) if (name.startsWith("npm_")) restoreEnv(name, value);
-
   /** @param {string} method @param {string} route @param {object} [body] @returns {Promise<any>} */
   async function api(method, route, body) {
     const url = new URL(route, project.serverUrl);
@@ -280,7 +278,9 @@ export default async function agentrunner(project) {
     return response.json();
   }
 
+  // OpenCode sets up each folder more than once, and any of those will do here.
   methods.opened ??= async ({ resumed }) => {
+    for (const [name, value] of Object.entries(settings.hostEnv)) if (name.startsWith("npm_")) restoreEnv(name, value);
     const [servers, session] = await Promise.all([api("GET", "/mcp"), resumed && api("GET", `/session/${resumed}`)]);
     return { servers, directory: session?.directory, configuredModel };
   };

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -60,6 +62,7 @@ var _ = register(agent{
 		{name: "patches", setup: setUpOpenCodePatches, checks: []check{{name: "judged-by-every-path", run: checkOpenCodePatches}}},
 		{name: "no-plugin", checks: []check{{name: "refused", run: checkOpenCodeWithoutPlugin}}},
 		{name: "project-plugins", checks: []check{{name: "refused", run: checkOpenCodeProjectPlugins}}},
+		{name: "registry-down", checks: []check{{name: "starts", run: checkOpenCodeRegistryDown}}},
 		{name: "client", checks: []check{{name: "several-conversations", run: checkSeveralConversations}}},
 	},
 })
@@ -225,6 +228,23 @@ func checkOpenCodeProjectPlugins(f *fixture) {
 	if f.read(f.mark()) == absent {
 		f.Error("OpenCode now skips a project's plugins when told to, so they need not be refused")
 	}
+}
+
+// Each retry of OpenCode's own npm install would hold up the start, by 10 and
+// then 60 seconds.
+func checkOpenCodeRegistryDown(f *fixture) {
+	var tries atomic.Int32
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		tries.Add(1)
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer registry.Close()
+	f.opts.Env = append(f.opts.Env, "npm_config_offline", "npm_config_registry="+registry.URL)
+	f.runner()
+	if n := tries.Load(); n < 1 || n > 2 {
+		f.Errorf("the registry was tried %d times, want once for each of OpenCode's two set-ups", n)
+	}
+	f.turn()
 }
 
 func checkSeveralConversations(f *fixture) {
