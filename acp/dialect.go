@@ -49,7 +49,8 @@ type Dialect struct {
 	// Prompt starts a turn. It may change or refuse what is about to be sent.
 	// A leading "/" that is no command has had U+200B put before it.
 	Prompt func(c *Conversation, p *agentrunner.Prompt) error
-	// Steer passes a steer to the running turn; see [Conversation.PromptAgain].
+	// Steer takes each steer of the running turn, as [agentrunner.Turn.Steers]
+	// describes. The protocol has no way of its own.
 	Steer func(c *Conversation, s *agentrunner.Steer)
 	// Finish ends a turn, with its result or else its error. It may still emit
 	// events and change the result, and returns the turn's error.

@@ -21,11 +21,6 @@ var (
 	busySession    = regexp.MustCompile(`(?i)\b(?:busy|in use|locked by|already (?:has|open|active|running|loaded))`)
 )
 
-func isReply(err error) bool {
-	_, ok := errors.AsType[*Error](err)
-	return ok
-}
-
 // explain gives an error reply to a method its kind. Any other error, nil
 // included, is returned as it is.
 func (c *Conversation) explain(method string, err error) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
 // Nothing in the protocol says which turn an update belongs to, so a prompt is
@@ -28,14 +29,12 @@ const (
 // A turn is one call of Prompt. The conversation's mutex guards it.
 type turn struct {
 	*agentrunner.Turn
-	ctx     context.Context // ends the waits
-	waits   sync.WaitGroup
-	pending int           // prompts with no reply yet
-	failed  chan struct{} // closed by Fail
-	over    chan struct{} // closed when result and err are final
-	result  PromptResult
-	err     error
-	usage   agentrunner.Usage
+	failed chan struct{} // closed by Fail
+	over   chan struct{} // closed when result and err are final
+	result PromptResult
+	err    error
+	usage  agentrunner.Usage
+	ending bool
 }
 
 func (a agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner.Prompt) (agentrunner.Outcome, error) {
@@ -43,16 +42,24 @@ func (a agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner
 	if err := c.lockWhenSilent(ctx, host.Interrupted()); err != nil {
 		return agentrunner.Outcome{}, err
 	}
-	ctx, abandon := context.WithCancel(ctx)
-	t := &turn{Turn: host, ctx: ctx, failed: make(chan struct{}), over: make(chan struct{})}
-	defer t.waits.Wait()
-	defer abandon()
-	sent, err := c.begin(t, p)
+	t := &turn{Turn: host, failed: make(chan struct{}), over: make(chan struct{})}
+	call, err := c.begin(t, p)
 	c.unlock()
-	if !sent {
+	if call == nil {
 		return agentrunner.Outcome{}, err
 	}
+	ctx, abandon := context.WithCancel(ctx)
+	var wait sync.WaitGroup
+	wait.Go(func() {
+		if err := call.Wait(ctx, nil); err != nil {
+			c.lock()
+			defer c.unlock()
+			c.finish(t, err)
+		}
+	})
 	c.follow(t)
+	abandon()
+	wait.Wait()
 	return agentrunner.Outcome{StopReason: stopReason(t.result.StopReason)}, t.err
 }
 
@@ -77,9 +84,10 @@ func (c *Conversation) lockWhenSilent(ctx context.Context, stop <-chan struct{})
 	}
 }
 
-func (c *Conversation) begin(t *turn, p agentrunner.Prompt) (sent bool, err error) {
+// begin sends the prompt, unless the turn has been stopped or refused.
+func (c *Conversation) begin(t *turn, p agentrunner.Prompt) (*rpc.Pending, error) {
 	if stopped(t.Turn) {
-		return false, nil
+		return nil, nil
 	}
 	if len(c.tools) > 0 {
 		c.forgetTools()
@@ -91,56 +99,24 @@ func (c *Conversation) begin(t *turn, p agentrunner.Prompt) (sent bool, err erro
 	if c.dialect.Prompt != nil {
 		if err := c.dialect.Prompt(c, &p); err != nil {
 			c.turn = nil
-			return false, err
+			return nil, err
 		}
 	}
 	c.prompted = true
-	c.send(t, blocks(p), nil)
-	return true, nil
-}
-
-// PromptAgain sends a steer as a second session/prompt, whose reply the turn
-// then waits for too. It is the [Dialect.Steer] of an agent that adds such a
-// prompt to the running turn.
-func (c *Conversation) PromptAgain(s *agentrunner.Steer) {
-	if c.turn != nil {
-		c.send(c.turn, blocks(agentrunner.Prompt{Text: unslash(s.Text)}), s)
-	}
-}
-
-// send sends a prompt. The turn ends on the read loop, with the last reply, so
-// that what follows on the wire is no part of it.
-func (c *Conversation) send(t *turn, prompt []Block, steer *agentrunner.Steer) {
-	t.pending++
-	params := sessionParams{SessionID: c.Session().ID, Prompt: prompt}
-	call := c.Client.conn.Start(methodPrompt, params, func(result json.RawMessage, failure *Error) {
+	// The turn ends on the read loop, so that what follows the reply is no part of it.
+	params := sessionParams{SessionID: c.Session().ID, Prompt: blocks(p)}
+	return c.Client.conn.Start(methodPrompt, params, func(result json.RawMessage, failure *Error) {
 		c.lock()
 		defer c.unlock()
-		if c.turn != t {
-			return
+		var err error
+		if failure != nil && !stopped(t.Turn) { // some agents answer a cancel with an error
+			err = c.explain(methodPrompt, failure)
 		}
-		if failure == nil {
+		if !t.ending {
 			t.result = decode[PromptResult](result)
-			if steer != nil && t.result.StopReason != "cancelled" && !stopped(t.Turn) {
-				steer.Delivered()
-			}
-		} else if t.err == nil && !stopped(t.Turn) { // some agents answer a cancel with an error
-			t.err = c.explain(methodPrompt, failure)
 		}
-		if t.pending--; t.pending == 0 {
-			c.finish(t)
-		}
-	})
-	t.waits.Go(func() {
-		if err := call.Wait(t.ctx, nil); err != nil && !isReply(err) {
-			c.lock()
-			defer c.unlock()
-			if c.turn == t {
-				t.err = cmp.Or(t.err, err)
-				c.finish(t)
-			}
-		}
-	})
+		c.finish(t, err)
+	}), nil
 }
 
 // follow passes on steers and cancels until the turn is over.
@@ -189,15 +165,16 @@ func (c *Conversation) Fail(err *agentrunner.Error) {
 	t.err = err
 	close(t.failed)
 	if err.Kind == agentrunner.ErrCrashed || err.Kind == agentrunner.ErrProtocol {
-		c.finish(t)
+		c.finish(t, err)
 	}
 }
 
-func (c *Conversation) finish(t *turn) {
-	if t.pending < 0 {
-		return // Finish has called Fail
+// finish ends a turn, once. An error of the dialect's goes before err.
+func (c *Conversation) finish(t *turn, err error) {
+	if t.ending {
+		return
 	}
-	t.pending = -1
+	t.ending, t.err = true, cmp.Or(t.err, err)
 	if c.dialect.Finish != nil {
 		t.err = c.dialect.Finish(c, &t.result, t.err)
 	}
