@@ -3,6 +3,8 @@ package acp_test
 import (
 	"bytes"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,6 +62,9 @@ func largeResult() []byte {
 }
 
 func TestLargeResultAllocations(t *testing.T) {
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("with the race detector, growing a slice allocates twice")
+	}
 	_, size, events := allocated(t, repeating(t, largeResult()))
 	equal(t, "the length of the output", len(events[2].Output), largeSize)
 	if size > 5*largeSize {
