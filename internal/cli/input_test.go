@@ -78,7 +78,7 @@ func TestBadFiles(t *testing.T) {
 	s := newShell(t)
 	for _, c := range []struct{ flag, content, says string }{
 		{"--file", "{\n\"promt\": \"hi\"\n}", `unknown key "promt"; the keys are prompt, provider`},
-		{"--file", `{"skills": [{"path": ".", "nmae": "x"}]}`, `skills: unknown key "nmae"; the keys are name, path`},
+		{"--file", `{"skills": [{"path": ".", "title": "x"}]}`, `skills: unknown key "title"; the keys are name, path`},
 		{"--file", "{\r\n\"prompt\": \"hi\",\r\n}", "line 3: this is not valid JSON"},
 		{"--file", "{\"prompt\": \"a\"}\n{\"prompt\": \"b\"}", "line 2: this is not valid JSON"},
 		{"--file", "{\"access\": \"read-only\",\n\"access\": \"full\"}", `line 2: the key "access" is given twice`},

@@ -241,3 +241,21 @@ func TestRealChatQuestionSteerAndModel(t *testing.T) {
 		t.Errorf("the model is %s, want %s", got, home.Models[1])
 	}
 }
+
+func TestRealModelEffortForkAndTrust(t *testing.T) {
+	t.Parallel()
+	s := pinnedShell(t)
+	m := newModel(t, agenttest.Say("First."), agenttest.Say("Second."))
+	home := s.signIn("claude", m)
+	s.write(".claude/settings.json", `{"hooks":{"UserPromptSubmit":[{"hooks":[{"type":"command","command":"echo ran > hook.txt"}]}]}}`)
+
+	first := s.run("run", "--json", "--provider", "claude", "--model", home.Models[1], "--effort", "low", "one").exits(0).events()[0]
+	if got := m.Requests()[0]; got.Model != home.Models[1] || got.Effort != "low" || s.read("hook.txt") != "" {
+		t.Errorf("the model is %q, the effort %q, and the project's hook wrote %q", got.Model, got.Effort, s.read("hook.txt"))
+	}
+	fork := s.run("run", "--json", "--provider", "claude", "--resume", first.SessionID, "--fork", "--trust-project", "two").exits(0).events()[0]
+	wantText(t, "the fork's history", m.Requests()[1].Text(agenttest.RoleAssistant), "First.")
+	if fork.SessionID == first.SessionID || s.read("hook.txt") == "" {
+		t.Errorf("the fork of %s is %s, and the project's hook wrote %q", first.SessionID, fork.SessionID, s.read("hook.txt"))
+	}
+}

@@ -27,7 +27,7 @@ func TestExitCodes(t *testing.T) {
 		{"failure", s.fake("run", "!fail"), 1, ar.ErrProvider, "it broke"},
 		{"wrong shape", s.fake("run", "--output-schema", schema, "!work"), 1, ar.ErrInvalidOutput, "JSON"},
 		{"unknown command", []string{"walk"}, 2, ar.ErrInvalidOptions, `"walk" is not a command`},
-		{"unknown flag", s.fake("run", "--modle", "x"), 2, ar.ErrInvalidOptions, "no flag --modle"},
+		{"unknown flag", s.fake("run", "--engine", "x"), 2, ar.ErrInvalidOptions, "no flag --engine"},
 		{"bad duration", s.fake("run", "--timeout", "30", "hi"), 2, ar.ErrInvalidOptions, `--timeout: "30" is not a duration`},
 		{"empty id", s.fake("run", "--resume", "", "hi"), 2, ar.ErrInvalidOptions, "--resume: the value is empty"},
 		{"bad access", s.fake("run", "--access", "all", "hi"), 2, ar.ErrInvalidOptions, "read-only, ask, edit or full"},
