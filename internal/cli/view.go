@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +40,8 @@ type view struct {
 type toolView struct {
 	start   agentrunner.CodingAgentEvent
 	indent  string
-	partial string // live output after the last newline
-	drawn   int    // lines of output
+	partial string   // live output after the last newline
+	drawn   []string // lines of output
 	// previewed means that the diff was drawn when the user was asked.
 	previewed, denied bool
 }
@@ -154,7 +155,7 @@ func (v *view) tool(e agentrunner.CodingAgentEvent) {
 	case agentrunner.EventToolStart:
 		v.focus(t)
 	case agentrunner.EventToolUpdate:
-		if t.drawn < maxOutputLines && !e.Replace && t.start.Kind == agentrunner.ToolExecute {
+		if len(t.drawn) < maxOutputLines && !e.Replace && t.start.Kind == agentrunner.ToolExecute {
 			text := t.partial + e.Output
 			whole := strings.LastIndexByte(text, '\n') + 1
 			t.partial = clip(text[whole:], maxLineLength+1)
@@ -203,10 +204,11 @@ func (v *view) relative(text string) string {
 }
 
 func (v *view) output(t *toolView, more []string) {
-	for _, line := range more[:min(len(more), maxOutputLines-t.drawn)] {
+	for _, line := range more[:min(len(more), maxOutputLines-len(t.drawn))] {
 		v.focus(t)
-		v.line(dim, t.indent+"  │ "+clip(line, maxLineLength))
-		t.drawn++
+		line = clip(line, maxLineLength)
+		v.line(dim, t.indent+"  │ "+line)
+		t.drawn = append(t.drawn, line)
 	}
 }
 
@@ -214,8 +216,14 @@ func (v *view) result(t *toolView, e agentrunner.CodingAgentEvent) {
 	v.focus(t)
 	all := lines(strings.TrimRight(e.Output, "\r\n"))
 	if e.IsError || t.start.Command != "" || e.Kind != agentrunner.ToolRead && e.Kind != agentrunner.ToolEdit {
-		v.output(t, all[min(t.drawn, len(all)):])
-		if rest := len(all) - t.drawn; rest > 0 {
+		n := min(len(t.drawn), len(all))
+		if !slices.EqualFunc(t.drawn[:n], all[:n], func(drawn, line string) bool { return drawn == clip(line, maxLineLength) }) {
+			// An agent may leave the start out of its live output.
+			v.line(dim, t.indent+"  from the start:")
+			t.drawn, n = nil, 0
+		}
+		v.output(t, all[n:])
+		if rest := len(all) - len(t.drawn); rest > 0 {
 			v.line(dim, t.indent+"  │ … "+count(rest, "more line"))
 		}
 	}

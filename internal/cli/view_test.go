@@ -56,6 +56,15 @@ func TestViewShowsLiveOutputOnce(t *testing.T) {
 	}
 }
 
+func TestViewMendsLiveOutputThatMissedTheStart(t *testing.T) {
+	var p page
+	v := newView(&p, &p)
+	v.show(ar.CodingAgentEvent{Type: ar.EventToolStart, ID: "1", Kind: ar.ToolExecute, Command: "seq 2"})
+	v.show(ar.CodingAgentEvent{Type: ar.EventToolUpdate, ID: "1", Output: "2\n"})
+	v.show(ar.CodingAgentEvent{Type: ar.EventToolEnd, ID: "1", Output: "1\n2\n"})
+	wantText(t, "the view", p.String(), "  │ 2\n  from the start:\n  │ 1\n  │ 2\n  ✓ done")
+}
+
 func TestApprovalHidesNothing(t *testing.T) {
 	padding := strings.Repeat("x", 2*maxLineLength)
 	for want, req := range map[string]ar.PermissionRequest{
