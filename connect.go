@@ -66,7 +66,7 @@ func (r *Runner) open(ctx context.Context, l *link) error {
 // timeout. No prompt has been sent, so a lost race for a lock is safe to retry.
 func (r *Runner) connect(ctx context.Context, ready func(context.Context, *link) error) *Error {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.opts.StartTimeout,
-		Errorf(ErrTimeout, "%s did not start within %v", r.info.ID, r.opts.StartTimeout))
+		causef(ErrTimeout, "%s did not start within %v", r.info.ID, r.opts.StartTimeout))
 	defer cancel()
 	for attempt := 1; ctx.Err() == nil; attempt++ {
 		err := r.connectOnce(ctx, ready)
@@ -164,7 +164,7 @@ func (r *Runner) betweenTurns(ctx context.Context, f func(context.Context, *link
 	defer release()
 	if r.life.Err() != nil {
 		return contextError(r.life)
-	} else if !ok {
+	} else if !ok || ctx.Err() != nil {
 		return contextError(ctx)
 	}
 	l, err := r.connected(ctx)
@@ -184,7 +184,7 @@ func (r *Runner) betweenTurns(ctx context.Context, f func(context.Context, *link
 // After one that was cut off, the agent's state is unknown and so not usable.
 func (r *Runner) call(ctx context.Context, l *link, f func(context.Context, *link) error) (failure *Error, usable bool) {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.opts.StartTimeout,
-		Errorf(ErrTimeout, "%s did not answer within %v", r.info.ID, r.opts.StartTimeout))
+		causef(ErrTimeout, "%s did not answer within %v", r.info.ID, r.opts.StartTimeout))
 	defer cancel()
 	switch err := f(ctx, l); {
 	case err == nil:

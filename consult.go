@@ -22,8 +22,10 @@ func consult[Request, Reply any](ctx context.Context, t *Turn, handler func(cont
 	t.deciding.Add(1)
 	defer t.deciding.Add(-1)
 
-	wanted, cancel := context.WithCancel(t.ctx)
+	// The handler may run a turn of its own, which must not see this one's cause.
+	wanted, cancel := context.WithCancel(context.WithoutCancel(t.ctx))
 	defer cancel()
+	defer context.AfterFunc(t.ctx, cancel)()
 	defer context.AfterFunc(ctx, cancel)()
 
 	logger := t.runner.opts.Logger

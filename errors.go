@@ -108,13 +108,23 @@ func ModelError(status int, message string) *Error {
 	return err
 }
 
+// An ownCause is why this package ended a context. The host's context can have
+// an [*Error] as its cause too, as in an errgroup, but that is another turn's.
+type ownCause struct{ err *Error }
+
+func (c ownCause) Error() string { return c.err.Error() }
+
+func causef(kind ErrorKind, format string, args ...any) error {
+	return ownCause{Errorf(kind, format, args...)}
+}
+
 // contextError returns the error for a context that has ended.
 func contextError(ctx context.Context) *Error {
 	cause := context.Cause(ctx)
-	if err, ok := errors.AsType[*Error](cause); ok {
-		return new(*err)
+	if own, ok := errors.AsType[ownCause](cause); ok {
+		return new(*own.err)
 	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(cause, context.DeadlineExceeded) {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return Errorf(ErrTimeout, "the agent did not finish in time: %v", cause)
 	}
 	return Errorf(ErrCanceled, "%v", cause)

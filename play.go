@@ -30,7 +30,7 @@ func (r *Runner) play(t *Turn, p Prompt) {
 	if ok {
 		outcome, err = r.converse(t, p)
 	}
-	end := r.conclude(t, outcome, err)
+	end := r.conclude(t, p, outcome, err)
 
 	r.mu.Lock()
 	if r.turn == t {
@@ -149,7 +149,7 @@ func (r *Runner) watch(ctx context.Context, t *Turn, l *link) {
 				last, quiet = progress, 0
 			}
 			if quiet >= r.opts.IdleTimeout {
-				t.stop(Errorf(ErrTimeout, "%s did nothing for %v, which is the idle timeout", r.info.ID, r.opts.IdleTimeout))
+				t.stop(causef(ErrTimeout, "%s did nothing for %v, which is the idle timeout", r.info.ID, r.opts.IdleTimeout))
 			} else if quiet >= stalled && quiet-step < stalled {
 				t.record(CodingAgentEvent{Type: EventNotice, Code: NoticeStalled, Text: "nothing from the agent for " + stalled.String()})
 			}
@@ -163,7 +163,7 @@ func (r *Runner) watch(ctx context.Context, t *Turn, l *link) {
 }
 
 // conclude seals the turn and returns its terminal event.
-func (r *Runner) conclude(t *Turn, outcome Outcome, err *Error) CodingAgentEvent {
+func (r *Runner) conclude(t *Turn, p Prompt, outcome Outcome, err *Error) CodingAgentEvent {
 	end, active := t.seal()
 	r.mu.Lock()
 	r.conversation.used = r.conversation.used || active
@@ -179,7 +179,7 @@ func (r *Runner) conclude(t *Turn, outcome Outcome, err *Error) CodingAgentEvent
 	case reason == StopCompleted && !active && outcome.Structured == nil:
 		reason = StopEmpty
 	}
-	if err == nil && r.schema != nil && reason != StopInterrupted {
+	if err == nil && r.schema != nil && !p.Command && reason != StopInterrupted {
 		end.Structured, err = r.schema.extract(outcome.Structured, end.Output)
 	}
 	if err != nil {

@@ -36,7 +36,8 @@ func WithImage(data []byte) PromptOption {
 
 // AsCommand sends the prompt as one of the agent's own commands, such as
 // "/compact". Without it a prompt is only text. A command is the host's own
-// act: some change files without asking, whatever the [Access].
+// act: some change files without asking, whatever the [Access], and its answer
+// is not held to [Options.OutputSchema].
 func AsCommand() PromptOption {
 	return func(p *Prompt) { p.Command = true }
 }

@@ -264,7 +264,7 @@ func (r *Runner) Capabilities() Capabilities {
 // When it returns, another process can resume the conversation. It may be called
 // more than once.
 func (r *Runner) Close() error {
-	r.end(Errorf(ErrCanceled, "the runner was closed"))
+	r.end(causef(ErrCanceled, "the runner was closed"))
 	r.background.out.release()
 	r.slot <- struct{}{}
 	defer func() { <-r.slot }()
@@ -274,13 +274,17 @@ func (r *Runner) Close() error {
 	return nil
 }
 
-// acquire takes the slot, unless ctx ends first.
+// acquire takes the slot, unless ctx ends while another holds it.
 func (r *Runner) acquire(ctx context.Context) (release func(), ok bool) {
 	select {
 	case r.slot <- struct{}{}:
-		undo := r.background.out.release()
-		return func() { undo(); <-r.slot }, true
-	case <-ctx.Done():
-		return func() {}, false
+	default:
+		select {
+		case r.slot <- struct{}{}:
+		case <-ctx.Done():
+			return func() {}, false
+		}
 	}
+	undo := r.background.out.release()
+	return func() { undo(); <-r.slot }, true
 }

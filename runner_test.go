@@ -210,3 +210,43 @@ func TestStructuredOutput(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherTurnsEndIsOnlyACancel(t *testing.T) {
+	stalling := func(ctx context.Context, started func()) error {
+		events, err := ar.Stream(ctx, "go", ar.Options{Provider: agenttest.NewAgent(agenttest.Stall())})
+		if err != nil {
+			return err
+		}
+		started()
+		all := agenttest.Collect(t, events)
+		if last := all[len(all)-1]; last.Error != nil {
+			return last.Error
+		}
+		return nil
+	}
+
+	// As in an errgroup whose other member failed.
+	ctx, cancel := context.WithCancelCause(t.Context())
+	wantKind(t, stalling(ctx, func() { cancel(ar.Errorf(ar.ErrAuth, "bad key")) }), ar.ErrCanceled, "bad key")
+
+	// A handler that has another agent review the request.
+	var r *ar.Runner
+	reviewed := make(chan error)
+	r = newRunner(t, ar.Options{
+		Provider: agenttest.NewAgent(agenttest.Shell("make")),
+		OnPermission: func(ctx context.Context, _ ar.PermissionRequest) (ar.Decision, error) {
+			reviewed <- stalling(ctx, func() { _ = r.Interrupt(t.Context()) })
+			return ar.Decision{}, nil
+		},
+	})
+	stream(t, t.Context(), r)
+	wantKind(t, <-reviewed, ar.ErrCanceled, "canceled")
+}
+
+func TestCommandIsNotHeldToTheSchema(t *testing.T) {
+	agent := agenttest.NewAgent(agenttest.Say("Compacted."))
+	result, err := ar.Run(t.Context(), "/compact", ar.Options{Provider: agent, OutputSchema: json.RawMessage(`{"type":"object"}`)}, ar.AsCommand())
+	if err != nil || result.Structured != nil || agent.Prompts()[0] != "/compact" {
+		t.Errorf("got %+v, %v after %q", result, err, agent.Prompts())
+	}
+}

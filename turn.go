@@ -111,7 +111,7 @@ func (t *Turn) record(e CodingAgentEvent) bool {
 		t.progress++
 	}
 	if err := t.seq.add(e); err != nil && t.next != nil {
-		t.stop(err)
+		t.stop(ownCause{err})
 	}
 	return true
 }
