@@ -124,6 +124,9 @@ func contextError(ctx context.Context) *Error {
 	if own, ok := errors.AsType[ownCause](cause); ok {
 		return new(*own.err)
 	}
+	if given, ok := errors.AsType[*Error](cause); ok && errors.Is(given, ctx.Err()) {
+		return new(*given) // the host's own words for a cancel or a timeout
+	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return Errorf(ErrTimeout, "the agent did not finish in time: %v", cause)
 	}
