@@ -1,0 +1,20 @@
+module github.com/agentrunner/agentrunner/bench
+
+go 1.26.0
+
+require (
+	github.com/coder/acp-go-sdk v0.20.0
+	github.com/agentrunner/agentrunner v0.0.0
+	github.com/severity1/claude-agent-sdk-go v0.6.12
+	golang.org/x/sync v0.25.0
+)
+
+require (
+	github.com/aymanbagabas/go-udiff v0.4.2 // indirect
+	github.com/go-json-experiment/json v1.27.2 // indirect
+	github.com/google/jsonschema-go v0.4.3 // indirect
+	github.com/sourcegraph/jsonrpc2 v0.2.5 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+)
+
+replace github.com/agentrunner/agentrunner => ..
