@@ -128,9 +128,9 @@ func (c *Conn) Start(method string, params any, onReply func(result json.RawMess
 	if onReply != nil {
 		c.hooks.Store(p.id, onReply)
 	}
-	var raw json.RawMessage
-	if raw, p.err = jsonl.Marshal(params); p.err == nil {
-		p.waiter, p.err = c.calls.DispatchCall(c.life, method, raw, jsonrpc2.PickID(jsonrpc2.ID{Num: p.id}))
+	// jsonrpc2 only notes the id: it would go over the parameters three more times.
+	if p.waiter, p.err = c.calls.DispatchCall(c.life, method, nil, jsonrpc2.PickID(jsonrpc2.ID{Num: p.id})); p.err == nil {
+		p.err = c.lines.Send(outgoing{Version: "2.0", ID: strconv.AppendUint(nil, p.id, 10), Method: method, Params: params})
 	}
 	return p
 }
@@ -163,7 +163,7 @@ type reply struct {
 	Error  *Error          `json:"error,omitempty"`
 }
 
-// outgoing is a notification or a reply of ours.
+// outgoing is a request, a notification or a reply of ours.
 type outgoing struct {
 	Version string          `json:"jsonrpc"`
 	ID      json.RawMessage `json:"id,omitempty"`

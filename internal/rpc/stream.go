@@ -28,7 +28,8 @@ type incoming[P any] struct {
 	Error  json.RawMessage `json:"error"`
 }
 
-func (s *stream[P]) WriteObject(v any) error { return s.lines.Send(v) }
+// WriteObject leaves a request to [Conn.Start].
+func (s *stream[P]) WriteObject(any) error { return nil }
 
 // Close leaves the pipes to [Conn.Close], as their owner may still need them.
 func (s *stream[P]) Close() error { return nil }
