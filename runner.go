@@ -145,7 +145,7 @@ func newRunner(opts Options) (*Runner, error) {
 	}
 	r := &Runner{
 		opts: opts, info: opts.Provider.Info(), can: opts.Provider.Capabilities(), schema: schema,
-		env:    environ.Merge(os.Environ(), append([]string{nestingMarker}, opts.Env...)),
+		env:    environ.SpareLoopback(environ.Merge(os.Environ(), append([]string{nestingMarker}, opts.Env...))),
 		policy: policy{access: opts.Access, dir: opts.Dir, servers: opts.MCPServers, ask: opts.OnPermission},
 		model:  opts.Model, effort: opts.Effort,
 		slot: make(chan struct{}, 1),

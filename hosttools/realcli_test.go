@@ -4,6 +4,8 @@ package hosttools_test
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -17,6 +19,7 @@ import (
 
 // TestRealAgents checks what depends on an agent's MCP client: that the model
 // hears of a panic, and that a call's context ends when its turn is interrupted.
+// A proxy that refuses everything must not get in the way.
 func TestRealAgents(t *testing.T) {
 	if os.Getenv("AGENTRUNNER_REAL_CLI") == "" {
 		t.Fatal("run this with scripts/real-cli test")
@@ -37,6 +40,9 @@ func TestRealAgents(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			proxy := httptest.NewServer(http.NotFoundHandler())
+			defer proxy.Close()
+			home.Env = append(home.Env, "HTTP_PROXY="+proxy.URL, "http_proxy="+proxy.URL)
 			r, err := agentrunner.NewRunner(t.Context(), agentrunner.Options{
 				Provider: provider, Dir: t.TempDir(), Env: home.Env, MCPServers: []agentrunner.MCPServer{s.MCPServer()},
 			})

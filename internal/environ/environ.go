@@ -3,6 +3,7 @@
 package environ
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 	"strings"
@@ -35,6 +36,29 @@ func Get(env []string, key string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// SpareLoopback returns env with this machine added to NO_PROXY, if env names a
+// proxy. Unlike Go's, the agents' HTTP clients would send it their calls to local
+// servers, tokens included.
+func SpareLoopback(env []string) []string {
+	either := func(first, second string) string {
+		a, _ := Get(env, first)
+		b, _ := Get(env, second)
+		return cmp.Or(a, b)
+	}
+	if either("HTTP_PROXY", "http_proxy")+either("HTTPS_PROXY", "https_proxy")+either("ALL_PROXY", "all_proxy") == "" {
+		return env
+	}
+	var changes []string
+	for _, names := range [][2]string{{"NO_PROXY", "no_proxy"}, {"no_proxy", "NO_PROXY"}} { // clients differ in which they read
+		hosts := either(names[0], names[1])
+		if hosts != "*" { // which works only on its own
+			hosts = strings.TrimPrefix(hosts+",127.0.0.1,localhost", ",")
+		}
+		changes = append(changes, names[0]+"="+hosts)
+	}
+	return Merge(env, changes)
 }
 
 // split returns an entry's folded name and its value. A leading "=" belongs to

@@ -40,3 +40,21 @@ func TestGet(t *testing.T) {
 		t.Errorf("found a name in another case: %t", set)
 	}
 }
+
+func TestSpareLoopback(t *testing.T) {
+	for _, test := range []struct {
+		env  []string
+		want string
+	}{
+		{[]string{"HTTP_PROXY="}, ""},
+		{[]string{"https_proxy=http://p"}, "127.0.0.1,localhost"},
+		{[]string{"HTTP_PROXY=http://p", "NO_PROXY=corp.example"}, "corp.example,127.0.0.1,localhost"},
+		{[]string{"ALL_PROXY=socks5://p", "no_proxy=*"}, "*"},
+	} {
+		for _, name := range []string{"NO_PROXY", "no_proxy"} {
+			if got, _ := Get(SpareLoopback(test.env), name); got != test.want {
+				t.Errorf("%v: %s is %q, want %q", test.env, name, got, test.want)
+			}
+		}
+	}
+}
