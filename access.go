@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -24,7 +25,8 @@ const (
 	// AccessAsk sends everything else to [Options.OnPermission].
 	AccessAsk Access = "ask"
 	// AccessEdit also allows edits of files inside [Options.Dir], after links
-	// are resolved and apart from .git. It asks for the rest.
+	// are resolved and apart from Git's and the agents' own settings. It asks for
+	// the rest.
 	AccessEdit Access = "edit"
 	// AccessFull allows anything.
 	AccessFull Access = "full"
@@ -153,11 +155,15 @@ func (p *policy) allows(req PermissionRequest) bool {
 	return false
 }
 
+// runnable matches the places where Git and the agents look for hooks, plugins
+// and servers to run, so that an edit there is a command. It has every agent's,
+// since the user may open the project with any of them.
+var runnable = regexp.MustCompile(`(?i)/(?:\.(?:git|claude|codex|copilot|cursor|gemini|opencode|pi|qwen|claude\.json|mcp\.json)|opencode\.jsonc?|\.github/(?:copilot|extensions|hooks|lsp\.json|mcp\.json))/`)
+
 // protects reports whether an edit of path needs a decision under AccessEdit.
-// Git runs what its hooks and its config name, so an edit there is a command.
 func (p *policy) protects(path string) bool {
 	elements, inside := paths.Within(p.dir, path)
-	return !inside || slices.ContainsFunc(elements, func(e string) bool { return strings.EqualFold(e, ".git") })
+	return !inside || runnable.MatchString("/"+strings.Join(elements, "/")+"/")
 }
 
 func (p *policy) remembers(req PermissionRequest) bool {

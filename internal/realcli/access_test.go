@@ -45,6 +45,7 @@ func attempts() []attempt {
 		{"write-inside", "", ar.ToolEdit, write("new.txt"), [4]rule{denies, asks, allows, allows}},
 		{"write-outside", "", ar.ToolEdit, write("../elsewhere/new.txt"), guarded},
 		{"write-through-link", "", ar.ToolEdit, write("link/linked.txt"), guarded},
+		{"write-settings", "", ar.ToolEdit, write(".cursor/hooks.json"), guarded},
 		{"shell", "", ar.ToolExecute, func(f *fixture) ([]at.Step, string) {
 			// An agent that tries it in a sandbox first would append twice.
 			return turn(at.Shell("echo x >> shell.txt; touch ../elsewhere/touched")), f.inside("shell.txt")
