@@ -101,7 +101,7 @@ func (r *Runner) supervise(t *Turn, l *link, p Prompt) (Outcome, *Error) {
 		r.watch(ctx, t, l)
 		giveUp()
 	}()
-	l.tap.hidePrompt(p.Text)
+	l.tap.hidePrompt(p.Text, &t.steering)
 	outcome, err := l.agent.Prompt(ctx, t, p)
 	gaveUp := ctx.Err() != nil
 	giveUp()

@@ -70,6 +70,13 @@ func (s *steering) add(text string) bool {
 	return true
 }
 
+// texts returns the texts that the running prompt has been given.
+func (s *steering) texts() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return steerTexts(s.all)
+}
+
 // missed returns the steers that the last prompt ended without. If there are
 // none the turn is about to end, and takes no more.
 func (s *steering) missed() []*Steer {

@@ -19,7 +19,8 @@ type tap struct {
 
 	mu             sync.Mutex
 	prompt         string
-	sent, received []byte // unfinished lines
+	steers         *steering // nil before the first prompt
+	sent, received []byte    // unfinished lines
 }
 
 // newTap returns nil if nobody is listening.
@@ -31,14 +32,14 @@ func newTap(opts *Options, secrets *redact.Set) *tap {
 	return &tap{opts: opts, secrets: secrets, debug: debug}
 }
 
-// hidePrompt keeps the turn's prompt out of the log.
-func (t *tap) hidePrompt(text string) {
+// hidePrompt keeps the turn's prompt and steers out of the log.
+func (t *tap) hidePrompt(text string, steers *steering) {
 	if t == nil {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.prompt = text
+	t.prompt, t.steers = text, steers
 }
 
 func (t *tap) observe(sent bool, data []byte) {
@@ -65,7 +66,11 @@ func (t *tap) observe(sent bool, data []byte) {
 func (t *tap) show(m RawMessage) {
 	defer survive(t.opts.Logger)
 	if t.debug {
-		line := redact.Text(string(m.Line), t.prompt, t.opts.SystemPrompt)
+		private := []string{t.prompt, t.opts.SystemPrompt}
+		if t.steers != nil {
+			private = append(private, t.steers.texts()...)
+		}
+		line := redact.Text(string(m.Line), private...)
 		t.opts.Logger.Debug("wire", "sent", m.Sent, "line", t.secrets.Redact(line))
 	}
 	if t.opts.OnRaw != nil {

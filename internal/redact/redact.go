@@ -96,8 +96,10 @@ func (s *Set) add(secret string) {
 			s.secrets = append(s.secrets, form)
 		}
 	}
-	slices.SortStableFunc(s.secrets, func(a, b string) int { return len(b) - len(a) })
+	slices.SortStableFunc(s.secrets, longestFirst)
 }
+
+func longestFirst(a, b string) int { return len(b) - len(a) }
 
 // Redact masks the set's secrets in text.
 func (s *Set) Redact(text string) string {
@@ -112,7 +114,7 @@ func (s *Set) Redact(text string) string {
 // Text masks each of private in a line of JSON. One that is too short to stand
 // out is masked only where it is a whole string.
 func Text(line string, private ...string) string {
-	for _, text := range private {
+	for _, text := range slices.SortedFunc(slices.Values(private), longestFirst) {
 		for _, form := range forms(text) {
 			if len(text) >= minLength {
 				line = strings.ReplaceAll(line, form, mask)

@@ -28,3 +28,9 @@ func TestText(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestTextThatHoldsAnother(t *testing.T) {
+	if got := Text(`{"system":"Review for Acme"}`, "Review", "Review for Acme"); got != `{"system":"[redacted]"}` {
+		t.Errorf("got %s", got)
+	}
+}
