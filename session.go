@@ -10,7 +10,8 @@ import (
 // SessionInfo describes a stored conversation.
 type SessionInfo struct {
 	ID string `json:"id"`
-	// Title is the agent's name for the conversation, or its first prompt.
+	// Title is the agent's name for the conversation, or its first prompt, as
+	// one short line.
 	Title     string    `json:"title,omitempty"`
 	Dir       string    `json:"dir,omitempty"`
 	UpdatedAt time.Time `json:"updatedAt,omitzero"`
@@ -26,6 +27,9 @@ func ListSessions(ctx context.Context, opts Options) (sessions []SessionInfo, er
 			sessions, err = a.Sessions(ctx, h)
 			return err
 		})
+	for i, s := range sessions {
+		sessions[i].Title = oneLine(withoutInstruction(s.Title))
+	}
 	slices.SortStableFunc(sessions, func(a, b SessionInfo) int { return b.UpdatedAt.Compare(a.UpdatedAt) })
 	return sessions, err
 }
@@ -49,6 +53,9 @@ func History(ctx context.Context, opts Options) ([]CodingAgentEvent, error) {
 			err := a.History(ctx, h, func(e CodingAgentEvent) {
 				mu.Lock()
 				defer mu.Unlock()
+				if e.Type == EventUserMessage {
+					e.Text = withoutInstruction(e.Text)
+				}
 				if !done {
 					_ = seq.add(e)
 				}

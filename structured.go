@@ -90,8 +90,16 @@ func checkTypes(s *jsonschema.Schema) error {
 	return nil
 }
 
-func (s *outputSchema) instruction() string {
-	return "\n\nYour last message must be only a JSON value that is valid against this JSON Schema, with no other text:\n" + string(s.source)
+const schemaLead = "\n\nYour last message must be only a JSON value that is valid against this JSON Schema, with no other text:\n"
+
+func (s *outputSchema) instruction() string { return schemaLead + string(s.source) }
+
+// withoutInstruction returns a stored prompt as the host gave it.
+func withoutInstruction(prompt string) string {
+	if i := strings.LastIndex(prompt, schemaLead); i >= 0 && !strings.Contains(prompt[i+len(schemaLead):], "\n") {
+		return prompt[:i]
+	}
+	return prompt
 }
 
 var codeBlock = regexp.MustCompile("(?s)```[A-Za-z0-9]*[ \t\r]*\n(.*?)\n[ \t]*```")
