@@ -23,6 +23,10 @@ func appliedDiffs(in toolInput, d *ToolDetails) []agentrunner.Diff {
 		return diffs(path, diff.Unified(diff.Null, path, "", in.Content))
 	case d.OriginalFile != nil:
 		if after, ok := in.apply(*d.OriginalFile); ok {
+			// It reports the original with LF line endings, whatever the file had.
+			if before := *d.OriginalFile; before == withLF(before) && before != withLF(after) {
+				after = withLF(after)
+			}
 			return diffs(path, diff.Unified(path, path, *d.OriginalFile, after))
 		}
 	}
@@ -41,6 +45,9 @@ func proposedDiffs(in toolInput) []agentrunner.Diff {
 		return nil
 	}
 	before, readable := readText(path)
+	if in.OldString != "" { // an Edit matches either line ending, and keeps the file's
+		before, in.OldString, in.NewString = withLF(before), withLF(in.OldString), withLF(in.NewString)
+	}
 	if after, ok := in.apply(before); ok && readable {
 		return diffs(path, diff.Unified(path, path, before, after))
 	}
@@ -65,6 +72,8 @@ func (in toolInput) apply(before string) (after string, ok bool) {
 	}
 	return strings.Replace(before, in.OldString, in.NewString, count), strings.Contains(before, in.OldString)
 }
+
+func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
 func diffs(path, patch string) []agentrunner.Diff {
 	if path == "" || patch == "" {

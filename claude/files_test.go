@@ -96,6 +96,20 @@ func TestDiffs(t *testing.T) {
 	}
 }
 
+func TestDiffsOfCRLFFiles(t *testing.T) {
+	path := filepath.Join(tree(t, map[string]string{"f": "a\r\nb\r\nc\r\n"}), "f")
+	reported := &ToolDetails{OriginalFile: new("a\nb\nc\n")}
+	for name, diffs := range map[string][]ar.Diff{
+		"proposed edit": proposedDiffs(toolInput{FilePath: path, OldString: "b\nc", NewString: "b\nd"}),
+		"applied edit":  appliedDiffs(toolInput{FilePath: path, OldString: "b\nc", NewString: "b\nd"}, reported),
+		"applied write": appliedDiffs(toolInput{FilePath: path, Content: "a\r\nb\r\nd\r\n"}, reported),
+	} {
+		if len(diffs) != 1 || !strings.HasSuffix(diffs[0].Patch, "\n@@ -1,3 +1,3 @@\n a\n b\n-c\n+d\n") {
+			t.Errorf("%s: got %q", name, diffs)
+		}
+	}
+}
+
 func TestArchive(t *testing.T) {
 	dir := filepath.Join(tree(t, map[string]string{"é😀/x": ""}), "é😀")
 	user := func(uuid, parent, text string) string {

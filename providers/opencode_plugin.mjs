@@ -122,7 +122,8 @@ function intentions(tool, input, directory) {
   const file = locate(String(input.filePath));
   const before = readText(file) ?? null;
   if (tool === "write") return [{ path: file, before, after: String(input.content) }];
-  const [old, next] = [String(input.oldString), String(input.newString)];
+  const ending = before?.includes("\r\n") ? "\r\n" : "\n"; // an edit takes the file's
+  const [old, next] = [input.oldString, input.newString].map((text) => String(text).replace(/\r?\n/g, ending));
   if (!old || !before?.includes(old)) return [{ path: file, before: old || null, after: next }];
   return [{ path: file, before, after: before[input.replaceAll ? "replaceAll" : "replace"](old, () => next) }];
 }
