@@ -55,7 +55,7 @@ func (t *Turn) Interrupted() <-chan struct{} { return t.ctx.Done() }
 // An agent reports what it knows, and Emit does the bookkeeping:
 //
 //   - A thinking_delta starts its thought, and text or a tool ends it. A message
-//     or thought with no ID gets one.
+//     or thought with no ID gets one. An empty delta only resets the idle timeout.
 //   - A second tool_start of a running call is dropped, and a missing one is
 //     made up from the update or the end. Those inherit Name, Kind and ParentID.
 //     Paths become absolute, and a non-zero ExitCode sets IsError.

@@ -87,6 +87,8 @@ func (f *feed) stream(m *Message) {
 				d.thoughtID = d.apiID + "-" + strconv.Itoa(e.Index)
 			}
 			f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventThinkingDelta, ID: d.thoughtID, Text: string(e.Delta.Thinking)})
+		} else { // such as a tool's input, which can take minutes to write
+			f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventTextDelta})
 		}
 	case "content_block_stop":
 		d.thoughtID = ""

@@ -249,3 +249,22 @@ func BenchmarkTextDelta(b *testing.B) {
 		b.Fatalf("got %d bytes and %v", len(result.Output), err)
 	}
 }
+
+func TestWritingALongInputIsNotIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opts := scripted(t, func(p *peer) {
+			p.read()
+			p.say(started)
+			for range 10 {
+				time.Sleep(20 * time.Second)
+				p.say(`{"type":"stream_event","event":{"type":"content_block_delta","delta":{"type":"input_json_delta","partial_json":"x"}}}`)
+			}
+			p.say(whole("m", "ok"), success)
+			replies()(p)
+		})
+		opts.IdleTimeout = time.Minute
+		if diff := cmp.Diff([]string{"say ok", `completed "ok"`}, outline(t, start(t, opts))); diff != "" {
+			t.Error(diff)
+		}
+	})
+}

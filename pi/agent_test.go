@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -217,4 +219,20 @@ func BenchmarkTextDelta(b *testing.B) {
 			b.Fatal(err, len(result.Output))
 		}
 	}
+}
+
+func TestWritingALongInputIsNotIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		events, end := turn(t, start(t, ar.Options{IdleTimeout: time.Minute}, func(p *peer) {
+			p.accept()
+			for range 10 {
+				time.Sleep(20 * time.Second)
+				p.say(`{"type":"message_update","assistantMessageEvent":{"type":"toolcall_delta","delta":"x"}}`)
+			}
+			p.say(delta("ok"), settled)
+		}), "go")
+		if end.Output != "ok" || end.Error != nil || len(only(events, ar.EventNotice)) > 0 {
+			t.Errorf("got %+v", events)
+		}
+	})
 }

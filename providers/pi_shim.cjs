@@ -97,6 +97,7 @@ function parse(text) {
 function router(toPi, toAdapter) {
   const probe = "agentrunner-probe";
   let running = false;
+  let lastSign = -Infinity;
 
   /**
    * In a run a line goes through pi-acp, to keep its place among the deltas.
@@ -106,6 +107,16 @@ function router(toPi, toAdapter) {
   function toHost(line) {
     if (running) toAdapter({ type: "extension_ui_request", id: "relay", method: "notify", notifyType: "relay", message: JSON.stringify(line) });
     else process.stdout.write(JSON.stringify({ jsonrpc: "2.0", method: "_pi/line", params: line }) + "\n");
+  }
+
+  /**
+   * Passes on, once a second, that the model is still writing.
+   * @param {string} type
+   */
+  function showLife(type) {
+    if (performance.now() - lastSign < 1000) return;
+    lastSign = performance.now();
+    toHost({ type: "message_update", assistantMessageEvent: { type } });
   }
 
   /** @param {Line} line */
@@ -135,6 +146,7 @@ function router(toPi, toAdapter) {
         return toAdapter(line);
       case "message_update":
         if (line.assistantMessageEvent?.type === "thinking_end") return toHost(line);
+        if (line.assistantMessageEvent?.type === "toolcall_delta") return showLife(line.assistantMessageEvent.type);
         if (/^(?:text|thinking)_delta$/.test(line.assistantMessageEvent?.type ?? "")) toAdapter(line);
         return;
       case "message_start":

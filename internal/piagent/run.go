@@ -48,6 +48,8 @@ func (r *Run) Translate(l *Line) {
 			r.Think(string(l.Update.Delta))
 		case "thinking_end":
 			r.turn.Emit(event{Type: agentrunner.EventThinkingEnd})
+		case "toolcall_delta": // a tool's input can take minutes to write
+			r.turn.Emit(event{Type: agentrunner.EventTextDelta})
 		}
 	case "message_start":
 		var m struct {
