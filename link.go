@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -81,6 +82,9 @@ func (l *link) spawn() error {
 	config.Args = slices.Concat(words, args, l.launch.Flags)
 	config.PrivateDir, config.KeepDescendants = h.privateDir, h.Options.KeepDescendants
 	if l.process, err = proc.Start(config); err != nil {
+		if _, err := os.Stat(config.Dir); err != nil { // it can go while a runner lives
+			return Errorf(ErrInvalidOptions, "cannot use the folder: %v", err)
+		}
 		return notInstalled(r.info, name, err)
 	}
 	return nil

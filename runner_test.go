@@ -250,3 +250,20 @@ func TestCommandIsNotHeldToTheSchema(t *testing.T) {
 		t.Errorf("got %+v, %v after %q", result, err, agent.Prompts())
 	}
 }
+
+// executable is a provider whose Launch first calls a function.
+type executable struct {
+	agentFunc
+	before func()
+}
+
+func (p executable) Launch(*ar.Host) (ar.Launch, error) {
+	p.before()
+	return ar.Launch{Command: os.Args[0]}, nil
+}
+
+func TestFolderThatHasGoneIsNotAMissingAgent(t *testing.T) {
+	dir := t.TempDir()
+	_, err := ar.Run(t.Context(), "go", ar.Options{Dir: dir, Provider: executable{before: func() { os.Remove(dir) }}})
+	wantKind(t, err, ar.ErrInvalidOptions, "folder")
+}
