@@ -52,6 +52,7 @@ var _ = register(agent{
 		{name: "own-rules", setup: setUpOpenCodeRules, checks: []check{
 			{name: "deny-holds", run: checkOpenCodeDeny},
 			{name: "asked-once", run: checkOpenCodeAskedOnce},
+			{name: "crlf-preview", run: checkOpenCodeCRLFPreview},
 			{name: "guarded-read", run: checkOpenCodeGuardedRead},
 			{name: "subagent-outside", run: checkOpenCodeSubagentOutside},
 			{name: "port", run: checkOpenCodePort},
@@ -94,6 +95,15 @@ func checkOpenCodeAskedOnce(f *fixture) {
 	f.wantFile(f.outside("once.txt"), "once\n")
 	if asked := f.answer(true); len(asked) != 1 || len(asked[0].Diffs) != 1 || !strings.Contains(asked[0].Diffs[0].Patch, "+once") {
 		f.Errorf("the host was asked %+v, want one request with the diff", asked)
+	}
+}
+
+func checkOpenCodeCRLFPreview(f *fixture) {
+	path := f.write(f.inside("crlf.txt"), "a\r\nb\r\nc\r\n")
+	f.answer(true)
+	_, end := f.turn(at.ReadFile(path), at.EditFile(path, "b\nc", "B\nC")).tool(ar.ToolEdit)
+	if asked := f.answer(true); len(asked) != 1 || len(end.Diffs) != 1 || !slices.Equal(asked[0].Diffs, end.Diffs) {
+		f.Errorf("the host was asked %+v, and the change was %q", asked, end.Diffs)
 	}
 }
 
