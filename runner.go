@@ -246,7 +246,8 @@ func (r *Runner) Interrupt(ctx context.Context) error {
 	}
 }
 
-// SessionID returns the id that resumes this conversation.
+// SessionID returns the id that resumes this conversation. Most agents store
+// nothing before the first turn, so there is nothing to resume until then.
 func (r *Runner) SessionID() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
