@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,6 +51,13 @@ func (c *conversation) command(ctx context.Context, name, arg string) (string, e
 	case name == "/model":
 		return c.changeModel(ctx, strings.Fields(arg))
 	case name == "/cwd" && arg != "":
+		if strings.HasPrefix(filepath.ToSlash(arg)+"/", "~/") { // no shell has seen the line
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return "", err
+			}
+			arg = home + arg[1:]
+		}
 		if !filepath.IsAbs(arg) {
 			arg = filepath.Join(c.opts.Dir, arg)
 		}

@@ -46,6 +46,11 @@ func TestChatCommandsNeverReachTheAgent(t *testing.T) {
 	}
 }
 
+func TestCwdTakesTheHomeFolder(t *testing.T) {
+	s := newShell(t)
+	s.pipe("/cwd ~\n", s.fake("chat")...).exits(0, "New conversation in "+must(filepath.EvalSymlinks(s.home))+"\n")
+}
+
 func TestContinue(t *testing.T) {
 	s := newShell(t)
 	other := filepath.Dir(s.write("other/file", ""))
