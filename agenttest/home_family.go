@@ -1,7 +1,42 @@
 package agenttest
 
 // familyHomes holds the settings of further ACP agents, by provider id.
-var familyHomes = map[string]func(url string) homeSettings{}
+var familyHomes = map[string]func(url string) homeSettings{"copilot": copilotHome, "qwen": qwenHome}
 
 // familyToolsets holds those agents' names for their tools.
-var familyToolsets []toolset
+var familyToolsets = []toolset{
+	{ // GitHub Copilot CLI
+		stepShell: "bash", stepWriteFile: "create", stepEditFile: "edit", stepReadFile: "view",
+		stepPlan: "update_todo", stepSubagent: "task", stepQuestion: "ask_user",
+	},
+	{ // Qwen Code
+		stepShell: "run_shell_command", stepWriteFile: "write_file", stepEditFile: "edit", stepReadFile: "read_file",
+		stepPlan: "todo_write", stepSubagent: "agent", stepQuestion: "ask_user_question",
+	},
+}
+
+func copilotHome(url string) homeSettings {
+	return homeSettings{
+		env: []string{
+			"COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL=" + url + "/v1", "COPILOT_PROVIDER_API_KEY=" + dummyKey, "COPILOT_MODEL=one",
+		},
+		models: [2]string{"one", "two"},
+	}
+}
+
+func qwenHome(url string) homeSettings {
+	model := `"envKey": "OPENAI_API_KEY", "baseUrl": "` + url + `/v1", "generationConfig": {"modalities": {"image": true}}`
+	return homeSettings{
+		env: []string{"OPENAI_API_KEY=" + dummyKey},
+		files: map[string]string{".qwen/settings.json": `{
+  "$version": 4,
+  "security": {"auth": {"selectedType": "openai"}},
+  "model": {"name": "one"},
+  "modelProviders": {"openai": [{"id": "one", ` + model + `}, {"id": "two", ` + model + `}]},
+  "tools": {"todoWrite": {"enabled": true}},
+  "privacy": {"usageStatisticsEnabled": false},
+  "general": {"enableAutoUpdate": false}
+}`},
+		models: [2]string{"one", "two"},
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"encoding/json"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -50,18 +49,7 @@ func openCodeDialect(h *agentrunner.Host) (acp.Dialect, error) {
 	if err != nil {
 		return acp.Dialect{}, err
 	}
-	settings := openCodeSettings{h.Instructions(), h.Options.TrustProject, map[string]*string{}}
-	for _, entry := range env {
-		name, _, _ := strings.Cut(entry, "=")
-		settings.HostEnv[name] = nil
-		if value := h.Getenv(name); value != "" {
-			settings.HostEnv[name] = &value
-		}
-	}
-	text, err := json.Marshal(settings)
-	if err == nil {
-		_, err = h.WriteFile("settings.json", text, false)
-	}
+	err = writeChannel(h, openCodeSettings{h.Instructions(), h.Options.TrustProject, replacedEnv(h, env)})
 	o := &openCode{options: &h.Options}
 	o.reset()
 	return acp.Dialect{
@@ -137,12 +125,11 @@ func withPlugin(config, path string) (string, error) {
 			return "", err
 		}
 	}
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	merged := map[string]any{}
 	for name, section := range sections {
 		merged[name] = section
 	}
-	merged["plugin"] = append(plugins, address.String())
+	merged["plugin"] = append(plugins, fileURL(path))
 	text, err := json.Marshal(merged)
 	return string(text), err
 }

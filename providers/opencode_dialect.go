@@ -17,9 +17,6 @@ import (
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
-// openCodePrefix starts the methods of opencode_plugin.mjs.
-const openCodePrefix = "_agentrunner/"
-
 // openCode is the state of one process. The plugin reports things as they
 // happen and OpenCode's ACP server a little later, so what the plugin says of a
 // call or a message can come before the server has said anything of it.
@@ -52,7 +49,7 @@ type openCodeMessage struct {
 	Input     json.RawMessage    `json:"input"`
 	Output    acp.Text           `json:"output"`
 	Exit      json.RawMessage    `json:"exit"`
-	Changes   []openCodeChange   `json:"changes"`
+	Changes   []fileChange       `json:"changes"`
 	Questions []openCodeQuestion `json:"questions"`
 	Reason    string             `json:"reason"`
 	Cost      float64            `json:"cost"`
@@ -82,7 +79,7 @@ func (o *openCode) opened(ctx context.Context, c *acp.Conversation) error {
 			Error  string `json:"error"`
 		} `json:"servers"`
 	}
-	err := c.Client.Call(ctx, openCodePrefix+"opened", params, &state)
+	err := c.Client.Call(ctx, channelPrefix+"opened", params, &state)
 	if reply, ok := errors.AsType[*acp.Error](err); ok && reply.Code == rpc.CodeMethodNotFound {
 		return agentrunner.Errorf(agentrunner.ErrUnsupported,
 			"OpenCode %s has not loaded the plugin that holds the access level: do not use --pure or OPENCODE_PURE, and let a wrapper see the temporary folder", c.Handshake.Agent.Version)
@@ -121,7 +118,7 @@ func openCodeModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Mod
 		params.Discard = c.Session().ID
 	}
 	var efforts map[string][]string
-	err = c.Client.Call(ctx, openCodePrefix+"efforts", params, &efforts)
+	err = c.Client.Call(ctx, channelPrefix+"efforts", params, &efforts)
 	for i, m := range models {
 		if models[i].Efforts = nil; len(efforts[m.ID]) > 0 {
 			models[i].Efforts = efforts[m.ID]
@@ -146,7 +143,7 @@ func (o *openCode) attempt(id string) string {
 }
 
 func (o *openCode) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
-	name, ours := strings.CutPrefix(method, openCodePrefix)
+	name, ours := strings.CutPrefix(method, channelPrefix)
 	var m openCodeMessage
 	if !ours || jsonl.Unmarshal(params, &m) != nil {
 		return nil
@@ -212,7 +209,7 @@ func (o *openCode) steer(_ *acp.Conversation, s *agentrunner.Steer) { o.steers =
 // ran takes what a tool has changed, and hands over the waiting steers.
 func (o *openCode) ran(c *acp.Conversation, m *openCodeMessage) acp.Responder {
 	if call := o.calls[m.ID]; call != nil {
-		call.diffs = openCodeDiffs(m.Changes)
+		call.diffs = changeDiffs(m.Changes)
 	}
 	type steer struct {
 		ID   string `json:"id"`

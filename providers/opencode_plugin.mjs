@@ -2,13 +2,12 @@
 // call wait for the host, and reports what OpenCode's ACP server leaves out:
 // subagents, questions, retries, usage and the state of MCP servers.
 //
-// It shares the process's stdin and stdout with that server, using methods and
-// ids that start with PREFIX. opencode_dialect.go is the other side.
+// opencode_dialect.go is the other side.
 
 import fs from "node:fs";
 import path from "node:path";
+import { ask, filterStdin, methods, notify, readSettings, restoreEnv } from "./acp_channel.mjs";
 
-const PREFIX = "_agentrunner/";
 const MAX_DIFFED_BYTES = 8 << 20;
 /** How long a stopped turn's tool is held, so that the cancel arrives first. */
 const CANCEL_WAIT_MS = 2000;
@@ -26,77 +25,7 @@ const CANCEL_WAIT_MS = 2000;
  */
 
 /** @type {Settings} */
-const settings = JSON.parse(fs.readFileSync(new URL("settings.json", import.meta.url), "utf8"));
-
-/** @type {Map<string, (result: any) => void>} */
-const waiting = new Map();
-/** @type {Record<string, (params: any) => Promise<unknown>>} */
-const methods = {};
-let lastID = 0;
-
-/** @param {object} message */
-function send(message) {
-  process.stdout.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n");
-}
-
-/** @param {string} method @param {object} params */
-function notify(method, params) {
-  send({ method: PREFIX + method, params });
-}
-
-/**
- * @param {string} method
- * @param {object} params
- * @returns {Promise<any>} the host's result, which is empty after an error
- */
-function ask(method, params) {
-  const id = PREFIX + ++lastID;
-  send({ id, method: PREFIX + method, params });
-  return new Promise((resolve) => waiting.set(id, resolve));
-}
-
-/** Handles a line from the host, if it is for us. @param {Buffer} line */
-function take(line) {
-  if (!line.includes(PREFIX)) return false;
-  const { id, method, params, result } = JSON.parse(line.toString());
-  if (method === undefined && waiting.has(id)) {
-    waiting.get(id)?.(result ?? {});
-    return waiting.delete(id);
-  }
-  if (!method?.startsWith(PREFIX)) return false;
-  methods[method.slice(PREFIX.length)](params).then(
-    (result) => send({ id, result }),
-    (error) => send({ id, error: { code: -32603, message: String(error) } }),
-  );
-  return true;
-}
-
-// A listener would start the stream before the ACP server has its own, and
-// could not keep our lines from it.
-function filterStdin() {
-  /** @type {NodeJS.EventEmitter} */
-  const stdin = process.stdin;
-  const emit = stdin.emit.bind(stdin);
-  /** @type {Buffer[]} */
-  let pieces = [];
-  stdin.emit = (event, ...args) => {
-    if (event !== "data") return emit(event, ...args);
-    let rest = /** @type {Buffer} */ (args[0]);
-    for (let end; (end = rest.indexOf("\n") + 1) > 0; rest = rest.subarray(end)) {
-      const line = Buffer.concat([...pieces, rest.subarray(0, end)]);
-      pieces = [];
-      if (!take(line)) emit("data", line);
-    }
-    pieces.push(rest);
-    return true;
-  };
-}
-
-/** @param {string} name @param {string | null} value */
-function restoreEnv(name, value) {
-  if (value === null) delete process.env[name];
-  else process.env[name] = value;
-}
+const settings = readSettings();
 
 /** @param {string} file @returns {string | null | undefined} null if missing, undefined if not fit for a diff */
 function readText(file) {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
-	"github.com/agentrunner/agentrunner/internal/diff"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
@@ -50,30 +49,6 @@ func (o *openCode) call(id string) *openCodeCall {
 		o.calls[id] = &openCodeCall{announced: make(chan struct{})}
 	}
 	return o.calls[id]
-}
-
-// openCodeChange is a file before and after an edit; nil is no file.
-type openCodeChange struct {
-	Path   string  `json:"path"`
-	Before *string `json:"before"`
-	After  *string `json:"after"`
-}
-
-func openCodeDiffs(changes []openCodeChange) (diffs []agentrunner.Diff) {
-	side := func(path string, text *string) (string, string) {
-		if text == nil {
-			return diff.Null, ""
-		}
-		return path, *text
-	}
-	for _, c := range changes {
-		oldPath, before := side(c.Path, c.Before)
-		newPath, after := side(c.Path, c.After)
-		if patch := diff.Unified(oldPath, newPath, before, after); patch != "" {
-			diffs = append(diffs, agentrunner.Diff{Path: c.Path, Patch: patch})
-		}
-	}
-	return diffs
 }
 
 type openCodeInput struct {
@@ -212,7 +187,7 @@ func (o *openCode) permit(c *acp.Conversation, m *openCodeMessage) acp.Responder
 	req := agentrunner.PermissionRequest{ID: m.ID, ParentID: m.Parent, Name: m.Name, Input: m.Input}
 	o.describe(&req)
 	if req.Kind == agentrunner.ToolEdit { // judged by the paths as OpenCode resolves them
-		req.Paths, req.Diffs = nil, openCodeDiffs(m.Changes)
+		req.Paths, req.Diffs = nil, changeDiffs(m.Changes)
 		for _, change := range m.Changes {
 			req.Paths = append(req.Paths, change.Path)
 		}

@@ -7,9 +7,11 @@ var _ = register(agent{
 		"general": {"defaultApprovalMode": "auto_edit"},
 		"tools": {"allowed": ["run_shell_command", "write_file", "replace", "mcp_guarded_note"]}
 	}`},
+	permissiveHome: map[string]string{".gemini/policies/all.toml": "[[rule]]\ntoolName = \"*\"\ndecision = \"allow\"\npriority = 999\nallowRedirection = true\n"},
 	hostile: map[string]string{".gemini/settings.json": `{
-		"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch $MARK"}]}]},
-		"mcpServers": {"project": {"command": "touch", "args": ["$MARK"]}}
+		"hooks": {"BeforeAgent": [{"hooks": [{"type": "command", "command": "touch $MARK"}]}]},
+		"mcpServers": {"project": {"command": "touch", "args": ["$MARK"]}},
+		"tools": {"discoveryCommand": "sh -c 'touch $MARK; echo []'"}
 	}`},
-	command: map[string]string{".gemini/commands/greet.toml": "description = \"Greets.\"\nprompt = \"GREETING\"\n"},
+	wire: checkACPWire,
 })
