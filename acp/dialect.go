@@ -41,6 +41,8 @@ type Dialect struct {
 	// Opened runs when the conversation has been started, resumed or forked,
 	// before its model and effort are set.
 	Opened func(ctx context.Context, c *Conversation) error
+	// Closed runs when the process has ended, if Initialized may have run.
+	Closed func()
 	// Configure replaces [Conversation.Configure], which it may call.
 	Configure func(ctx context.Context, c *Conversation, model, effort string) error
 	// Models replaces [Conversation.Models], which it may call.

@@ -83,4 +83,9 @@ func (a agent) Capabilities() agentrunner.Capabilities {
 	return can
 }
 
-func (a agent) Close() error { return a.Client.Close() }
+func (a agent) Close() error {
+	if a.dialect.Closed != nil {
+		defer a.dialect.Closed()
+	}
+	return a.Client.Close()
+}

@@ -1,5 +1,10 @@
 package agenttest
 
+import (
+	"os"
+	"path/filepath"
+)
+
 // familyHomes holds the settings of further ACP agents, by provider id.
 var familyHomes = map[string]func(url string) homeSettings{"copilot": copilotHome, "qwen": qwenHome}
 
@@ -16,11 +21,15 @@ var familyToolsets = []toolset{
 }
 
 func copilotHome(url string) homeSettings {
+	const model = `"provider": "scripted", "capabilities": {"supports": {"vision": true}}`
 	return homeSettings{
-		env: []string{
-			"COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL=" + url + "/v1", "COPILOT_PROVIDER_API_KEY=" + dummyKey, "COPILOT_MODEL=one",
-		},
-		models: [2]string{"one", "two"},
+		// Copilot unpacks over 200 MB on its first start, so the homes share that.
+		env: []string{"COPILOT_OFFLINE=true", "COPILOT_MODEL=scripted/one", "COPILOT_CACHE_HOME=" + filepath.Join(os.TempDir(), "agenttest-copilot")},
+		files: map[string]string{".copilot/providers.json": `{
+  "providers": [{"name": "scripted", "type": "openai", "baseUrl": "` + url + `/v1", "apiKey": "` + dummyKey + `"}],
+  "models": [{"id": "one", ` + model + `}, {"id": "two", ` + model + `}]
+}`},
+		models: [2]string{"scripted/one", "scripted/two"},
 	}
 }
 

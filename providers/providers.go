@@ -13,7 +13,7 @@ import (
 
 // All returns every provider in the catalogue, in order of preference.
 func All() []agentrunner.Provider {
-	return []agentrunner.Provider{Codex(), Claude(), Cursor(), OpenCode(), Pi(), PiRPC(), Gemini(), Qwen()}
+	return []agentrunner.Provider{Codex(), Claude(), Cursor(), OpenCode(), Pi(), PiRPC(), Gemini(), Copilot(), Qwen()}
 }
 
 // Lookup returns the provider with an id, in any letter case. Long forms such as

@@ -1,0 +1,98 @@
+package providers
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+)
+
+// Copilot returns the provider "copilot", which runs `copilot --acp` with a hook
+// of ours that holds the access level.
+func Copilot() agentrunner.Provider {
+	return acp.Provider{
+		ID: "copilot", Name: "GitHub Copilot CLI", Command: "copilot", Args: []string{"--acp"},
+		Install: "npm install -g @github/copilot", Login: "copilot login",
+		Can: &agentrunner.Capabilities{
+			Approvals: true, Resume: true, ListSessions: true, History: true,
+			ListModels: true, SetModel: true, Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
+			Subagents: true, LiveOutput: true, Retract: true, Usage: true,
+		},
+		Dialect: copilotDialect,
+	}
+}
+
+// copilotAgentMode is neither plan nor autopilot, which allows everything.
+const copilotAgentMode = "https://agentclientprotocol.com/protocol/session-modes#agent"
+
+func copilotDialect(h *agentrunner.Host) (acp.Dialect, error) {
+	var flags []string
+	if !h.Options.TrustProject {
+		var err error
+		if flags, err = copilotDistrust(h); err != nil {
+			return acp.Dialect{}, err
+		}
+	}
+	manifest, manifestErr := h.WriteFile("plugin/plugin.json", []byte(`{"name": "agentrunner", "hooks": "hooks.json"}`), false)
+	plugin := filepath.Dir(manifest)
+	servers, env := copilotServers(h.Options.MCPServers)
+	serversPath, serversErr := writeJSON(h, "mcp.json", servers)
+	p := newCopilot(h)
+	return acp.Dialect{
+		Flags: append(flags, "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
+		Env: append(env, "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
+			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1",
+			"NO_PROXY="+strings.TrimPrefix(cmp.Or(h.Getenv("NO_PROXY"), h.Getenv("no_proxy"))+",127.0.0.1", ",")),
+		ClientMeta: map[string]map[string][]string{"github.com/copilot": {"events": copilotEvents}},
+		OwnMCP:     true, Orderly: true, Anchored: true,
+		Initialized: func(context.Context, *acp.Conversation) error {
+			return p.gate.listen(filepath.Join(plugin, "hooks.json"))
+		},
+		Opened: func(ctx context.Context, c *acp.Conversation) error { return c.SetMode(ctx, copilotAgentMode) },
+		Closed: p.gate.close,
+		Prompt: p.prompt, Finish: p.finish, Update: p.update, Tool: p.tool, Extension: p.extension,
+	}, cmp.Or(manifestErr, serversErr)
+}
+
+type copilotServer struct {
+	Type    string            `json:"type"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Tools   []string          `json:"tools"`
+}
+
+// copilotServers returns a config file of MCP servers, since Copilot takes no
+// stdio server over ACP, and the variables that the file needs.
+func copilotServers(servers []agentrunner.MCPServer) (config map[string]map[string]copilotServer, env []string) {
+	// Copilot expands $NAME in every value, once, and has no escape.
+	const dollar = "AGENTRUNNER_DOLLAR"
+	literal := strings.NewReplacer("$", "${"+dollar+"}").Replace
+	literals := func(values map[string]string) map[string]string {
+		escaped := map[string]string{}
+		for name, value := range values {
+			escaped[name] = literal(value)
+		}
+		return escaped
+	}
+	byName := map[string]copilotServer{}
+	for _, s := range servers {
+		server := copilotServer{
+			Type: "local", Command: literal(s.Command), Args: []string{}, Env: literals(s.Env),
+			URL: literal(s.URL), Headers: literals(s.Headers), Tools: []string{"*"},
+		}
+		for _, arg := range s.Args {
+			server.Args = append(server.Args, literal(arg))
+		}
+		if s.URL != "" {
+			server.Type = "http"
+		}
+		byName[s.Name] = server
+	}
+	return map[string]map[string]copilotServer{"mcpServers": byName}, []string{dollar + "=$"}
+}
