@@ -10,9 +10,12 @@ import (
 
 func decodeChat(_ *http.Request, body []byte, req *Request) error {
 	var wire struct {
-		Model    string `json:"model"`
-		Stream   bool   `json:"stream"`
-		Effort   string `json:"reasoning_effort"`
+		Model     string `json:"model"`
+		Stream    bool   `json:"stream"`
+		Effort    string `json:"reasoning_effort"`
+		Reasoning struct {
+			Effort string `json:"effort"`
+		} `json:"reasoning"`
 		Messages []struct {
 			Role    string  `json:"role"`
 			Content content `json:"content"`
@@ -27,7 +30,7 @@ func decodeChat(_ *http.Request, body []byte, req *Request) error {
 	if err := json.Unmarshal(body, &wire); err != nil {
 		return err
 	}
-	req.Model, req.Effort, req.stream = wire.Model, wire.Effort, wire.Stream
+	req.Model, req.Effort, req.stream = wire.Model, cmp.Or(wire.Effort, wire.Reasoning.Effort), wire.Stream
 	for _, m := range wire.Messages {
 		req.add(m.Role, m.Content)
 	}

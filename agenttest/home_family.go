@@ -22,9 +22,13 @@ var familyToolsets = []toolset{
 
 func copilotHome(url string) homeSettings {
 	const model = `"provider": "scripted", "capabilities": {"supports": {"vision": true}}`
+	env := []string{"COPILOT_OFFLINE=true", "COPILOT_MODEL=scripted/one"}
+	// Copilot unpacks over 200 MB on its first start, so the homes share that.
+	if cache, err := os.UserCacheDir(); err == nil {
+		env = append(env, "COPILOT_CACHE_HOME="+filepath.Join(cache, "agentrunner", "copilot"))
+	}
 	return homeSettings{
-		// Copilot unpacks over 200 MB on its first start, so the homes share that.
-		env: []string{"COPILOT_OFFLINE=true", "COPILOT_MODEL=scripted/one", "COPILOT_CACHE_HOME=" + filepath.Join(os.TempDir(), "agenttest-copilot")},
+		env: env,
 		files: map[string]string{".copilot/providers.json": `{
   "providers": [{"name": "scripted", "type": "openai", "baseUrl": "` + url + `/v1", "apiKey": "` + dummyKey + `"}],
   "models": [{"id": "one", ` + model + `}, {"id": "two", ` + model + `}]

@@ -85,7 +85,7 @@ func (p *copilot) extension(c *acp.Conversation, method string, params json.RawM
 	case "assistant.turn_start":
 		if !p.gate.heard.Load() && c.Host.Options.Access != agentrunner.AccessFull {
 			c.Fail(agentrunner.Errorf(agentrunner.ErrUnsupported,
-				"Copilot has not called the hook that holds the access level: do not set disableAllHooks, and let a wrapper reach the host's loopback"))
+				"Copilot has not called the hook that holds the access level: let a wrapper reach the host's loopback"))
 		}
 	case "assistant.message_delta", "assistant.reasoning_delta":
 		if p.parent, p.message = parent, d.MessageID; parent == "" && d.MessageID != "" {

@@ -104,6 +104,9 @@ func (g *copilotGate) correct(t *acp.Tool) {
 		t.Title = ""
 	}
 	t.Name, t.Kind, t.Server, t.ParentID, t.Ready = call.Name, call.Kind, call.Server, call.ParentID, true
+	if len(t.Paths) == 0 {
+		t.Paths = call.Paths
+	}
 	if !call.announced {
 		call.announced, call.Title = true, t.Title
 		close(g.changed)

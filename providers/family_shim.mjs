@@ -48,7 +48,7 @@ export function entryScript() {
 
 /**
  * Opens the channel, once all patches hold. The host refuses a CLI that does not answer.
- * @param {() => Record<string, string>} opened is told that the conversation is open, and returns why MCP servers failed, by name
+ * @param {() => Record<string, string> | Promise<Record<string, string>>} opened is told that the conversation is open, and returns why MCP servers failed, by name
  */
 export function serve(opened) {
   for (const [name, value] of Object.entries(settings.hostEnv)) restoreEnv(name, value);

@@ -30,7 +30,7 @@ func Qwen() agentrunner.Provider {
 			Approvals: true, Resume: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Effort: true,
 			Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
-			Questions: true, Subagents: true, Plan: true, Usage: true,
+			Questions: true, Subagents: true, LiveOutput: true, Plan: true, Usage: true,
 		},
 		Dialect: qwenDialect,
 	}

@@ -30,8 +30,6 @@ function install(core) {
     return initialize(...args);
   });
   patch(Config, "getAppendSystemPrompt", (_, get) => [get(), settings.instructions].filter(Boolean).join("\n\n") || undefined);
-  // In a terminal, output is wrapped and padded, and a command can wait for input for ever.
-  patch(Config, "getShouldUseNodePtyShell", () => false);
   if (!settings.trustProject) distrust(core);
 
   // The other classes are not exported, and are patched when the first of each has been made.
@@ -53,8 +51,9 @@ function install(core) {
   const mainChat = () => config.getLlmClient().getChat();
   const watch = once(() => watchChats(mainChat().constructor, (chat) => chat === mainChat()));
 
-  serve(() => {
+  serve(async () => {
     watch();
+    await config.waitForMcpReady();
     const failed = settings.servers.filter((name) => core.getMCPServerStatus(name) !== "connected");
     return Object.fromEntries(failed.map((name) => [name, ""]));
   });
@@ -101,7 +100,7 @@ function prepareCall(call, config) {
     running = true;
     if (tool.name === "agent") call.guarded ||= await leavesProcess(invocation.params, config);
     /** @param {import("./family_shim.mjs").Progress} progress */
-    const both = (progress) => (/** @type {unknown} */ output) => (progress(output), updateOutput?.(output));
+    const both = (progress) => (/** @type {any} */ output) => (progress(screenText(output)), updateOutput?.(output));
     return run(call, signal, (progress) => execute(signal, both(progress), ...rest), readShell);
   });
   // The turn must wait for its subagents.
@@ -116,6 +115,11 @@ function prepareCall(call, config) {
 async function leavesProcess(params, config) {
   const definition = await config.getSubagentManager().loadSubagent(params.subagent_type ?? "general-purpose");
   return Boolean(params.isolation || definition?.executor || definition?.executionBackend);
+}
+
+/** @param {{ansiOutput?: {text: string}[][]}} output a terminal's screen, or anything else */
+function screenText(output) {
+  return output?.ansiOutput?.map((line) => line.map((run) => run.text).join("").trimEnd()).join("\n").trimEnd() ?? output;
 }
 
 /** @param {any} result */

@@ -33,8 +33,10 @@ var _ = register(agent{
 			{name: "diffs", run: checkCopilotDiffs},
 			{name: "background-subagent", run: checkCopilotBackground},
 			{name: "project-hooks", run: checkCopilotProjectHooks},
-			{name: "no-hooks", run: checkCopilotWithoutHooks},
+			{name: "hooks-disabled", run: checkCopilotHooksDisabled},
+			{name: "hook-unreachable", run: checkCopilotHookUnreachable},
 		}},
+		{name: "patches", setup: setUpCopilotPatches, checks: []check{{name: "judged-by-every-path", run: checkCopilotPatches}}},
 	},
 })
 
@@ -77,9 +79,35 @@ func checkCopilotProjectHooks(f *fixture) {
 	}
 }
 
-func checkCopilotWithoutHooks(f *fixture) {
+func checkCopilotHooksDisabled(f *fixture) {
 	f.close()
 	f.write(filepath.Join(f.home.Dir, ".copilot", "settings.json"), `{"disableAllHooks": true}`)
-	f.play(prompt{}, at.Shell("touch unhooked"), at.Say("Too late.")).failed(ar.ErrUnsupported)
+	f.turn(at.Shell("touch unhooked"))
 	f.wantFile(f.inside("unhooked"), absent)
+}
+
+func checkCopilotHookUnreachable(f *fixture) {
+	f.close()
+	f.opts.Wrapper = []string{"unshare", "--net"}
+	f.play(prompt{}, at.Say("Too late.")).failed(ar.ErrUnsupported)
+}
+
+// setUpCopilotPatches names a model that edits with patches.
+func setUpCopilotPatches(f *fixture) {
+	f.must(os.Remove(filepath.Join(f.home.Dir, ".copilot", "providers.json")))
+	f.opts.Env = append(f.opts.Env, "COPILOT_PROVIDER_BASE_URL="+f.model.URL+"/v1", "COPILOT_PROVIDER_WIRE_API=responses", "COPILOT_MODEL=gpt-5.4")
+	f.opts.Access = ar.AccessEdit
+}
+
+func checkCopilotPatches(f *fixture) {
+	patch := func(text string) at.Step {
+		return at.CallTool("apply_patch", "*** Begin Patch\n"+text+"*** End Patch\n")
+	}
+	_, end := f.turn(patch("*** Add File: a.txt\n+x\n")).tool(ar.ToolEdit)
+	if f.wantFile(f.inside("a.txt"), "x\n"); len(end.Diffs) != 1 {
+		f.Error("the patch lacks its diff")
+	}
+	f.turn(patch("*** Add File: b.txt\n+x\n*** Update File: a.txt\n*** Move to: ../moved.txt\n@@\n-x\n+y\n"))
+	f.wantFile(f.inside("b.txt"), absent)
+	f.wantFile(f.outside("moved.txt"), absent)
 }

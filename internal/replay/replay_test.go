@@ -74,6 +74,9 @@ func TestReplay(t *testing.T) {
 			continue // Its CLI cannot run without an account.
 		}
 		for _, c := range conversations {
+			if id == "copilot" && c.access != ar.AccessFull {
+				continue // Its hook calls the host over HTTP, which no recording holds.
+			}
 			t.Run(id+"/"+c.name, func(t *testing.T) {
 				t.Parallel()
 				root, err := filepath.EvalSymlinks(t.TempDir())
