@@ -54,6 +54,9 @@ type Dialect struct {
 	// Steer takes each steer of the running turn, as [agentrunner.Turn.Steers]
 	// describes. The protocol has no way of its own.
 	Steer func(c *Conversation, s *agentrunner.Steer)
+	// Stoppable reports whether the running turn can take a cancel yet. It is
+	// asked again after a pause.
+	Stoppable func(c *Conversation) bool
 	// Finish ends a turn, with its result or else its error. It may still emit
 	// events and change the result, and returns the turn's error.
 	Finish func(c *Conversation, result *PromptResult, err error) error

@@ -147,7 +147,7 @@ func (c *Conversation) follow(t *turn) {
 		}
 		interrupted, failed, steers = nil, nil, nil
 		c.lock()
-		if c.turn == t {
+		if c.turn == t && (c.dialect.Stoppable == nil || c.dialect.Stoppable(c)) {
 			_ = c.Client.Cancel(c.Session().ID) // the wait for the reply reports a lost connection
 		}
 		c.unlock()

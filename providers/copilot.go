@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
@@ -42,7 +43,8 @@ func copilotDialect(h *agentrunner.Host) (acp.Dialect, error) {
 	serversPath, serversErr := writeJSON(h, "mcp.json", servers)
 	p := newCopilot(h)
 	return acp.Dialect{
-		Flags: append(flags, "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
+		Command: copilotBinary(h),
+		Flags:   append(flags, "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
 		Env: append(env, "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
 			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1",
 			"NO_PROXY="+strings.TrimPrefix(cmp.Or(h.Getenv("NO_PROXY"), h.Getenv("no_proxy"))+",127.0.0.1", ",")),
@@ -55,6 +57,29 @@ func copilotDialect(h *agentrunner.Host) (acp.Dialect, error) {
 		Closed: p.gate.close,
 		Prompt: p.prompt, Finish: p.finish, Update: p.update, Tool: p.tool, Extension: p.extension,
 	}, cmp.Or(manifestErr, serversErr)
+}
+
+// copilotBinary returns the program that npm's launcher would start, or "" if
+// that is not plain. The launcher costs a start of Node, and hides how the program ends.
+func copilotBinary(h *agentrunner.Host) string {
+	if h.Options.Command != "" || len(h.Options.Wrapper) > 0 {
+		return ""
+	}
+	launcher, err := h.LookPath("copilot")
+	if err == nil {
+		launcher, err = filepath.EvalSymlinks(launcher)
+	}
+	if err != nil || !strings.HasSuffix(launcher, "/@github/copilot/npm-loader.js") {
+		return ""
+	}
+	root, arch := filepath.Dir(launcher), strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+	for _, scope := range []string{filepath.Join(root, "node_modules", "@github"), filepath.Dir(root)} {
+		binary := filepath.Join(scope, "copilot-"+runtime.GOOS+"-"+arch, "copilot")
+		if pathExists(binary) && !pathExists(filepath.Join(scope, "copilot-linuxmusl-"+arch)) {
+			return binary
+		}
+	}
+	return ""
 }
 
 type copilotServer struct {

@@ -55,6 +55,7 @@ type copilot struct {
 	parent, message, aside string
 	unfinished             string // the main agent's message, until the model's call has ended
 	failure                error
+	started                bool
 }
 
 func newCopilot(h *agentrunner.Host) *copilot {
@@ -66,6 +67,9 @@ func (p *copilot) prompt(c *acp.Conversation, _ *agentrunner.Prompt) error {
 	p.gate.begin(c.Turn())
 	return nil
 }
+
+// stoppable holds a cancel back: Copilot can lose an early one, and then ignores the rest.
+func (p *copilot) stoppable(*acp.Conversation) bool { return p.started }
 
 // finish drops the usage, which is the whole conversation's.
 func (p *copilot) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
@@ -83,6 +87,7 @@ func (p *copilot) extension(c *acp.Conversation, method string, params json.RawM
 	d, parent := &e.Data, p.parents[e.Agent]
 	switch e.Type {
 	case "assistant.turn_start":
+		p.started = true
 		if !p.gate.heard.Load() && c.Host.Options.Access != agentrunner.AccessFull {
 			c.Fail(agentrunner.Errorf(agentrunner.ErrUnsupported,
 				"Copilot has not called the hook that holds the access level: let a wrapper reach the host's loopback"))
