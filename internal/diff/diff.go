@@ -10,8 +10,12 @@ import (
 // Null stands for the missing side of a file that is created or deleted.
 const Null = "/dev/null"
 
-// Unified returns the diff from one text to another, or "" if they are equal.
+// Unified returns the diff from one text to another, or "" if nothing changed.
+// An empty file that is created or deleted gets only the header.
 func Unified(oldPath, newPath, before, after string) string {
+	if before == after && oldPath != newPath {
+		return header(oldPath, newPath)
+	}
 	return udiff.Unified(label(oldPath), label(newPath), before, after)
 }
 
@@ -25,7 +29,11 @@ func FromHunks(oldPath, newPath, patch string) string {
 		}
 		patch = "@@" + hunks
 	}
-	return "--- " + label(oldPath) + "\n+++ " + label(newPath) + "\n" + strings.TrimSuffix(patch, "\n") + "\n"
+	return header(oldPath, newPath) + strings.TrimSuffix(patch, "\n") + "\n"
+}
+
+func header(oldPath, newPath string) string {
+	return "--- " + label(oldPath) + "\n+++ " + label(newPath) + "\n"
 }
 
 // label keeps a path on its line of the header.

@@ -15,3 +15,12 @@ func TestBothWaysGiveOneForm(t *testing.T) {
 		}
 	}
 }
+
+func TestEmptyFile(t *testing.T) {
+	if got := Unified(Null, "/p/f", "", ""); got != "--- /dev/null\n+++ /p/f\n" {
+		t.Errorf("created: got %q", got)
+	}
+	if got := Unified("/p/f", "/p/f", "", ""); got != "" {
+		t.Errorf("unchanged: got %q", got)
+	}
+}
