@@ -3,6 +3,7 @@ package agentrunner
 import (
 	"cmp"
 	"context"
+	"slices"
 )
 
 // Model is a model that an agent offers.
@@ -59,7 +60,8 @@ func (r *Runner) listModels(into *[]Model) func(context.Context, *link) error {
 	}
 }
 
-// SetModel changes the model for the turns that follow.
+// SetModel changes the model for the turns that follow. The effort stays, unless
+// the new model takes none.
 func (r *Runner) SetModel(ctx context.Context, model string) error {
 	return r.configure(ctx, "a model", r.Capabilities().SetModel, model, "")
 }
@@ -84,8 +86,14 @@ func (r *Runner) configure(ctx context.Context, what string, can bool, model, ef
 		if !ok || !can {
 			return unsupported(r.info.ID, "choosing "+what)
 		}
+		inherited := effort == "" && r.effort != ""
 		model, effort := cmp.Or(model, r.model), cmp.Or(effort, r.effort)
-		if err := agent.Configure(ctx, model, effort); err != nil {
+		err := agent.Configure(ctx, model, effort)
+		if err != nil && inherited && takesNoEffort(ctx, l.agent, model) {
+			effort = ""
+			err = agent.Configure(ctx, model, effort)
+		}
+		if err != nil {
 			return err
 		}
 		r.mu.Lock()
@@ -94,4 +102,13 @@ func (r *Runner) configure(ctx context.Context, what string, can bool, model, ef
 		r.conversation.Model = cmp.Or(model, r.conversation.Model)
 		return nil
 	})
+}
+
+func takesNoEffort(ctx context.Context, agent Agent, model string) bool {
+	lister, ok := agent.(ModelLister)
+	if !ok {
+		return false
+	}
+	models, _ := lister.Models(ctx)
+	return slices.ContainsFunc(models, func(m Model) bool { return m.ID == model && len(m.Efforts) == 0 })
 }
