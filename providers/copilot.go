@@ -55,7 +55,7 @@ func copilotDialect(h *agentrunner.Host) (acp.Dialect, error) {
 		},
 		Opened: func(ctx context.Context, c *acp.Conversation) error { return c.SetMode(ctx, copilotAgentMode) },
 		Closed: p.gate.close,
-		Prompt: p.prompt, Finish: p.finish, Update: p.update, Tool: p.tool, Extension: p.extension,
+		Prompt: p.prompt, Stoppable: p.stoppable, Finish: p.finish, Update: p.update, Tool: p.tool, Extension: p.extension,
 	}, cmp.Or(manifestErr, serversErr)
 }
 
