@@ -70,7 +70,7 @@ const stopHere = "Wait"
 func TestReplay(t *testing.T) {
 	for _, provider := range providers.All() {
 		id := provider.Info().ID
-		if _, err := os.Stat(filepath.Join("testdata", id)); id == "cursor" || err != nil && !*record {
+		if id == "cursor" {
 			continue // Its CLI cannot run without an account.
 		}
 		for _, c := range conversations {
