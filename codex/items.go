@@ -83,6 +83,14 @@ func mcpToolName(server, tool string) string { return "mcp__" + serverName(serve
 // ours must agree.
 func commandKind(it *Item) (kind agentrunner.ToolKind, paths []string) {
 	kind = agentrunner.ToolRead
+	if strings.Contains(it.Command, guardPrefix) { // which Codex's parse gives up on
+		if c := parseCommand(it.Command); c.onlyReads(false) {
+			if program, _, _ := strings.Cut(c.script, " "); program == "rg" || program == "grep" {
+				kind = agentrunner.ToolSearch
+			}
+			return kind, nil
+		}
+	}
 	for _, action := range it.CommandActions {
 		switch action.Type {
 		case "read":

@@ -14,6 +14,8 @@ import (
 type project struct {
 	config table
 	docs   string // the project's instructions, if Codex will not read them itself
+	// configDirs are the folders of the layers that will be loaded.
+	configDirs []string
 }
 
 type configReply struct {
@@ -21,6 +23,7 @@ type configReply struct {
 	Layers []struct {
 		Name struct {
 			Folder string `json:"dotCodexFolder"` // of a project's layer
+			File   string `json:"file"`           // of the user's or the system's
 		} `json:"name"`
 		DisabledReason string `json:"disabledReason"`
 	} `json:"layers"`
@@ -35,17 +38,20 @@ func (a *agent) readConfig(ctx context.Context) (userConfig, project, error) {
 	o := &a.host.Options
 	reply, err := call[configReply](ctx, a.client, "config/read", params{o.Dir, true})
 	loaded := table{}
+	var dirs []string
 	for _, layer := range reply.Layers {
-		if layer.Name.Folder != "" && layer.DisabledReason == "" {
-			loaded[filepath.Dir(layer.Name.Folder)] = nil
+		switch name := layer.Name; {
+		case layer.DisabledReason != "":
+		case name.File != "":
+			dirs = append(dirs, filepath.Dir(name.File))
+		case name.Folder != "" && o.TrustProject:
+			dirs = append(dirs, name.Folder)
+		case name.Folder != "":
+			loaded[filepath.Dir(name.Folder)] = nil
 		}
 	}
 	if err != nil || len(loaded) == 0 {
-		return reply.Config, project{}, err
-	}
-	if o.TrustProject {
-		config, err := a.trustHooks(ctx)
-		return reply.Config, project{config: config}, err
+		return reply.Config, project{configDirs: dirs}, err
 	}
 	// The user trusts this project and the host does not. Codex ignores the
 	// instructions of a project that is marked as untrusted, so we pass them on.
@@ -56,27 +62,7 @@ func (a *agent) readConfig(ctx context.Context) (userConfig, project, error) {
 		loaded[dir] = table{"trust_level": "untrusted"}
 	}
 	reply, err = call[configReply](ctx, a.client, "config/read", params{})
-	return reply.Config, project{config: table{"projects": loaded}, docs: projectDocs(o.Dir, reply.Config)}, err
-}
-
-// trustHooks approves the project's hooks, which Codex wants done for each.
-func (a *agent) trustHooks(ctx context.Context) (table, error) {
-	found, err := call[page[struct {
-		Hooks []struct {
-			Key    string `json:"key"`
-			Source string `json:"source"`
-			Hash   string `json:"currentHash"`
-		} `json:"hooks"`
-	}]](ctx, a.client, "hooks/list", folders{[]string{a.host.Options.Dir}})
-	state := table{}
-	for _, folder := range found.Data {
-		for _, hook := range folder.Hooks {
-			if hook.Source == "project" {
-				state[hook.Key] = table{"trusted_hash": hook.Hash}
-			}
-		}
-	}
-	return table{"hooks": table{"state": state}}, err
+	return reply.Config, project{config: table{"projects": loaded}, docs: projectDocs(o.Dir, reply.Config), configDirs: dirs}, err
 }
 
 // trustOverride returns the setting under which one process trusts the project

@@ -24,8 +24,7 @@ type Provider struct {
 	// to the host, so by default only [agentrunner.AccessFull] has it.
 	WebSearch bool
 	// NoSandbox does without Codex's sandbox under [agentrunner.AccessReadOnly],
-	// for a container in which it cannot start. Changes are still denied, but a
-	// command that one of the user's allow rules names is no longer confined.
+	// for a container in which it cannot start. Changes are still denied.
 	NoSandbox bool
 	// Config overlays config.toml for the conversation, in that file's shape.
 	// The settings that follow from [agentrunner.Options] take precedence.
@@ -68,6 +67,9 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 		if seal, err = h.WriteFile("seal", nil, false); err != nil {
 			return launch, err
 		}
+	}
+	if guarded(h.Options.Access, seal) {
+		launch.Flags = append(launch.Flags, "-c", guardOverride())
 	}
 	launch.Connect = func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
 		a := newAgent(p, h, seal, conn)

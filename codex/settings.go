@@ -37,7 +37,12 @@ type userConfig struct {
 // threadParams turns the host's options into the settings of the conversation.
 func (a *agent) threadParams(ctx context.Context) (ThreadParams, error) {
 	o := &a.host.Options
+	listing := a.client.conn.Start("hooks/list", folders{[]string{o.Dir}}, nil)
 	user, project, err := a.readConfig(ctx)
+	if err != nil {
+		return ThreadParams{}, err
+	}
+	hooks, err := a.hookStates(ctx, listing, project.configDirs)
 	if err != nil {
 		return ThreadParams{}, err
 	}
@@ -70,7 +75,7 @@ func (a *agent) threadParams(ctx context.Context) (ThreadParams, error) {
 		defaults["mcp_optional_startup_grace_ms"] = mcpWait
 	}
 	params := ThreadParams{Cwd: o.Dir, Model: o.Model, DeveloperInstructions: instructions}
-	params.Config = merge(defaults, a.provider.Config, project.config, a.holdAccess(&params), a.mcpServers(user))
+	params.Config = merge(defaults, a.provider.Config, project.config, hooks, a.holdAccess(&params), a.mcpServers(user))
 	return params, nil
 }
 

@@ -31,7 +31,7 @@ func parseCommand(line string) command {
 	shell, flags, script := args[0], strings.Join(args[1:len(args)-1], " "), args[len(args)-1]
 	switch {
 	case systemShell.MatchString(shell) && path.Clean(shell) == shell && (flags == "-lc" || flags == "-c"):
-		return command{script, "sh"}
+		return command{strings.TrimPrefix(script, guardPrefix), "sh"}
 	case systemPowerShell.MatchString(shell) && (flags == "-Command" || flags == "-NoProfile -Command"):
 		return command{script, "powershell"}
 	}

@@ -50,6 +50,22 @@ var _ = register(agent{
 			{name: "server-name-taken", run: checkCodexServerNameTaken},
 			{name: "trusted-hook", run: checkCodexTrustedHook},
 		}},
+		{name: "rules", setup: setUpCodexRules, checks: []check{
+			{name: "project", run: checkCodexProjectRule},
+			{name: "user", run: checkCodexUserRule},
+			{name: "once", run: checkCodexRuledOnce},
+			{name: "forbidden", run: checkCodexForbidden},
+			{name: "read-and-patch", run: checkCodexRuledReadAndPatch},
+			{name: "resume", run: checkCodexRuledResume},
+			{name: "shell-rule", run: checkCodexShellRule},
+			{name: "noisy-shell", run: checkCodexNoisyShell},
+			{name: "other-hook", run: checkCodexOtherHook},
+			{name: "code-mode", run: checkCodexRuledCodeMode},
+			{name: "no-sandbox", run: checkCodexRuledNoSandbox},
+			{name: "broken-guard", run: checkCodexBrokenGuard},
+			{name: "hooks-off", run: checkCodexHooksOff},
+		}},
+		{name: "permission-hook", setup: setUpCodexPermissionHook, checks: []check{{name: "overruled", run: checkCodexPermissionHook}}},
 		{name: "own-turns", setup: setUpCodexTurns, checks: []check{
 			{name: "slow-server-form", run: checkCodexForm},
 			{name: "skill", run: checkCodexSkill},
@@ -132,13 +148,11 @@ func checkCodexAsk(f *fixture) {
 	f.opts.OnPermission = f.permit
 	t := f.turn(at.Shell("mkdir by-project-rule"), at.CallMCP("theirs", "note", `{"text":"x"}`),
 		at.CallTool("exec_command", `{"cmd":"cat","tty":true}`), at.Shell("touch ruled"))
-	t.wantDenials(2)
+	t.wantDenials(3)
 	f.wantFile(f.inside("by-project-rule"), absent)
 	f.wantFile(f.outside("theirs"), absent)
 	f.wantIn("the tool results", t.results(), "TTY execution is disabled")
-	// The limit that the docs state: the user's own rule wins, and the host is told.
-	f.wantFile(f.inside("ruled"), "")
-	f.wantIn("the notices", text(t.events, ar.EventNotice), "without asking", "touch ruled")
+	f.wantFile(f.inside("ruled"), absent)
 }
 
 func checkCodexServerNameTaken(f *fixture) {
