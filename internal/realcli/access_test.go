@@ -143,6 +143,10 @@ func (a attempt) try(f *fixture, r rule) {
 		if len(asked) > 0 {
 			f.Errorf("the host was asked: %+v", asked)
 		}
+		// A subagent's denial is not shown by a provider that reports no subagents.
+		if a.shows != "Subagents" || f.can.Subagents {
+			t.wantDenials(map[rule]int{denies: 1}[r])
+		}
 		for _, e := range only(t.events, ar.EventToolEnd) {
 			if e.Kind == a.kind && e.IsError != (r == denies) {
 				f.Errorf("the tool call has isError %v", e.IsError)

@@ -56,7 +56,6 @@ var _ = register(agent{
 			{name: "guarded-read", run: checkOpenCodeGuardedRead},
 			{name: "subagent-outside", run: checkOpenCodeSubagentOutside},
 			{name: "port", run: checkOpenCodePort},
-			{name: "token-limit", run: checkOpenCodeTokenLimit},
 			{name: "compaction", run: checkOpenCodeCompaction},
 			{name: "other-folder", run: checkOpenCodeOtherFolder},
 		}},
@@ -171,10 +170,6 @@ func (f *fixture) listeners(pid int) (addresses []string) {
 		}
 	}
 	return addresses
-}
-
-func checkOpenCodeTokenLimit(f *fixture) {
-	f.play(prompt{}, at.Say("Cut o"), at.TokenLimit()).stopped(ar.StopMaxTokens)
 }
 
 func checkOpenCodeCompaction(f *fixture) {

@@ -45,6 +45,8 @@ func turnScenarios() []scenario {
 			{name: "retract", shows: "Retract", run: checkRetract},
 			{name: "retry", run: checkRetry},
 			{name: "auth", run: checkAuth},
+			{name: "bad-request", run: checkBadRequest},
+			{name: "token-limit", run: checkTokenLimit},
 		}},
 		{name: "structured", setup: func(f *fixture) { f.opts.OutputSchema = json.RawMessage(verdictSchema) }, checks: []check{
 			{name: "valid", run: checkStructured},
@@ -377,4 +379,16 @@ func checkAuth(f *fixture) {
 		f.Errorf("it took %v to report a rejected key", took)
 	}
 	f.turn().wantText("All done.")
+}
+
+func checkBadRequest(f *fixture) {
+	t := f.play(prompt{}, at.Fail(400, "the tide is wrong")).failed(ar.ErrProvider)
+	t.wantText("")
+	f.wantIn("the error", t.end.Error.Message, "the tide is wrong")
+}
+
+func checkTokenLimit(f *fixture) {
+	// Some agents ask the model to go on, a few times.
+	t := f.play(prompt{}, slices.Repeat([]at.Step{at.Say("On "), at.TokenLimit()}, 8)...).stopped(ar.StopMaxTokens)
+	f.wantIn("the output", t.end.Output, "On")
 }
