@@ -127,9 +127,7 @@ func claudeTokenLimit(f *fixture) {
 func claudeCompact(f *fixture) {
 	f.turn()
 	t := f.play(prompt{text: "/compact", with: []ar.PromptOption{ar.AsCommand()}}, at.Say("A summary."))
-	if !slices.ContainsFunc(t.events, func(e ar.CodingAgentEvent) bool { return e.Code == ar.NoticeCompaction }) || t.end.Type != ar.EventDone {
-		f.Error("there is no compaction notice")
-	}
+	t.wantCompaction()
 	t.wantText("")
 }
 

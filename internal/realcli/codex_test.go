@@ -76,6 +76,7 @@ var _ = register(agent{
 			{name: "busy", run: checkCodexBusy},
 			{name: "instructions", run: checkCodexInstructions},
 		}},
+		{name: "compaction", checks: []check{{name: "notice", run: checkCodexCompaction}}},
 		{name: "code-mode", setup: setUpCodexCodeMode, checks: []check{
 			{name: "tools", run: checkCodexCodeMode},
 			{name: "effort", run: checkCodexBadEffort},
@@ -116,13 +117,6 @@ tools.note.approval_mode = "approve"
 		".codex/rules/project.rules": strings.ReplaceAll(codexAllowRule, "touch", "mkdir"),
 		"AGENTS.md":                  "The parrot is called Polly.\n",
 	})
-}
-
-func (t *turn) wantDenials(n int) {
-	t.f.Helper()
-	if denials := slices.DeleteFunc(only(t.events, ar.EventPermission), func(e ar.CodingAgentEvent) bool { return *e.Allowed }); len(denials) != n {
-		t.f.Errorf("there are %d denials, want %d", len(denials), n)
-	}
 }
 
 func checkCodexReadOnly(f *fixture) {
@@ -363,4 +357,10 @@ func checkCodexSettings(f *fixture) {
 	}) == nil {
 		f.Error("the strict arguments let an unknown setting pass")
 	}
+}
+
+func checkCodexCompaction(f *fixture) {
+	f.opts.Provider = codex.Provider{Config: map[string]any{"model_auto_compact_token_limit": at.InputTokens / 2}}
+	f.turn()
+	f.turn().wantCompaction()
 }

@@ -176,9 +176,7 @@ func checkOpenCodeCompaction(f *fixture) {
 	f.turn()
 	t := f.play(prompt{text: "/compact", with: []ar.PromptOption{ar.AsCommand()}})
 	t.wantText("")
-	if !slices.ContainsFunc(t.events, func(e ar.CodingAgentEvent) bool { return e.Code == ar.NoticeCompaction }) {
-		f.Error("there is no notice of the compaction")
-	}
+	t.wantCompaction()
 }
 
 // OpenCode would resume it, and run its tools in the first folder.

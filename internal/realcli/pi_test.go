@@ -243,9 +243,7 @@ func checkPiCompact(f *fixture) {
 	f.play(prompt{text: strings.Repeat("A long story. ", 10000)}, at.Say("Noted.")).completed("Noted.")
 	f.turn()
 	t := f.play(prompt{text: "/compact", with: []ar.PromptOption{ar.AsCommand()}})
-	if t.end.Type != ar.EventDone || !slices.ContainsFunc(t.events, func(e ar.CodingAgentEvent) bool { return e.Code == ar.NoticeCompaction }) {
-		f.Error("want a compaction notice and done")
-	}
+	t.wantCompaction()
 	f.turn()
 	f.close()
 }

@@ -126,6 +126,20 @@ func (t *turn) wantText(want string) {
 	}
 }
 
+func (t *turn) wantDenials(n int) {
+	t.f.Helper()
+	if denials := slices.DeleteFunc(only(t.events, ar.EventPermission), func(e ar.CodingAgentEvent) bool { return *e.Allowed }); len(denials) != n {
+		t.f.Errorf("there are %d denials, want %d", len(denials), n)
+	}
+}
+
+func (t *turn) wantCompaction() {
+	t.f.Helper()
+	if t.end.Type != ar.EventDone || !slices.ContainsFunc(t.events, func(e ar.CodingAgentEvent) bool { return e.Code == ar.NoticeCompaction }) {
+		t.f.Error("the turn did not complete with a notice of the compaction")
+	}
+}
+
 // tool returns the start and the end of the turn's one tool call of a kind.
 func (t *turn) tool(kind ar.ToolKind) (start, end ar.CodingAgentEvent) {
 	t.f.Helper()
