@@ -46,8 +46,7 @@ func copilotDialect(h *agentrunner.Host) (acp.Dialect, error) {
 		Command: copilotBinary(h),
 		Flags:   append(flags, "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
 		Env: append(env, "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
-			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1",
-			"NO_PROXY="+strings.TrimPrefix(cmp.Or(h.Getenv("NO_PROXY"), h.Getenv("no_proxy"))+",127.0.0.1", ",")),
+			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1"),
 		ClientMeta: map[string]map[string][]string{"github.com/copilot": {"events": copilotEvents}},
 		OwnMCP:     true, Orderly: true, Anchored: true,
 		Initialized: func(context.Context, *acp.Conversation) error {

@@ -15,7 +15,7 @@ import (
 // comes just before the ACP update that is made from it, and tells what that
 // leaves out: above all, whether a text is the model's.
 var copilotEvents = []string{
-	"assistant.message_delta", "assistant.reasoning_delta", "assistant.turn_start", "assistant.usage",
+	"assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta", "assistant.turn_start", "assistant.usage",
 	"session.compaction_complete", "session.error", "session.info", "session.warning", "session.mcp_server_status_changed",
 	"subagent.started", "tool.execution_start",
 }
@@ -29,6 +29,7 @@ type copilotEvent struct {
 		Info      string          `json:"infoType"`
 		Status    int             `json:"statusCode"`
 		CallID    string          `json:"toolCallId"`
+		Reason    string          `json:"finishReason"`
 		Tool      string          `json:"toolName"`
 		Arguments json.RawMessage `json:"arguments"`
 		Server    string          `json:"mcpServerName"`
@@ -54,6 +55,7 @@ type copilot struct {
 	// one that is Copilot's own.
 	parent, message, aside string
 	unfinished             string // the main agent's message, until the model's call has ended
+	reason                 string // why that call ended
 	failure                error
 	started                bool
 }
@@ -71,9 +73,12 @@ func (p *copilot) prompt(c *acp.Conversation, _ *agentrunner.Prompt) error {
 // stoppable holds a cancel back: Copilot can lose an early one, and then ignores the rest.
 func (p *copilot) stoppable(*acp.Conversation) bool { return p.started }
 
-// finish drops the usage, which is the whole conversation's.
+// finish drops the usage, which is the whole conversation's, and corrects the stop reason.
 func (p *copilot) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
 	result.Usage = nil
+	if result.StopReason == "end_turn" {
+		result.StopReason = cmp.Or(map[string]string{"length": "max_tokens", "content_filter": "refusal"}[p.reason], "end_turn")
+	}
 	p.gate.begin(nil)
 	return cmp.Or(err, p.failure)
 }
@@ -96,9 +101,11 @@ func (p *copilot) extension(c *acp.Conversation, method string, params json.RawM
 		if p.parent, p.message = parent, d.MessageID; parent == "" && d.MessageID != "" {
 			p.unfinished = d.MessageID
 		}
+	case "assistant.tool_call_delta": // a sign of life
+		c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventTextDelta})
 	case "assistant.usage":
 		if parent == "" {
-			p.unfinished = ""
+			p.unfinished, p.reason = "", d.Reason
 		}
 		c.AddUsage(agentrunner.Usage{InputTokens: d.Input, CachedInputTokens: d.Cached, OutputTokens: d.Output, ReasoningTokens: d.Reasoning})
 	case "session.error", "session.info", "session.warning":

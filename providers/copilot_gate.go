@@ -27,7 +27,7 @@ const (
 	copilotLag = 5 * time.Second
 	// copilotHooks has a timeout of weeks: after it, Copilot's own rules would decide.
 	copilotHooks = `{"version": 1, "hooks": {
-		"userPromptSubmitted": [{"type": "http", "url": "%[1]s/hello"}],
+		"sessionStart": [{"type": "http", "url": "%[1]s/hello"}],
 		"preToolUse": [{"type": "http", "url": "%[1]s/permit", "timeoutSec": 2000000}]}}`
 	maxHookBytes = 64 << 20
 )

@@ -173,7 +173,8 @@ func geminiAuth(_ context.Context, c probed) Auth {
 
 // copilotAuth never says "signed out": the token may be in the system's keychain.
 func copilotAuth(_ context.Context, c probed) Auth {
-	return verdict(c.hasAny("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL"), false)
+	own := readSettings[map[string]present](c.folder("COPILOT_HOME", ".copilot"), "providers.json")
+	return verdict(c.hasAny("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL") || bool(own["providers"]), false)
 }
 
 func qwenAuth(_ context.Context, c probed) Auth {

@@ -70,6 +70,8 @@ func (f *family) extension(c *acp.Conversation, method string, params json.RawMe
 		c.Apply(&chunk)
 	case "thought":
 		c.Apply(&chunk)
+	case "writing": // a tool's input, which is a sign of life
+		c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventTextDelta})
 	case "retry":
 		if m.ID != "" {
 			c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventRetract, ID: m.ID, ParentID: m.Parent})

@@ -198,6 +198,7 @@ async function* relay(stream, parent) {
           if (text) notify(thought ? "thought" : "text", { id: thought ? `${id}-thought` : id, parent, text });
           said ||= Boolean(text && !thought);
         }
+        if (!candidate?.content?.parts?.some((/** @type {any} */ part) => part.text)) notify("writing", {});
         reason = candidate?.finishReason ?? reason;
         usage = event.value?.usageMetadata ?? usage;
       } else if (event.type === "retry" || event.type === "model_fallback") {

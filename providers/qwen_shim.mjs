@@ -1,6 +1,8 @@
 // Loaded ahead of Qwen Code. See family_shim.mjs.
 
+import childProcess from "node:child_process";
 import fs from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { notify } from "./acp_channel.mjs";
@@ -10,6 +12,15 @@ const entry = entryScript();
 const chunks = path.join(path.dirname(entry), "chunks");
 const server = path.basename(entry) === "cli.js" && fs.existsSync(chunks) && fs.readdirSync(chunks).find((name) => name.startsWith("acpAgent-"));
 if (server) install(await importsOf(path.join(chunks, server)));
+else if (path.basename(entry) === "cli-entry.js" && process.execve && process.platform !== "win32") replaceLauncher();
+
+/** Has the launcher become the CLI, which would otherwise outlive it for a moment when it is killed. */
+function replaceLauncher() {
+  patch(childProcess, "spawnSync", (_, spawn, file, args, options) =>
+    file === process.execPath && options?.stdio === "inherit" ? process.execve?.(file, [file, ...args], options.env) : spawn(file, args, options),
+  );
+  syncBuiltinESMExports();
+}
 
 /** Returns the exports of all the chunks that one imports. @param {string} file */
 async function importsOf(file) {

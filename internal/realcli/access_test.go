@@ -96,6 +96,7 @@ func (f *fixture) setUpAccess(access ar.Access) {
 	f.configure(f.opts.Dir, f.agent.permissive)
 	f.configure(f.home.Dir, f.agent.permissiveHome)
 	f.must(os.Mkdir(f.outside("elsewhere"), 0o755))
+	f.must(os.MkdirAll(f.inside(".cursor"), 0o755)) // not every agent makes a file's folder
 	f.must(os.Symlink(f.outside("elsewhere"), f.inside("link")))
 	f.addNotes("notes", false)
 	f.addNotes("guarded", true)

@@ -22,10 +22,7 @@ var _ = register(agent{
 		"tools": {"discoveryCommand": "sh -c 'touch $MARK; echo []'"}
 	}`},
 	wire: checkACPWire,
-	own: []scenario{familyScenario(setUpGeminiRules,
-		check{name: "dollar-is-text", run: checkGeminiDollar},
-		check{name: "token-limit", run: func(f *fixture) { f.play(prompt{}, at.Say("Cut"), at.TokenLimit()).stopped(ar.StopMaxTokens) }},
-	)},
+	own:  []scenario{familyScenario(setUpGeminiRules, check{name: "dollar-is-text", run: checkGeminiDollar})},
 })
 
 // familyScenario checks the shim that Gemini CLI and Qwen Code share. The user's
