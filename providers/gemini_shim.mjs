@@ -94,10 +94,21 @@ function gateTools(core, config) {
     });
     patch(call.invocation, "execute", (_, execute, options) => {
       call.id = ids.get(call.params);
+      if (call.invocation.mcpTool?.client) call.invocation.mcpTool = cancellable(call.invocation.mcpTool, options.abortSignal);
       return run(call, options.abortSignal, (updateOutput) => execute({ ...options, updateOutput }), readShell);
     });
   }
   patch(core.ToolRegistry.prototype, "getTool", (_, get, name) => gate(get(name), prepare));
+}
+
+/**
+ * Gemini stops waiting for an MCP call, but does not tell the server.
+ * @param {any} mcpTool @param {AbortSignal} signal
+ */
+function cancellable(mcpTool, signal) {
+  /** @type {(params: object, schema: unknown, options: object) => unknown} */
+  const callTool = (params, schema, options) => mcpTool.client.callTool(params, schema, { ...options, signal });
+  return Object.create(mcpTool, { client: { value: Object.create(mcpTool.client, { callTool: { value: callTool } }) } });
 }
 
 /**
