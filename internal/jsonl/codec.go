@@ -16,6 +16,9 @@ var (
 	tolerant = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	// skipMismatches costs a second pass, so it is used only after a mismatch.
 	skipMismatches = jsonv2.JoinOptions(tolerant, jsonv1.ReportErrorsWithLegacySemantics(true))
+	unescaped      = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsonv2.WithMarshalers(numbers))
+	// numbers is needed because the encoder knows only its own Number, and takes this one for a string.
+	numbers = jsonv2.MarshalFunc(func(n json.Number) ([]byte, error) { return json.Marshal(n) })
 )
 
 // Unmarshal decodes an agent's JSON. Names must match in case. A field whose
@@ -40,13 +43,7 @@ func Unmarshal(data []byte, v any) error {
 }
 
 // Marshal encodes v on one line as encoding/json does, but leaves <, > and &.
-func Marshal(v any) ([]byte, error) {
-	var b bytes.Buffer
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
-}
+func Marshal(v any) ([]byte, error) { return jsonv2.Marshal(v, unescaped) }
 
 // noise matches what a terminal-minded program prints before a message: a
 // byte-order mark, and control sequences such as colours and window titles.
