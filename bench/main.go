@@ -54,7 +54,7 @@ var fullSizes = sizes{
 	rounds: 5, budget: time.Second,
 	deltas: 50_000, resultBytes: 8 << 20, pacedDeltas: 1000, runners: 50,
 	promptBytes: 1e6, growthBytes: 5e6, growthDeltas: 20_000,
-	floodBytes: 32 << 20, toolEvents: 20_000,
+	floodBytes: 64 << 20, toolEvents: 20_000,
 }
 
 // A bench is one run.
