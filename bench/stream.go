@@ -37,11 +37,11 @@ func (b *bench) deltas(ctx context.Context) error {
 			name, open = "claude-agent-sdk-go", openClaudePeer
 		}
 		err := withPair(ctx, b.fake(protocol), open, func(us, other client) error {
-			theirs := turnCost(ctx, other, prompt, want)
+			theirs, budget := turnCost(ctx, other, prompt, want), 15*b.budget
 			if splitter, ok := other.(*bare); ok {
-				theirs = costOf(func() error { return splitter.split(ctx, prompt, want) })
+				theirs, budget = costOf(func() error { return splitter.split(ctx, prompt, want) }), 2*b.budget
 			}
-			m, err := b.compareWarm(3*b.budget, turnCost(ctx, us, prompt, want), theirs)
+			m, err := b.compareWarm(budget, turnCost(ctx, us, prompt, want), theirs)
 			if err != nil {
 				return err
 			}
