@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [realcli, browser, soak]
+  build-tags: [realcli, soak]
 linters:
   default: standard
   enable: [errorlint, misspell, revive, unconvert]
@@ -19,3 +19,6 @@ linters:
     presets: [std-error-handling]
 formatters:
   enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -139,10 +139,10 @@ func (a *Agent) Serve() {
 func (a *Agent) Handle(m Message) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	switch {
-	case m.Kind == Reply:
+	switch m.Kind {
+	case Reply:
 		a.replies <- m
-	case m.Kind == Prompt:
+	case Prompt:
 		a.count++
 		t := &Turn{Agent: a, Text: m.Text, Interrupts: make(chan struct{}, 256), id: m.ID, number: a.count}
 		a.live = append(a.live, t)

@@ -156,7 +156,7 @@ func (p play) run(ctx context.Context, r *ar.Runner) error {
 	}
 	host.Wait()
 	if err := errors.Join(agenttest.CheckEvents(events), p.checkEnd(events), p.checkWords(events, accepted)); err != nil {
-		return fmt.Errorf("%+v ended with %+v (%v):\n%w", p, events.last(), events.err(), err)
+		return fmt.Errorf("%+v ended with %+v:\n%w", p, events.last(), err)
 	}
 	return nil
 }

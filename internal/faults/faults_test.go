@@ -173,13 +173,13 @@ func (t *trial) wantStop(events turn, want ar.StopReason) {
 	}
 }
 
-func (t *trial) wantError(err error, kind ar.ErrorKind, words ...string) *ar.Error {
+func (t *trial) wantError(err error, kind ar.ErrorKind, words ...string) ar.Error {
 	t.Helper()
 	e, ok := errors.AsType[*ar.Error](err)
 	if !ok || e.Kind != kind || slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(e.Message, w) }) {
 		t.Fatalf("got error %v, want %s with %q", err, kind, words)
 	}
-	return e
+	return *e
 }
 
 func (t *trial) within(bound time.Duration, since time.Time) {

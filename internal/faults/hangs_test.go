@@ -15,7 +15,7 @@ import (
 func (t *trial) wantCrash(err error) {
 	t.Helper()
 	if e := t.wantError(err, ar.ErrCrashed, "exit status 3"); e.ExitCode == nil || *e.ExitCode != 3 || !strings.Contains(e.Stderr, "out of luck") {
-		t.Errorf("got %+v", *e)
+		t.Errorf("got %+v", e)
 	}
 }
 

@@ -188,7 +188,7 @@ var drift = []fault{
 		check: func(t *trial) {
 			_, err := ar.Run(t.ctx, "go", t.opts)
 			if e := t.wantError(err, ar.ErrCrashed, fake.Version, "unknown option"); e.Retryable || t.notes("starts") != "\n" {
-				t.Errorf("got %+v after starts %q", *e, t.notes("starts"))
+				t.Errorf("got %+v after starts %q", e, t.notes("starts"))
 			}
 		},
 	},
