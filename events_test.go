@@ -39,6 +39,7 @@ func TestEventRulesAreEnforced(t *testing.T) {
 		"exit status":   {[]event{{Type: ar.EventToolEnd, ID: "t", ExitCode: new(3)}}, "tool_start tool_end! done(completed)"},
 		"snapshots":     {[]event{snapshot("a"), snapshot("a"), snapshot("ab"), snapshot("bc"), tool(ar.EventToolEnd, "")}, "tool_start tool_update(a) tool_update(b) tool_update(bc)! tool_end done(completed)"},
 		"false endings": {[]event{{Type: ar.EventDone}, {Type: ar.EventError}, text("a")}, "text_delta(a) done(a completed)"},
+		"broken text":   {[]event{{Type: ar.EventNotice, Code: ar.NoticeWarning, Text: "\xed"}, tool(ar.EventToolEnd, "\xff")}, "notice(\ufffd) tool_start tool_end(\ufffd) done(completed)"},
 		"a new session": {[]event{{Type: ar.EventSession, SessionID: "s1"}, {Type: ar.EventSession, SessionID: "s2"}}, "session done(empty)"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -65,6 +65,9 @@ func newSequencer(dir, home string, send func(CodingAgentEvent)) sequencer {
 
 // add takes one event. An error means that the agent has passed a limit.
 func (s *sequencer) add(e CodingAgentEvent) *Error {
+	if deltaText(&e) == nil || e.Replace { // only a delta has another that can complete it
+		e.Text, e.Output = strings.ToValidUTF8(e.Text, "\uFFFD"), strings.ToValidUTF8(e.Output, "\uFFFD")
+	}
 	switch e.Type {
 	case EventTextDelta:
 		return s.text(e)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,22 +17,25 @@ import (
 	"github.com/agentrunner/agentrunner/providers"
 )
 
-// FuzzAgentOutput plays any output as a turn, with no dialect and with two.
+// FuzzAgentOutput plays any output as a turn, with no dialect and with each.
 func FuzzAgentOutput(f *testing.F) {
-	dialects := []ar.Provider{acp.Provider{}, providers.OpenCode(), providers.Cursor()}
+	dialects := slices.DeleteFunc(append(providers.All(), providers.ACP()), func(p ar.Provider) bool {
+		_, isACP := p.(acp.Provider)
+		return !isACP
+	})
 	update := func(fields string) string {
 		return `{"method":"session/update","params":{"sessionId":"s","update":{` + fields + "}}}\n"
 	}
-	seeds := append(recordedTurns(f),
-		update(toolCall+`"kind":"edit","content":[{"type":"diff","path":"a","oldText":"x","newText":"y"}]`)+update(toolUpdate+`"status":"completed"`),
-		update(`"sessionUpdate":"agent_message_chunk","content":{"text":"Error: RetriableError: \ud83d"}`)+"banner\n[1,{}]\n",
-		`{"id":0,"method":"session/request_permission","params":`+permission(`"kind":"move"`, `{"kind":"allow_once","optionId":"y"}`)+"}\n",
-		`{"id":1,"method":"cursor/update_todos","params":{"merge":true,"todos":[{"id":"1","title":"a"}]}}`+"\n",
-		`{"id":"e","method":"elicitation/create","params":{"requestedSchema":{"properties":{"a":{}}}}}`+"\n",
-		`{"method":"_agentrunner/steered","params":{"id":"0"}}`+"\n"+`{"id":3,"error":"no"}`+"\n",
-	)
-	for _, seed := range seeds {
-		for i := range dialects {
+	seeds := []string{
+		update(toolCall+`"kind":"edit","content":[{"type":"diff","path":"a","oldText":"x","newText":"y"}]`) + update(toolUpdate+`"status":"completed"`),
+		update(`"sessionUpdate":"agent_message_chunk","content":{"text":"Error: RetriableError: \ud83d"}`) + "banner\n[1,{}]\n",
+		`{"id":0,"method":"session/request_permission","params":` + permission(`"kind":"move"`, `{"kind":"allow_once","optionId":"y"}`) + "}\n",
+		`{"id":1,"method":"cursor/update_todos","params":{"merge":true,"todos":[{"id":"1","title":"a"}]}}` + "\n",
+		`{"id":"e","method":"elicitation/create","params":{"requestedSchema":{"properties":{"a":{}}}}}` + "\n",
+		`{"method":"_agentrunner/steered","params":{"id":"0"}}` + "\n" + `{"id":3,"error":"no"}` + "\n",
+	}
+	for i, p := range dialects {
+		for _, seed := range append(recordedTurns(f, p.Info().ID), seeds...) {
 			f.Add(uint8(i), []byte(seed))
 		}
 	}
@@ -39,12 +43,16 @@ func FuzzAgentOutput(f *testing.F) {
 	f.Fuzz(func(t *testing.T, dialect uint8, output []byte) {
 		ok := acptest.Result(`{}`)
 		_, opts := behind(script{
-			"authenticate": ok, "session/set_mode": ok, "_agentrunner/opened": ok,
+			"authenticate": ok, "session/set_mode": ok, "_agentrunner/hello": ok, "_agentrunner/opened": ok,
+			"session/new": func(c *call) {
+				c.Send(`{"method":"_pi/line","params":{"type":"extension_ui_request","method":"setStatus","statusKey":"agentrunner","statusText":"{\"type\":\"ready\"}"}}`)
+				c.Reply(`{"sessionId":"s"}`)
+			},
 			"session/prompt": func(c *call) {
 				_, _ = c.Write(append(bytes.Clone(output), '\n')) // the client may give up on it
 				c.Reply(acptest.EndTurn)
 			},
-		}, ar.Options{Provider: dialects[int(dialect)%len(dialects)], Dir: dir, Access: ar.AccessEdit})
+		}, ar.Options{Provider: dialects[int(dialect)%len(dialects)], Dir: dir, Access: ar.AccessEdit, Env: []string{"PATH=" + dir}})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		events, err := ar.Stream(ctx, "go", opts)
@@ -57,17 +65,17 @@ func FuzzAgentOutput(f *testing.F) {
 	})
 }
 
-// recordedTurns returns what real ACP agents said, less their replies, as if it
-// were all about the session "s".
-func recordedTurns(f *testing.F) (turns []string) {
-	files, _ := filepath.Glob("../internal/replay/testdata/*/*.jsonl")
+// recordedTurns returns what a provider's real CLI said, less its replies, as if
+// it were all about the session "s". One with no CLI here gets OpenCode's.
+func recordedTurns(f *testing.F, id string) (turns []string) {
+	if id == "acp" || id == "cursor" {
+		id = "opencode"
+	}
+	files, _ := filepath.Glob("../internal/replay/testdata/" + id + "/*.jsonl")
 	for _, file := range files {
 		data, err := os.ReadFile(file)
 		if err != nil {
 			f.Fatal(err)
-		}
-		if !bytes.Contains(data, []byte(`"session/prompt"`)) {
-			continue
 		}
 		var said []byte
 		for line := range bytes.Lines(data) {
@@ -90,7 +98,7 @@ func recordedTurns(f *testing.F) (turns []string) {
 		turns = append(turns, string(said))
 	}
 	if len(turns) == 0 {
-		f.Fatal("there are no recordings of an ACP agent")
+		f.Fatal("there are no recordings of", id)
 	}
 	return turns
 }

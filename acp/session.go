@@ -155,7 +155,7 @@ func (h *history) add(e agentrunner.CodingAgentEvent) {
 
 func (h *history) flush() {
 	if h.prompt.Len() > 0 {
-		text := strings.ToValidUTF8(typed(h.prompt.String()), "\uFFFD")
+		text := typed(h.prompt.String())
 		h.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUserMessage, ID: h.id, Text: text})
 		h.prompt.Reset()
 	}

@@ -183,7 +183,7 @@ func (t *Tool) mergeOutput(call *ToolCall) {
 		}
 	}
 	if text != "" {
-		t.Output = strings.ToValidUTF8(text, "\uFFFD")
+		t.Output = text
 	}
 }
 
