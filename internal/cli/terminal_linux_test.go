@@ -158,7 +158,10 @@ func (t *terminal) find(want string) int {
 // idle waits until a turn has ended and the status line is gone.
 func (t *terminal) idle() *terminal {
 	t.Helper()
-	for deadline := time.After(patience); strings.Contains(t.text()[t.seen:], "Ctrl-C stops\n") || !strings.HasSuffix(t.text(), "\n"+promptMark+"\n"); {
+	atPrompt := func(text string) bool { // the text is shorter in the middle of a redraw
+		return len(text) >= t.seen && !strings.Contains(text[t.seen:], "Ctrl-C stops\n") && strings.HasSuffix(text, "\n"+promptMark+"\n")
+	}
+	for deadline := time.After(patience); !atPrompt(t.text()); {
 		select {
 		case <-t.changed:
 		case <-deadline:

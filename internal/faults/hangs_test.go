@@ -59,7 +59,7 @@ var endlessTurns = []fault{
 		},
 	},
 	{
-		name: "hang/exit in mid-turn",
+		name: "hang/exit in mid-turn", alone: true,
 		agent: func(a *fake.Agent) {
 			if note("starts", "") > 1 {
 				a.Exit(3, "out of luck")

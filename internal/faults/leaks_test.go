@@ -156,7 +156,7 @@ var leaks = []fault{
 		}
 		t.wantAlive(processes, 0, moment)
 	}},
-	{name: "leak/crash while a grandchild holds the pipe", agent: litter, check: func(t *trial) {
+	{name: "leak/crash while a grandchild holds the pipe", alone: true, agent: litter, check: func(t *trial) {
 		wait := t.count()
 		r := t.runner()
 		processes, began := wait(), time.Now()
