@@ -115,3 +115,13 @@ func TestModelError(t *testing.T) {
 		}
 	}
 }
+
+func TestOutputIsWholeWhenAMessageGoesOnAfterOthers(t *testing.T) {
+	var events []event
+	for _, id := range "abcdefga" {
+		events = append(events, event{Type: ar.EventTextDelta, ID: string(id), Text: string(id)})
+	}
+	if result, err := ar.Run(t.Context(), "go", ar.Options{Provider: emitting(events...)}); err != nil || result.Output != "aa" {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}

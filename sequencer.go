@@ -14,10 +14,9 @@ import (
 )
 
 const (
-	maxMessage   = 64 << 20 // bytes in one assistant message
-	maxOpen      = 4096     // tool calls, or subagents, running at once
-	keptMessages = 4        // so that the output survives a few retractions
-	maxTitle     = 200      // characters
+	maxMessage = 64 << 20 // bytes in one assistant message
+	maxOpen    = 4096     // tool calls, or subagents, running at once
+	maxTitle   = 200      // characters
 )
 
 // A sequencer turns what an agent reports into events that keep the rules: each
@@ -34,7 +33,8 @@ type sequencer struct {
 	tools    map[string]*runningTool
 	ended    map[string]bool
 	speakers map[string]*speaker // by ParentID
-	messages []*message          // the main agent's latest
+	messages []*message          // the main agent's, the one last written to at the end
+	kept     int                 // the bytes in them
 	halves   jsonl.Joiner
 	prefix   string
 	count    int
@@ -128,23 +128,34 @@ func (s *sequencer) text(e CodingAgentEvent) *Error {
 			return Errorf(ErrProtocol, "the agent's message is longer than %d MiB", maxMessage>>20)
 		}
 		m.text.WriteString(e.Text)
+		// Earlier ones are kept in case they go on, or later ones are retracted.
+		for s.kept += len(e.Text); s.kept > maxMessage || len(s.messages) > maxOpen; {
+			s.takeMessage(s.messages[0].id)
+		}
 	}
 	s.active = s.active || strings.TrimSpace(e.Text) != ""
 	s.send(e)
 	return nil
 }
 
+// message returns the message with an id, which becomes the last.
 func (s *sequencer) message(id string) *message {
-	for _, m := range slices.Backward(s.messages) {
-		if m.id == id {
-			return m
-		}
+	if n := len(s.messages); n > 0 && s.messages[n-1].id == id {
+		return s.messages[n-1]
 	}
-	if len(s.messages) == keptMessages {
-		s.messages = slices.Delete(s.messages, 0, 1)
+	m := s.takeMessage(id)
+	s.messages, s.kept = append(s.messages, m), s.kept+m.text.Len()
+	return m
+}
+
+// takeMessage removes the message with an id and returns it, or else a new one.
+func (s *sequencer) takeMessage(id string) *message {
+	i := slices.IndexFunc(s.messages, func(m *message) bool { return m.id == id })
+	if i < 0 {
+		return &message{id: id}
 	}
-	m := &message{id: id}
-	s.messages = append(s.messages, m)
+	m := s.messages[i]
+	s.messages, s.kept = slices.Delete(s.messages, i, i+1), s.kept-m.text.Len()
 	return m
 }
 
@@ -166,7 +177,7 @@ func (s *sequencer) retract(e CodingAgentEvent) {
 		return
 	}
 	who.message = ""
-	s.messages = slices.DeleteFunc(s.messages, func(m *message) bool { return m.id == e.ID })
+	s.takeMessage(e.ID)
 	s.send(e)
 }
 
