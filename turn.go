@@ -49,6 +49,9 @@ func (r *Runner) newTurn(ctx context.Context, out *outbox) *Turn {
 // Interrupted returns a channel that closes when the agent must stop this turn.
 func (t *Turn) Interrupted() <-chan struct{} { return t.ctx.Done() }
 
+// Stopped reports whether the channel of [Turn.Interrupted] has closed.
+func (t *Turn) Stopped() bool { return t.ctx.Err() != nil }
+
 // Emit reports an event. It blocks while the consumer is too far behind, so that
 // reading from the agent pauses. After the turn, events go to the background.
 //

@@ -48,7 +48,7 @@ func (c *Conversation) permission(req *PermissionRequest) Responder {
 	return func(ctx context.Context) (any, error) {
 		decision := decide(ctx)
 		switch {
-		case stopped(turn) || ctx.Err() != nil:
+		case turn.Stopped() || ctx.Err() != nil:
 			return PermissionResult{}, nil
 		case decision.Allow:
 			return allow, nil
@@ -59,13 +59,4 @@ func (c *Conversation) permission(req *PermissionRequest) Responder {
 
 func answer(result any) Responder {
 	return func(context.Context) (any, error) { return result, nil }
-}
-
-func stopped(t *agentrunner.Turn) bool {
-	select {
-	case <-t.Interrupted():
-		return true
-	default:
-		return false
-	}
 }

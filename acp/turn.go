@@ -86,7 +86,7 @@ func (c *Conversation) lockWhenSilent(ctx context.Context, stop <-chan struct{})
 
 // begin sends the prompt, unless the turn has been stopped or refused.
 func (c *Conversation) begin(t *turn, p agentrunner.Prompt) (*rpc.Pending, error) {
-	if stopped(t.Turn) {
+	if t.Stopped() {
 		return nil, nil
 	}
 	if len(c.tools) > 0 {
@@ -109,7 +109,7 @@ func (c *Conversation) begin(t *turn, p agentrunner.Prompt) (*rpc.Pending, error
 		c.lock()
 		defer c.unlock()
 		var err error
-		if failure != nil && !stopped(t.Turn) { // some agents answer a cancel with an error
+		if failure != nil && !t.Stopped() { // some agents answer a cancel with an error
 			err = c.explain(methodPrompt, failure)
 		}
 		if !t.ending {
@@ -136,7 +136,7 @@ func (c *Conversation) follow(t *turn) {
 			return
 		case s := <-steers:
 			c.lock()
-			if c.turn == t && t.err == nil && !stopped(t.Turn) {
+			if c.turn == t && t.err == nil && !t.Stopped() {
 				c.dialect.Steer(c, s)
 			}
 			c.unlock()
@@ -182,7 +182,7 @@ func (c *Conversation) finish(t *turn, err error) {
 		c.AddUsage(t.result.Usage.usage())
 	}
 	c.forgetTools()
-	c.cancelled = stopped(t.Turn) || t.result.StopReason == "cancelled"
+	c.cancelled = t.Stopped() || t.result.StopReason == "cancelled"
 	if c.cancelled || t.err != nil {
 		c.instructed = false // the agent may have dropped the prompt
 	}

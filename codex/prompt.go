@@ -183,20 +183,11 @@ func (a *agent) attend(ctx context.Context, r *run, calls *sync.WaitGroup) error
 		}
 		f.mu.Unlock()
 		switch {
-		case interrupted(r.turn), broken && !done:
+		case r.turn.Stopped(), broken && !done:
 			return a.stop(ctx, r, calls)
 		case done:
 			return nil
 		}
-	}
-}
-
-func interrupted(t *agentrunner.Turn) bool {
-	select {
-	case <-t.Interrupted():
-		return true
-	default:
-		return false
 	}
 }
 

@@ -134,7 +134,7 @@ func (p *copilot) extension(c *acp.Conversation, method string, params json.RawM
 func (p *copilot) report(c *acp.Conversation, e *copilotEvent) {
 	switch d := &e.Data; {
 	case e.Type == "session.error" && e.Agent == "":
-		if !interrupted(c.Turn()) {
+		if !c.Turn().Stopped() {
 			p.failure = agentrunner.ModelError(d.Status, d.Message)
 		}
 	case strings.Contains(d.Info, "retry"):

@@ -233,7 +233,7 @@ func (k *cursor) extension(c *acp.Conversation, method string, params json.RawMe
 func askCursor(turn *agentrunner.Turn, q agentrunner.QuestionRequest, outcome func(agentrunner.Answer) cursorOutcome) acp.Responder {
 	return func(ctx context.Context) (any, error) {
 		answer := turn.Ask(ctx, q)
-		if interrupted(turn) {
+		if turn.Stopped() {
 			return cursorResult{cursorOutcome{Outcome: "cancelled"}}, nil
 		}
 		return cursorResult{outcome(answer)}, nil

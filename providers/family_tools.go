@@ -94,7 +94,7 @@ func (f *family) permit(c *acp.Conversation, m *familyMessage) acp.Responder {
 		} else if len(input.Questions) > 0 {
 			verdict = input.ask(ctx, turn, req.ID)
 		}
-		verdict.Stopped = interrupted(turn) && !verdict.Allow
+		verdict.Stopped = turn.Stopped() && !verdict.Allow
 		return verdict, nil
 	}
 }

@@ -218,19 +218,10 @@ func (o *openCode) ran(c *acp.Conversation, m *openCodeMessage) acp.Responder {
 	var result struct {
 		Steers []steer `json:"steers,omitempty"`
 	}
-	for ; m.Parent == "" && !interrupted(c.Turn()) && o.handed < len(o.steers); o.handed++ {
+	for ; m.Parent == "" && !c.Turn().Stopped() && o.handed < len(o.steers); o.handed++ {
 		result.Steers = append(result.Steers, steer{strconv.Itoa(o.handed), o.steers[o.handed].Text})
 	}
 	return func(context.Context) (any, error) { return result, nil }
-}
-
-func interrupted(t *agentrunner.Turn) bool {
-	select {
-	case <-t.Interrupted():
-		return true
-	default:
-		return false
-	}
 }
 
 func (o *openCode) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {

@@ -210,7 +210,7 @@ func (o *openCode) permit(c *acp.Conversation, m *openCodeMessage) acp.Responder
 		if openCodeKinds[req.Name] != agentrunner.ToolOther {
 			decision = turn.Permit(ctx, req)
 		}
-		return openCodeVerdict{Allow: decision.Allow, Stopped: interrupted(turn), Reason: decision.Reason}, nil
+		return openCodeVerdict{Allow: decision.Allow, Stopped: turn.Stopped(), Reason: decision.Reason}, nil
 	}
 }
 
@@ -220,7 +220,7 @@ func (o *openCode) permission(c *acp.Conversation, req *acp.PermissionRequest) a
 	turn := c.Turn()
 	return func(ctx context.Context) (any, error) {
 		switch allow := decide(ctx); {
-		case interrupted(turn):
+		case turn.Stopped():
 			return acp.PermissionResult{}, nil
 		case allow:
 			return req.Pick(acp.AllowOnce), nil
