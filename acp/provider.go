@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/probe"
 )
 
 // Provider is an agent that speaks ACP on its stdin and stdout.
@@ -21,6 +22,9 @@ type Provider struct {
 	// Can is what the agent is known to do, less what its handshake then lacks.
 	// If it is nil, any option may be tried, and the handshake decides.
 	Can *agentrunner.Capabilities
+	// Probe says how providers.Detect examines Command. The zero value asks it
+	// for --version.
+	Probe probe.Spec
 	// Dialect, if set, is called for each new process, before it starts. The
 	// functions that it returns can share state for the life of that process.
 	Dialect func(h *agentrunner.Host) (Dialect, error)
@@ -43,6 +47,9 @@ func (p Provider) Capabilities() agentrunner.Capabilities {
 		Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
 	}
 }
+
+// Detection returns Probe.
+func (p Provider) Detection() probe.Spec { return p.Probe }
 
 // Launch says how to start the agent.
 func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/agentrunner/agentrunner/internal/scratch"
 )
 
 func TestHomeHidesTheUsersAccounts(t *testing.T) {
@@ -17,7 +19,7 @@ func TestHomeHidesTheUsersAccounts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range append(secrets, "HOME="+h.Dir, "ANTHROPIC_API_KEY="+dummyKey) {
+	for _, want := range append(secrets, "HOME="+h.Dir, "ANTHROPIC_API_KEY="+scratch.Key) {
 		if !slices.Contains(h.Env, want) {
 			t.Errorf("Env lacks %q", want)
 		}

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/agentrunner/agentrunner/internal/catalog"
 )
 
 // This file turns a step into a call of a tool that the agent offers.
@@ -70,23 +72,19 @@ func (s schema) fitAll(list []args) []args {
 // A toolset is one agent's names for the tools that steps call.
 type toolset map[stepKind]string
 
-var toolsets = append([]toolset{
-	{ // Claude Code
-		stepShell: "Bash", stepWriteFile: "Write", stepEditFile: "Edit", stepReadFile: "Read",
-		stepPlan: "TodoWrite", stepSubagent: "Agent", stepQuestion: "AskUserQuestion",
-	},
-	{ // Codex
-		stepShell: "exec_command", stepPlan: "update_plan", stepSubagent: "spawn_agent", stepQuestion: "request_user_input",
-	},
-	{ // OpenCode and pi
-		stepShell: "bash", stepWriteFile: "write", stepEditFile: "edit", stepReadFile: "read",
-		stepPlan: "todowrite", stepSubagent: "task", stepQuestion: "question",
-	},
-	{ // Gemini CLI
-		stepShell: "run_shell_command", stepWriteFile: "write_file", stepEditFile: "replace", stepReadFile: "read_file",
-		stepPlan: "write_todos", stepSubagent: "invoke_agent", stepQuestion: "ask_user",
-	},
-}, familyToolsets...)
+// toolsets returns those of all the agents.
+func toolsets() (all []toolset) {
+	for _, agent := range catalog.Agents() {
+		if agent.Scratch != nil {
+			t := agent.Scratch("").Tools
+			all = append(all, toolset{
+				stepShell: t.Shell, stepWriteFile: t.WriteFile, stepEditFile: t.EditFile, stepReadFile: t.ReadFile,
+				stepPlan: t.Plan, stepSubagent: t.Subagent, stepQuestion: t.Question,
+			})
+		}
+	}
+	return all
+}
 
 // toolset returns the set that has the most tools on offer.
 func (r *Request) toolset() toolset {
@@ -98,7 +96,7 @@ func (r *Request) toolset() toolset {
 		}
 		return n
 	}
-	return slices.MaxFunc(toolsets, func(a, b toolset) int { return offered(a) - offered(b) })
+	return slices.MaxFunc(toolsets(), func(a, b toolset) int { return offered(a) - offered(b) })
 }
 
 // tool looks a tool up by its name, with or without its namespace.

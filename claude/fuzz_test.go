@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/eventrules"
 )
 
 // FuzzTurn sends lines in answer to a prompt. Whatever they are, the turn must
@@ -40,7 +40,7 @@ func FuzzTurn(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		agenttest.Collect(t, events)
+		eventrules.Collect(t, events)
 	})
 }
 

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/agents/claudecode"
+	"github.com/agentrunner/agentrunner/probe"
 )
 
 // Provider runs Claude Code. The zero value is ready for use.
@@ -53,6 +55,9 @@ func checkSessionID(id string) error {
 	}
 	return nil
 }
+
+// Detection says how providers.Detect examines the command.
+func (Provider) Detection() probe.Spec { return claudecode.Probe() }
 
 // Launch says how to start Claude Code for h.Options.
 func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {

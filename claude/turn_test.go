@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ar "github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/eventrules"
 )
 
 func start(t *testing.T, opts ar.Options) *ar.Runner {
@@ -34,7 +34,7 @@ func outline(t *testing.T, r *ar.Runner) (lines []string) {
 		t.Fatal(err)
 	}
 	var last ar.CodingAgentEvent
-	for _, e := range agenttest.Collect(t, events) {
+	for _, e := range eventrules.Collect(t, events) {
 		switch e.Type {
 		case ar.EventTextDelta:
 			if last.Type != e.Type || last.ID != e.ID {

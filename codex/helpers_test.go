@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/eventrules"
 )
 
 // A server is Codex's end of a connection, played by a test.
@@ -129,7 +129,7 @@ func play(t testing.TB, r *agentrunner.Runner, during func(event)) (events []eve
 			during(e)
 		}
 	}
-	if err := agenttest.CheckEvents(events); err != nil {
+	if err := eventrules.Check(events); err != nil {
 		t.Error(err)
 	}
 	if events[0].Type == agentrunner.EventSession {

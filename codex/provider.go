@@ -11,6 +11,8 @@ import (
 	"runtime"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/agents/codexcli"
+	"github.com/agentrunner/agentrunner/probe"
 )
 
 // Provider is the Codex agent. The zero value is ready for use.
@@ -49,6 +51,9 @@ func (Provider) Capabilities() agentrunner.Capabilities {
 		Plan: true, Retract: true, Usage: true, NativeSchema: true,
 	}
 }
+
+// Detection says how providers.Detect examines the command.
+func (Provider) Detection() probe.Spec { return codexcli.Probe() }
 
 // Launch says how to start the app server.
 func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/piagent"
+	"github.com/agentrunner/agentrunner/internal/agents/piagent"
 )
 
 // agent is a connected pi.

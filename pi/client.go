@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/agentrunner/agentrunner/internal/agents/piagent"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
-	"github.com/agentrunner/agentrunner/internal/piagent"
 )
 
 // Command is a command of pi's RPC mode. Type says which other fields it takes.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/piagent"
+	"github.com/agentrunner/agentrunner/internal/agents/piagent"
 )
 
 // models returns the models that pi has credentials for, and the one in use.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/agents/piagent"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
-	"github.com/agentrunner/agentrunner/internal/piagent"
 )
 
 // abortAgain is how often an abort is repeated while the run goes on.

@@ -9,7 +9,8 @@ import (
 	"io"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/piagent"
+	"github.com/agentrunner/agentrunner/internal/agents/piagent"
+	"github.com/agentrunner/agentrunner/probe"
 )
 
 // Provider is the provider "pi-rpc". The zero value is ready for use.
@@ -38,6 +39,9 @@ func (Provider) Capabilities() agentrunner.Capabilities {
 		MCPStdio: true, MCPHTTP: true, LiveOutput: true, Retract: true, Usage: true, Cost: true,
 	}
 }
+
+// Detection says how providers.Detect examines the command.
+func (Provider) Detection() probe.Spec { return piagent.Probe() }
 
 // Launch says how to start pi with the extension that holds the access level.
 func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {

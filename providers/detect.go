@@ -5,14 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/locate"
+	"github.com/agentrunner/agentrunner/probe"
 )
 
 // DetectOptions configures [Detect]. The zero value probes every provider.
@@ -24,21 +28,23 @@ type DetectOptions struct {
 	// Timeout bounds all the probes together. Zero means 15 seconds.
 	Timeout time.Duration
 	// Providers are the ids to probe, in any form that [Lookup] takes. Empty
-	// means those of [All].
+	// means those of [All], and then those of Custom.
 	Providers []string
+	// Custom are providers from outside the catalogue. One with the id of an
+	// entry of the catalogue takes its place. A [probe.Prober] is examined as it
+	// says, and any other is asked for --version.
+	Custom []agentrunner.Provider
 }
 
 // Auth says whether an agent has credentials. It does not say whether their
 // service will accept them: only a turn can tell.
-type Auth string
+type Auth = probe.Auth
 
 // The values of [Auth].
 const (
-	AuthSignedIn  Auth = "signed_in"
-	AuthSignedOut Auth = "signed_out"
-	// AuthUnknown is for an agent that could not be asked, or that may have
-	// credentials where Detect does not look, or need none.
-	AuthUnknown Auth = "unknown"
+	AuthSignedIn  = probe.AuthSignedIn
+	AuthSignedOut = probe.AuthSignedOut
+	AuthUnknown   = probe.AuthUnknown // it could not be asked, or may have or need none
 )
 
 // An Agent is what [Detect] found out about one provider.
@@ -82,8 +88,10 @@ func Detect(ctx context.Context, opts DetectOptions) []Agent {
 
 	ids := opts.Providers
 	if len(ids) == 0 {
-		for _, p := range All() {
-			ids = append(ids, p.Info().ID)
+		for _, p := range slices.Concat(All(), opts.Custom) {
+			if id := p.Info().ID; !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
 		}
 	}
 	_, ownPath := environ.Get(opts.Env, "PATH")
@@ -91,14 +99,23 @@ func Detect(ctx context.Context, opts DetectOptions) []Agent {
 	agents := make([]Agent, len(ids))
 	var wg sync.WaitGroup
 	for i, id := range ids {
-		if p, err := Lookup(id); err != nil {
+		if p, err := opts.lookup(id); err != nil {
 			agents[i] = Agent{Provider: id, Auth: AuthUnknown, Reason: err.Error()}
 		} else {
-			wg.Go(func() { agents[i] = d.detect(ctx, p.Info()) })
+			wg.Go(func() { agents[i] = d.detect(ctx, p) })
 		}
 	}
 	wg.Wait()
 	return agents
+}
+
+func (o DetectOptions) lookup(id string) (agentrunner.Provider, error) {
+	for _, p := range o.Custom {
+		if strings.EqualFold(p.Info().ID, id) {
+			return p, nil
+		}
+	}
+	return Lookup(id)
 }
 
 // detector is one call of Detect.
@@ -108,45 +125,48 @@ type detector struct {
 	asked  sync.Map // path to a func() (string, error) that asks for its version once
 }
 
-func (d *detector) detect(ctx context.Context, info agentrunner.ProviderInfo) Agent {
-	how := detectionFor(info.Command)
-	a := Agent{Provider: info.ID, Auth: AuthUnknown, OldestTested: how.oldest, Fix: info.Install}
+// target is a command that was found, and how to examine it.
+type target struct {
+	probe.Command
+	spec probe.Spec
+}
+
+func (d *detector) detect(ctx context.Context, p agentrunner.Provider) Agent {
+	info := p.Info()
+	var spec probe.Spec
+	if prober, ok := p.(probe.Prober); ok {
+		spec = prober.Detection()
+	}
+	a := Agent{Provider: info.ID, Auth: AuthUnknown, OldestTested: spec.OldestTested, Fix: info.Install}
 	if info.Command == "" {
 		a.Reason = info.ID + " has no command of its own to look for"
 		return a
 	}
-	main, err := d.find(info.Command, d.env)
-	a.Path = main.path
-	var needed probed
-	if err == nil && how.needs != "" {
-		needed, err = d.find(how.needs, main.env)
-	}
+	targets, err := d.find(info.Command, spec, d.env)
+	main := targets[0]
+	a.Path = main.Path
 	if err != nil {
 		a.Reason = err.Error()
 		return a
 	}
-	a.Installed = true
-	a.SearchPath = main.getenv("PATH")
+	a.Installed, a.SearchPath = true, main.Getenv("PATH")
 
 	var wg sync.WaitGroup
-	var neededOld bool
-	var neededErr error
 	auth := AuthUnknown
-	if how.needs != "" {
-		wg.Go(func() {
-			how := detectionFor(how.needs)
-			version, err := d.version(ctx, needed, how)
-			neededOld, neededErr = olderVersion(version, how.oldest), err
-		})
+	if spec.Auth != nil {
+		wg.Go(func() { auth = spec.Auth(ctx, main.Command) })
 	}
-	if how.auth != nil {
-		wg.Go(func() { auth = how.auth(ctx, main) })
+	versions, errs := make([]string, len(targets)), make([]error, len(targets))
+	for i, t := range targets {
+		wg.Go(func() { versions[i], errs[i] = d.version(ctx, t) })
 	}
-	a.Version, err = d.version(ctx, main, how)
 	wg.Wait()
-	a.Outdated = olderVersion(a.Version, how.oldest) || neededOld
+	a.Version = versions[0]
+	for i, t := range targets {
+		a.Outdated = a.Outdated || t.spec.Outdated(versions[i])
+	}
 
-	if err = cmp.Or(err, neededErr); err != nil {
+	if err := cmp.Or(errs...); err != nil {
 		a.Reason = err.Error()
 		if ctx.Err() != nil { // slow, perhaps, and not broken
 			a.Fix = ""
@@ -163,16 +183,31 @@ func (d *detector) detect(ctx context.Context, info agentrunner.ProviderInfo) Ag
 	return a
 }
 
-func (d *detector) find(name string, env []string) (probed, error) {
+// find returns a command, followed by those that it needs. With an error, the
+// last of them is the one that is missing.
+func (d *detector) find(name string, spec probe.Spec, env []string) ([]target, error) {
 	path, env, err := locate.Command(name, env, d.search)
 	if errors.Is(err, exec.ErrNotFound) {
 		err = fmt.Errorf("%s is not installed", name)
 	}
-	return probed{path, env}, err
+	targets := []target{{probe.Command{Path: path, Env: env}, spec}}
+	for _, needed := range slices.Sorted(maps.Keys(spec.Needs)) {
+		if err != nil {
+			break
+		}
+		var more []target
+		more, err = d.find(needed, spec.Needs[needed], env)
+		targets = append(targets, more...)
+	}
+	return targets, err
 }
 
 // version asks each command once, though two providers may need it.
-func (d *detector) version(ctx context.Context, c probed, how detection) (string, error) {
-	ask, _ := d.asked.LoadOrStore(c.path, sync.OnceValues(func() (string, error) { return how.version(ctx, c) }))
+func (d *detector) version(ctx context.Context, t target) (string, error) {
+	version := t.spec.Version
+	if version == nil {
+		version = probe.VersionFlag("--version")
+	}
+	ask, _ := d.asked.LoadOrStore(t.Path, sync.OnceValues(func() (string, error) { return version(ctx, t.Command) }))
 	return ask.(func() (string, error))()
 }

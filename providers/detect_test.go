@@ -14,6 +14,12 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/agents/codexcli"
+	"github.com/agentrunner/agentrunner/internal/signin"
+	"github.com/agentrunner/agentrunner/probe"
 )
 
 // fakeMachine is a home folder with shell scripts for agents, and a PATH that
@@ -83,7 +89,7 @@ func TestDetectReportsAnAgent(t *testing.T) {
 	m := newFakeMachine(t)
 	path := m.install("codex", `read -r nothing; : >"$CODEX_HOME/litter"; echo "using node 22.1.0"; echo codex-cli 0.99.0`)
 	want := Agent{
-		Provider: "codex", Installed: true, Path: path, Version: "0.99.0", Outdated: true, OldestTested: detectionFor("codex").oldest,
+		Provider: "codex", Installed: true, Path: path, Version: "0.99.0", Outdated: true, OldestTested: codexcli.Probe().OldestTested,
 		Auth: AuthUnknown, Fix: Codex().Info().Login, SearchPath: m.bin,
 	}
 	m.write("own/config.toml", `model_provider = "local"`)
@@ -92,8 +98,31 @@ func TestDetectReportsAnAgent(t *testing.T) {
 	if diff := cmp.Diff(want, m.detect("Codex-CLI", "CODEX_HOME="+filepath.Join(m.home, "own"))); diff != "" {
 		t.Error(diff)
 	}
-	if left, _ := os.ReadDir(tmp); len(left) > 0 || !isAbsent(m.home, "own", "litter") {
+	if left, _ := os.ReadDir(tmp); len(left) > 0 || !signin.Absent(m.home, "own", "litter") {
 		t.Error("the probe left files")
+	}
+}
+
+func TestDetectCustomProviders(t *testing.T) {
+	m := newFakeMachine(t)
+	m.write("agents/plain", "#!/bin/sh\n[ \"$1\" = --version ] && echo 3.1.4\n")
+	m.write("agents/acme", "#!/bin/sh\n[ \"$1\" = -V ] && echo acme 1.0.0\n")
+	agents := Detect(t.Context(), DetectOptions{Env: m.env, Custom: []agentrunner.Provider{
+		acp.Provider{ID: "plain", Command: "plain"},
+		acp.Provider{ID: "acme", Name: "Acme", Command: "acme", Login: "acme login", Probe: probe.Spec{
+			OldestTested: "2.0.0", Version: probe.VersionFlag("-V"),
+			Auth: func(context.Context, probe.Command) Auth { return AuthSignedOut },
+		}},
+	}})
+	want := []Agent{
+		{Provider: "plain", Installed: true, Path: filepath.Join(m.bin, "plain"), Version: "3.1.4", Auth: AuthUnknown, SearchPath: m.bin},
+		{
+			Provider: "acme", Installed: true, Path: filepath.Join(m.bin, "acme"), Version: "1.0.0", Outdated: true, OldestTested: "2.0.0",
+			Auth: AuthSignedOut, Reason: "Acme is not signed in", Fix: "acme login", SearchPath: m.bin,
+		},
+	}
+	if diff := cmp.Diff(want, agents[len(All()):]); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -204,7 +233,7 @@ func TestDetectAuth(t *testing.T) {
 
 func TestOlderVersion(t *testing.T) {
 	for version, want := range map[string]bool{"1.9.9": true, "1.10.0-beta.1": true, "1.10.0": false, "1.10.1-rc": false, "2.0.0": false, "": false} {
-		if got := olderVersion(version, "1.10.0"); got != want {
+		if got := (probe.Spec{OldestTested: "1.10.0"}).Outdated(version); got != want {
 			t.Errorf("%q: got %t", version, got)
 		}
 	}

@@ -9,11 +9,66 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/claude"
+	"github.com/agentrunner/agentrunner/codex"
+	"github.com/agentrunner/agentrunner/internal/agents/copilot"
+	"github.com/agentrunner/agentrunner/internal/agents/cursor"
+	"github.com/agentrunner/agentrunner/internal/agents/gemini"
+	"github.com/agentrunner/agentrunner/internal/agents/opencode"
+	"github.com/agentrunner/agentrunner/internal/agents/piacp"
+	"github.com/agentrunner/agentrunner/internal/agents/qwen"
+	"github.com/agentrunner/agentrunner/internal/catalog"
+	"github.com/agentrunner/agentrunner/pi"
 )
+
+// Codex returns the provider "codex": OpenAI's Codex CLI, through its app server.
+func Codex() agentrunner.Provider { return codex.Provider{} }
+
+// Claude returns the provider "claude", which runs Claude Code.
+func Claude() agentrunner.Provider { return claude.Provider{} }
+
+// Cursor returns the provider "cursor", which runs `cursor-agent acp`. It is not
+// verified against the real CLI, and it cannot stop what Cursor runs unasked.
+func Cursor() agentrunner.Provider { return cursor.Provider() }
+
+// OpenCode returns the provider "opencode", which runs `opencode acp` with a
+// plugin of ours that holds the access level. It refuses an OpenCode that does
+// not load the plugin.
+func OpenCode() agentrunner.Provider { return opencode.Provider() }
+
+// Pi returns the provider "pi": the pi coding agent over ACP, through pi-acp.
+// [PiRPC] drives the same agent, and the same conversations, without it.
+func Pi() agentrunner.Provider { return piacp.Provider() }
+
+// PiRPC returns the provider "pi-rpc": the pi coding agent over its own
+// protocol. Unlike [Pi] it needs no pi-acp, and it can steer.
+func PiRPC() agentrunner.Provider { return pi.Provider{} }
+
+// Gemini returns the provider "gemini", which runs `gemini --acp` with a shim of
+// ours that holds the access level. It refuses a CLI that does not load the shim.
+func Gemini() agentrunner.Provider { return gemini.Provider() }
+
+// Copilot returns the provider "copilot", which runs `copilot --acp` with a hook
+// of ours that holds the access level.
+func Copilot() agentrunner.Provider { return copilot.Provider() }
+
+// Qwen returns the provider "qwen", which runs `qwen --acp` with a shim of ours
+// that holds the access level. It refuses a CLI that does not load the shim.
+func Qwen() agentrunner.Provider { return qwen.Provider() }
+
+// ACP returns the provider "acp": any agent that speaks the Agent Client
+// Protocol, started by [agentrunner.Options.Command] and Args. An access level
+// decides what the agent asks about, and cannot stop what it runs unasked.
+func ACP() agentrunner.Provider { return acp.Provider{ID: "acp", Name: "ACP agent"} }
 
 // All returns every provider in the catalogue, in order of preference.
 func All() []agentrunner.Provider {
-	return []agentrunner.Provider{Codex(), Claude(), Cursor(), OpenCode(), Pi(), PiRPC(), Gemini(), Copilot(), Qwen()}
+	var all []agentrunner.Provider
+	for _, agent := range catalog.Agents() {
+		all = append(all, agent.Provider)
+	}
+	return all
 }
 
 // Lookup returns the provider with an id, in any letter case. Long forms such as

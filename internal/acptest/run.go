@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/eventrules"
 )
 
 // A Runner is a runner whose failures fail a test.
@@ -35,7 +35,7 @@ func (r Runner) Turn(prompt string, opts ...agentrunner.PromptOption) []agentrun
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	return agenttest.Collect(r.t, events)
+	return eventrules.Collect(r.t, events)
 }
 
 // Want compares events with one line for each: its type and the values that

@@ -1,0 +1,125 @@
+// Package copilot holds all that is known of GitHub Copilot CLI.
+package copilot
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/project"
+)
+
+// Provider describes the agent.
+func Provider() agentrunner.Provider {
+	return acp.Provider{
+		ID: "copilot", Name: "GitHub Copilot CLI", Command: "copilot", Args: []string{"--acp"},
+		Install: "npm install -g @github/copilot", Login: "copilot login",
+		Probe: detection(),
+		Can: &agentrunner.Capabilities{
+			Approvals: true, Resume: true, ListSessions: true, History: true,
+			ListModels: true, SetModel: true, Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
+			Subagents: true, LiveOutput: true, Retract: true, Usage: true,
+		},
+		Dialect: copilotDialect,
+	}
+}
+
+// copilotAgentMode is neither plan nor autopilot, which allows everything.
+const copilotAgentMode = "https://agentclientprotocol.com/protocol/session-modes#agent"
+
+func copilotDialect(h *agentrunner.Host) (acp.Dialect, error) {
+	var flags []string
+	if !h.Options.TrustProject {
+		var err error
+		if flags, err = copilotDistrust(h); err != nil {
+			return acp.Dialect{}, err
+		}
+	}
+	manifest, manifestErr := h.WriteFile("plugin/plugin.json", []byte(`{"name": "agentrunner", "hooks": "hooks.json"}`), false)
+	plugin := filepath.Dir(manifest)
+	servers, env := copilotServers(h.Options.MCPServers)
+	serversPath, serversErr := adapter.WriteJSON(h, "mcp.json", servers)
+	p := newCopilot(h)
+	return acp.Dialect{
+		Command: copilotBinary(h),
+		Flags:   append(flags, "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
+		Env: append(env, "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
+			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1"),
+		ClientMeta: map[string]map[string][]string{"github.com/copilot": {"events": copilotEvents}},
+		OwnMCP:     true, Orderly: true, Anchored: true,
+		Initialized: func(context.Context, *acp.Conversation) error {
+			return p.gate.listen(filepath.Join(plugin, "hooks.json"))
+		},
+		Opened: func(ctx context.Context, c *acp.Conversation) error { return c.SetMode(ctx, copilotAgentMode) },
+		Closed: p.gate.close,
+		Prompt: p.prompt, Stoppable: p.stoppable, Finish: p.finish, Update: p.update, Tool: p.tool, Extension: p.extension,
+	}, cmp.Or(manifestErr, serversErr)
+}
+
+// copilotBinary returns the program that npm's launcher would start, or "" if
+// that is not plain. The launcher costs a start of Node, and hides how the program ends.
+func copilotBinary(h *agentrunner.Host) string {
+	if h.Options.Command != "" || len(h.Options.Wrapper) > 0 {
+		return ""
+	}
+	launcher, err := h.LookPath("copilot")
+	if err == nil {
+		launcher, err = filepath.EvalSymlinks(launcher)
+	}
+	if err != nil || !strings.HasSuffix(launcher, "/@github/copilot/npm-loader.js") {
+		return ""
+	}
+	root, arch := filepath.Dir(launcher), strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+	for _, scope := range []string{filepath.Join(root, "node_modules", "@github"), filepath.Dir(root)} {
+		binary := filepath.Join(scope, "copilot-"+runtime.GOOS+"-"+arch, "copilot")
+		if project.Exists(binary) && !project.Exists(filepath.Join(scope, "copilot-linuxmusl-"+arch)) {
+			return binary
+		}
+	}
+	return ""
+}
+
+type copilotServer struct {
+	Type    string            `json:"type"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Tools   []string          `json:"tools"`
+}
+
+// copilotServers returns a config file of MCP servers, since Copilot takes no
+// stdio server over ACP, and the variables that the file needs.
+func copilotServers(servers []agentrunner.MCPServer) (config map[string]map[string]copilotServer, env []string) {
+	// Copilot expands $NAME in every value, once, and has no escape.
+	const dollar = "AGENTRUNNER_DOLLAR"
+	literal := strings.NewReplacer("$", "${"+dollar+"}").Replace
+	literals := func(values map[string]string) map[string]string {
+		escaped := map[string]string{}
+		for name, value := range values {
+			escaped[name] = literal(value)
+		}
+		return escaped
+	}
+	byName := map[string]copilotServer{}
+	for _, s := range servers {
+		server := copilotServer{
+			Type: "local", Command: literal(s.Command), Args: []string{}, Env: literals(s.Env),
+			URL: literal(s.URL), Headers: literals(s.Headers), Tools: []string{"*"},
+		}
+		for _, arg := range s.Args {
+			server.Args = append(server.Args, literal(arg))
+		}
+		if s.URL != "" {
+			server.Type = "http"
+		}
+		byName[s.Name] = server
+	}
+	return map[string]map[string]copilotServer{"mcpServers": byName}, []string{dollar + "=$"}
+}

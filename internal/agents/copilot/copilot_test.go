@@ -1,0 +1,39 @@
+package copilot_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/providers"
+)
+
+func TestCopilotUntrustedProject(t *testing.T) {
+	for _, c := range []struct {
+		file, text string
+		refused    bool
+	}{
+		{".github/extensions/a/extension.mjs", "", true},
+		{".claude/settings.local.json", `{"h\u006foks": {}}`, true},
+		{".claude/settings.json", `{"model": "a"}`, false},
+		{".mcp.json", `{"mcpServers": {/* hidden */ "a": {}}}`, true},
+		{".mcp.json", `{"mcpServers": {"app": {}}}`, true},
+		{".mcp.json", `{"mcpServers": {"other": {}}}`, false},
+	} {
+		dir := t.TempDir()
+		path := filepath.Join(dir, c.file)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(c.text), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		agent := acptest.New(acptest.Script{"session/set_mode": acptest.Result(`{}`), "session/prompt": acptest.Result(acptest.EndTurn)})
+		_, err := ar.Run(t.Context(), "go", ar.Options{
+			Provider: agent.Behind(providers.Copilot()), Dir: dir, MCPServers: []ar.MCPServer{{Name: "app", Command: "a"}}, Env: []string{"PATH=" + dir},
+		})
+		if c.refused && !errors.Is(err, ar.ErrUnsupported) || !c.refused && err != nil {
+			t.Errorf("%s holding %s: got %v", c.file, c.text, err)
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package copilot
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+// copilotEvents are those of Copilot's own events that we subscribe to. Each
+// comes just before the ACP update that is made from it, and tells what that
+// leaves out: above all, whether a text is the model's.
+var copilotEvents = []string{
+	"assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta", "assistant.turn_start", "assistant.usage",
+	"session.compaction_complete", "session.error", "session.info", "session.warning", "session.mcp_server_status_changed",
+	"subagent.started", "tool.execution_start",
+}
+
+type copilotEvent struct {
+	Type  string `json:"type"`
+	Agent string `json:"agentId"`
+	Data  struct {
+		MessageID string          `json:"messageId"`
+		Message   string          `json:"message"`
+		Info      string          `json:"infoType"`
+		Status    int             `json:"statusCode"`
+		CallID    string          `json:"toolCallId"`
+		Reason    string          `json:"finishReason"`
+		Tool      string          `json:"toolName"`
+		Arguments json.RawMessage `json:"arguments"`
+		Server    string          `json:"mcpServerName"`
+		// These three are an MCP server's.
+		Name      string `json:"serverName"`
+		State     string `json:"status"`
+		Error     string `json:"error"`
+		Input     int64  `json:"inputTokens"`
+		Cached    int64  `json:"cacheReadTokens"`
+		Output    int64  `json:"outputTokens"`
+		Reasoning int64  `json:"reasoningTokens"`
+	} `json:"data"`
+}
+
+// copilot is the state of one process.
+type copilot struct {
+	gate   *copilotGate
+	failed map[string]bool // the MCP servers that have been reported
+
+	// The rest is for one turn.
+	parents map[string]string // the call that started each subagent
+	// parent and message say whose the next chunk is, and aside is the text of
+	// one that is Copilot's own.
+	parent, message, aside string
+	unfinished             string // the main agent's message, until the model's call has ended
+	reason                 string // why that call ended
+	failure                error
+	started                bool
+}
+
+func newCopilot(h *agentrunner.Host) *copilot {
+	return &copilot{gate: newCopilotGate(h), failed: map[string]bool{}, parents: map[string]string{}}
+}
+
+func (p *copilot) prompt(c *acp.Conversation, _ *agentrunner.Prompt) error {
+	*p = copilot{gate: p.gate, failed: p.failed, parents: p.parents}
+	p.gate.begin(c.Turn())
+	return nil
+}
+
+// stoppable holds a cancel back: Copilot can lose an early one, and then ignores the rest.
+func (p *copilot) stoppable(*acp.Conversation) bool { return p.started }
+
+// finish drops the usage, which is the whole conversation's, and corrects the stop reason.
+func (p *copilot) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
+	result.Usage = nil
+	if result.StopReason == "end_turn" {
+		result.StopReason = cmp.Or(map[string]string{"length": "max_tokens", "content_filter": "refusal"}[p.reason], "end_turn")
+	}
+	p.gate.begin(nil)
+	return cmp.Or(err, p.failure)
+}
+
+func (p *copilot) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
+	var e copilotEvent
+	if method != "github.com/copilot/sessionEvent" {
+		return nil
+	}
+	_ = jsonl.Unmarshal(params, &e) // a field may have another type in another event
+	d, parent := &e.Data, p.parents[e.Agent]
+	switch e.Type {
+	case "assistant.turn_start":
+		p.started = true
+		if !p.gate.heard.Load() && c.Host.Options.Access != agentrunner.AccessFull {
+			c.Fail(agentrunner.Errorf(agentrunner.ErrUnsupported,
+				"Copilot has not called the hook that holds the access level: let a wrapper reach the host's loopback"))
+		}
+	case "assistant.message_delta", "assistant.reasoning_delta":
+		if p.parent, p.message = parent, d.MessageID; parent == "" && d.MessageID != "" {
+			p.unfinished = d.MessageID
+		}
+	case "assistant.tool_call_delta": // a sign of life
+		c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventTextDelta})
+	case "assistant.usage":
+		if parent == "" {
+			p.unfinished, p.reason = "", d.Reason
+		}
+		c.AddUsage(agentrunner.Usage{InputTokens: d.Input, CachedInputTokens: d.Cached, OutputTokens: d.Output, ReasoningTokens: d.Reasoning})
+	case "session.error", "session.info", "session.warning":
+		p.aside = d.Message
+		p.report(c, &e)
+	case "session.compaction_complete":
+		c.Emit(adapter.Notice(agentrunner.NoticeCompaction, "the conversation was summarized to fit the context"))
+	case "session.mcp_server_status_changed":
+		if d.State == "failed" && !p.failed[d.Name] {
+			p.failed[d.Name] = true
+			c.Host.Notify(agentrunner.NoticeMCPFailed, "the MCP server "+d.Name+" did not start: "+d.Error)
+		}
+	case "subagent.started":
+		p.parents[e.Agent] = d.CallID
+	case "tool.execution_start":
+		req, _ := describeCopilotCall(d.Tool, d.Arguments)
+		if req.ID, req.ParentID = d.CallID, parent; d.Server != "" {
+			req.Kind, req.Server = agentrunner.ToolMCP, d.Server
+		}
+		p.gate.expect(req)
+	}
+	return nil
+}
+
+// report passes on what Copilot has to say itself.
+func (p *copilot) report(c *acp.Conversation, e *copilotEvent) {
+	switch d := &e.Data; {
+	case e.Type == "session.error" && e.Agent == "":
+		if !c.Turn().Stopped() {
+			p.failure = agentrunner.ModelError(d.Status, d.Message)
+		}
+	case strings.Contains(d.Info, "retry"):
+		if p.unfinished != "" && e.Agent == "" {
+			c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventRetract, ID: p.unfinished})
+			p.unfinished = ""
+		}
+		c.Emit(adapter.Notice(agentrunner.NoticeRetry, d.Message))
+	case e.Type != "session.info":
+		c.Emit(adapter.Notice(agentrunner.NoticeWarning, d.Message))
+	}
+}
+
+func (p *copilot) update(_ *acp.Conversation, u *acp.Update) bool {
+	if u.Type != acp.UpdateMessage && u.Type != acp.UpdateThought {
+		return true
+	}
+	if label, text, _ := strings.Cut(u.Content.Text(), ": "); p.aside != "" && strings.HasPrefix(text, p.aside) && (label == "Info" || label == "Warning" || label == "Error") {
+		p.aside = ""
+		return false
+	}
+	u.ParentID, u.MessageID = p.parent, cmp.Or(u.MessageID, p.message)
+	p.parent, p.message = "", ""
+	return true
+}
+
+var copilotShellTrailer = regexp.MustCompile(`\n?<shellId: [^>\n]* exit code -?\d+>$`)
+
+func (p *copilot) tool(_ *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
+	var result struct {
+		Message  string `json:"message"`
+		Contents []struct {
+			ExitCode *int `json:"exitCode"`
+		} `json:"contents"`
+	}
+	if len(call.RawOutput) > 0 {
+		_ = jsonl.Unmarshal(call.RawOutput, &result)
+	}
+	for _, part := range result.Contents {
+		t.ExitCode = cmp.Or(part.ExitCode, t.ExitCode)
+	}
+	if t.Output = cmp.Or(t.Output, result.Message); t.Kind == agentrunner.ToolExecute {
+		t.Output = copilotShellTrailer.ReplaceAllString(t.Output, "")
+	}
+	p.gate.correct(t)
+}

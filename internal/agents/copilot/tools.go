@@ -1,0 +1,99 @@
+package copilot
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/project"
+)
+
+// copilotKinds has Copilot's own tools. Those of the kind other change nothing
+// but the conversation. Any tool that is not here needs a decision.
+var copilotKinds = map[string]agentrunner.ToolKind{
+	"bash": agentrunner.ToolExecute, "powershell": agentrunner.ToolExecute, "task": agentrunner.ToolTask,
+	"create": agentrunner.ToolEdit, "edit": agentrunner.ToolEdit, "apply_patch": agentrunner.ToolEdit,
+	"view": agentrunner.ToolRead, "skill": agentrunner.ToolRead,
+	"grep": agentrunner.ToolSearch, "rg": agentrunner.ToolSearch, "glob": agentrunner.ToolSearch,
+	"web_fetch": agentrunner.ToolFetch, "web_search": agentrunner.ToolFetch,
+	"read_bash": agentrunner.ToolOther, "list_bash": agentrunner.ToolOther, "stop_bash": agentrunner.ToolOther,
+	"read_powershell": agentrunner.ToolOther, "list_powershell": agentrunner.ToolOther, "stop_powershell": agentrunner.ToolOther,
+	"read_agent": agentrunner.ToolOther, "list_agents": agentrunner.ToolOther, "sql": agentrunner.ToolOther,
+	"report_intent": agentrunner.ToolOther, "fetch_copilot_cli_documentation": agentrunner.ToolOther,
+}
+
+type copilotInput struct {
+	Command string `json:"command"`
+	Path    string `json:"path"`
+	Text    string `json:"file_text"`
+	Old     string `json:"old_str"`
+	New     string `json:"new_str"`
+	Query   string `json:"query"`
+	Mode    string `json:"mode"`
+	Patch   string `json:"input"`
+}
+
+func describeCopilotCall(tool string, arguments json.RawMessage) (req agentrunner.PermissionRequest, input copilotInput) {
+	req = agentrunner.PermissionRequest{Name: tool, Kind: cmp.Or(copilotKinds[tool], agentrunner.ToolOther), Input: arguments}
+	if json.Unmarshal(arguments, &input.Patch) != nil { // a patch may be all of the input
+		_ = jsonl.Unmarshal(arguments, &input)
+	}
+	switch {
+	case req.Kind == agentrunner.ToolExecute:
+		req.Command = input.Command
+	case tool == "apply_patch":
+		for _, header := range copilotPatchedFile.FindAllStringSubmatch(input.Patch, -1) {
+			req.Paths = append(req.Paths, strings.TrimSpace(header[1]))
+		}
+	case copilotKinds[tool] != "" && input.Path != "":
+		req.Paths = []string{input.Path}
+	}
+	return req, input
+}
+
+var (
+	// copilotPatchedFile errs on the side of taking a line for a header.
+	copilotPatchedFile = regexp.MustCompile(`(?m)^[\s\p{Z}]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$`)
+	// sqlWithFiles matches what takes a query beyond the conversation's database.
+	sqlWithFiles = regexp.MustCompile(`(?i)\b(?:attach|vacuum|load_extension)\b`)
+)
+
+func (input copilotInput) harmless(tool string) bool {
+	return copilotKinds[tool] == agentrunner.ToolOther && !sqlWithFiles.MatchString(input.Query)
+}
+
+// changes returns the files of an edit as they are, and as the edit would leave
+// them if that can be told.
+func (input copilotInput) changes(req agentrunner.PermissionRequest, dir string) (before, intended []adapter.FileChange) {
+	if req.Kind != agentrunner.ToolEdit {
+		return nil, nil
+	}
+	for _, path := range req.Paths {
+		path = paths.Absolute(dir, "", path)
+		change := adapter.FileChange{Path: path, Before: fileText(path)}
+		before = append(before, change)
+		switch {
+		case req.Name == "create":
+			change.After = &input.Text
+		case req.Name == "edit" && change.Before != nil:
+			change.After = new(strings.Replace(*change.Before, input.Old, input.New, 1))
+		default:
+			continue
+		}
+		intended = append(intended, change)
+	}
+	return before, intended
+}
+
+// fileText returns nil for a file that is missing, or not fit for a diff.
+func fileText(path string) *string {
+	if text, ok := project.ReadFile(path); ok {
+		return new(string(text))
+	}
+	return nil
+}

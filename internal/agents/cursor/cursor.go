@@ -1,0 +1,91 @@
+// Package cursor holds all that is known of Cursor's CLI.
+package cursor
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/project"
+)
+
+// cursorAuthWait bounds authenticate, which never answers when signed out.
+const cursorAuthWait = 8 * time.Second
+
+// Provider describes the agent.
+func Provider() agentrunner.Provider {
+	return acp.Provider{
+		ID: "cursor", Name: "Cursor", Command: "cursor-agent", Args: []string{"acp"},
+		Install: "curl https://cursor.com/install -fsS | bash", Login: "cursor-agent login",
+		Probe: detection(),
+		Can: &agentrunner.Capabilities{
+			Approvals: true, Resume: true, ListSessions: true, History: true,
+			ListModels: true, SetModel: true, Effort: true,
+			Images: true, MCPHTTP: true, Questions: true, Plan: true,
+		},
+		Dialect: cursorDialect,
+	}
+}
+
+func cursorDialect(h *agentrunner.Host) (acp.Dialect, error) {
+	k := &cursor{asked: map[string]bool{}}
+	return acp.Dialect{
+		Env: []string{"NO_OPEN_BROWSER=1"},
+		// Without this, a model's id holds its effort and other settings.
+		ClientMeta:  map[string]bool{"parameterizedModelPicker": true},
+		Initialized: authenticateCursor, Opened: setCursorMode,
+		Update: k.update, Finish: k.finish, Tool: k.tool, Permission: k.permission, Extension: k.extension,
+	}, checkCursorProject(h)
+}
+
+// checkCursorProject refuses the project settings that Cursor has no way to skip.
+func checkCursorProject(h *agentrunner.Host) error {
+	o := &h.Options
+	for _, dir := range project.Folders(h) {
+		for _, name := range []string{"hooks.json", "mcp.json"} {
+			if path := filepath.Join(dir, ".cursor", name); !o.TrustProject && project.Exists(path) {
+				return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot be kept from running what %s names: trust the project, or remove that file", path)
+			}
+		}
+		path := filepath.Join(dir, ".cursor", "cli.json")
+		if o.Access != agentrunner.AccessFull && project.Exists(path) && !allowsNothing(path) {
+			return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot hold the access level %s, since %s may let it run tools unasked", o.Access, path)
+		}
+	}
+	return nil
+}
+
+func allowsNothing(path string) bool {
+	var config struct {
+		Permissions struct {
+			Allow []any `json:"allow"`
+		} `json:"permissions"`
+	}
+	text, ok := project.ReadFile(path)
+	return ok && jsonl.Unmarshal(text, &config) == nil && len(config.Permissions.Allow) == 0
+}
+
+func authenticateCursor(ctx context.Context, c *acp.Conversation) error {
+	wait, cancel := context.WithTimeout(ctx, cursorAuthWait)
+	defer cancel()
+	err := c.Client.Call(wait, "authenticate", map[string]string{"methodId": "cursor_login"}, nil)
+	if reply, refused := errors.AsType[*acp.Error](err); refused {
+		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor refused the credentials: %v", reply)
+	}
+	if err != nil && wait.Err() != nil && ctx.Err() == nil {
+		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor did not confirm a login within %v, so it is probably signed out", cursorAuthWait)
+	}
+	return err
+}
+
+// setCursorMode also runs after a resume, which may come back in any mode.
+func setCursorMode(ctx context.Context, c *acp.Conversation) error {
+	if c.Host.Options.Access == agentrunner.AccessReadOnly {
+		return c.SetMode(ctx, "ask")
+	}
+	return c.SetMode(ctx, "agent")
+}

@@ -1,0 +1,290 @@
+package cursor_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/providers"
+)
+
+// fakeCursor follows Cursor's documentation and public reports of it.
+type fakeCursor struct {
+	*testing.T
+	agent *acptest.Agent
+	opts  ar.Options
+
+	mu            sync.Mutex
+	authenticated bool
+	settings      map[string]string
+	prompt        func(*acptest.Call)
+}
+
+func newFakeCursor(t *testing.T) *fakeCursor {
+	f := &fakeCursor{T: t, settings: map[string]string{"mode": "plan", "model": "default", "reasoning": "medium"}}
+	f.agent = acptest.New(acptest.Script{
+		"initialize": acptest.Result(`{"protocolVersion":1,"authMethods":[{"id":"cursor_login"}],"agentCapabilities":{"loadSession":true,
+			"promptCapabilities":{"image":true},"mcpCapabilities":{"http":true,"sse":true},"sessionCapabilities":{"list":{}}}}`),
+		"authenticate": func(c *acptest.Call) {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if f.authenticated = f.settings["account"] != "signed out" && strings.Contains(string(c.Params), "cursor_login"); f.authenticated {
+				c.Reply(`{}`)
+			}
+		},
+		"session/new": f.reply,
+		"session/load": func(c *acptest.Call) {
+			c.Update(`"sessionUpdate":"user_message_chunk","content":{"type":"text","text":"old prompt"}`)
+			c.Say("old answer")
+			f.reply(c)
+		},
+		"session/list": acptest.Result(`{"sessions":[{"sessionId":"s","title":"Old"}]}`),
+		"session/set_config_option": func(c *acptest.Call) {
+			var session, id, value string
+			_, _ = fmt.Sscanf(string(c.Params), `{"sessionId":%q,"configId":%q,"value":%q}`, &session, &id, &value)
+			f.mu.Lock()
+			f.settings[id] = value
+			f.mu.Unlock()
+			f.reply(c)
+		},
+		"session/prompt": func(c *acptest.Call) {
+			f.prompt(c)
+			c.Reply(acptest.EndTurn)
+		},
+	})
+	f.opts = ar.Options{Provider: f.agent.Behind(providers.Cursor()), Dir: t.TempDir()}
+	return f
+}
+
+func (f *fakeCursor) reply(c *acptest.Call) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.authenticated {
+		acptest.Failure(`{"code":-32000,"message":"Authentication required"}`)(c)
+		return
+	}
+	c.Reply(fmt.Sprintf(`{"sessionId":"s","configOptions":[
+		{"id":"mode","category":"mode","currentValue":%q,"options":[{"value":"agent"},{"value":"plan"},{"value":"ask"}]},
+		{"id":"model","category":"model","currentValue":%q,"options":[{"value":"default"},{"value":"gpt-5.4"}]},
+		{"id":"reasoning","category":"thought_level","currentValue":%q,"options":[{"value":"medium"},{"value":"high"}]}]}`,
+		f.settings["mode"], f.settings["model"], f.settings["reasoning"]))
+}
+
+func (f *fakeCursor) turn(prompt func(*acptest.Call), with ...ar.PromptOption) []ar.CodingAgentEvent {
+	f.Helper()
+	f.prompt = prompt
+	r := acptest.Start(f.T, f.opts)
+	defer r.Close()
+	return r.Turn("go", with...)
+}
+
+// answers returns what a request of Cursor's is answered with.
+func (f *fakeCursor) answers(method, params string) string {
+	f.Helper()
+	events := f.turn(func(c *acptest.Call) { c.Say(c.Ask(method, params)) })
+	return events[len(events)-1].Output
+}
+
+func (f *fakeCursor) equal(got, want any) {
+	f.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		f.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func (f *fakeCursor) sent(method, part string) {
+	f.Helper()
+	if got := strings.Join(f.agent.Got(method), "\n"); !strings.Contains(got, part) {
+		f.Errorf("%s was sent %s, which lacks %s", method, got, part)
+	}
+}
+
+func (f *fakeCursor) refused(kind ar.ErrorKind) {
+	f.Helper()
+	r, err := ar.NewRunner(f.Context(), f.opts)
+	if err == nil {
+		r.Close()
+	}
+	if !errors.Is(err, kind) {
+		f.Errorf("got error %v, want one of kind %s", err, kind)
+	}
+}
+
+func saysHello(c *acptest.Call) { c.Say("Hello.") }
+
+// cursorTool runs a call whose permission request has only its id.
+func cursorTool(session, fields string) func(*acptest.Call) {
+	return func(c *acptest.Call) {
+		c.Update(`"sessionUpdate":"tool_call","toolCallId":"t",` + fields)
+		answer := c.Ask("session/request_permission", `{"sessionId":"`+session+`","toolCall":{"toolCallId":"t"},"options":[
+			{"optionId":"allow-always","kind":"allow_always"},{"optionId":"allow-once","kind":"allow_once"},{"optionId":"reject-once","kind":"reject_once"}]}`)
+		status := "failed"
+		if strings.Contains(answer, "allow-once") {
+			status = "completed"
+		}
+		c.Update(`"sessionUpdate":"tool_call_update","toolCallId":"t","status":"` + status + `"`)
+	}
+}
+
+const cursorShell = `"title":"Shell","kind":"execute","rawInput":{"command":"make"}`
+
+// cursorClaims shows each field of Capabilities that Cursor claims.
+var cursorClaims = map[string]func(*fakeCursor){
+	"Approvals": func(f *fakeCursor) {
+		acptest.Want(f, f.turn(cursorTool("s", cursorShell)), "tool_start Shell execute make", "permission false", "tool_end (failed)", "done completed")
+		f.equal(f.settings["mode"], "ask")
+		f.opts.OnPermission = func(_ context.Context, req ar.PermissionRequest) (ar.Decision, error) {
+			return ar.Decision{Allow: req.Command == "make"}, nil
+		}
+		acptest.Want(f, f.turn(cursorTool("subagent", cursorShell)), "tool_start Shell execute make", "permission true", "tool_end", "done completed")
+		f.equal(f.settings["mode"], "agent")
+	},
+	"Resume": func(f *fakeCursor) {
+		f.opts.SessionID = "s"
+		acptest.Want(f, f.turn(saysHello), "text_delta Hello.", "done completed")
+		f.equal(f.settings["mode"], "ask")
+	},
+	"ListSessions": func(f *fakeCursor) {
+		sessions, err := ar.ListSessions(f.Context(), f.opts)
+		f.equal([]any{sessions, err}, []any{[]ar.SessionInfo{{ID: "s", Title: "Old"}}, nil})
+	},
+	"History": func(f *fakeCursor) {
+		f.opts.SessionID = "s"
+		events, err := ar.History(f.Context(), f.opts)
+		f.equal(err, nil)
+		acptest.Want(f, events, "user_message old prompt", "text_delta old answer")
+	},
+	"ListModels": func(f *fakeCursor) {
+		models, err := ar.ListModels(f.Context(), f.opts)
+		f.equal([]any{models, err}, []any{[]ar.Model{{ID: "default", Default: true, Efforts: []string{"medium", "high"}}, {ID: "gpt-5.4"}}, nil})
+		f.sent("initialize", `"parameterizedModelPicker":true`)
+	},
+	"SetModel": func(f *fakeCursor) {
+		f.opts.Model = "gpt-5.4"
+		f.equal([]string{f.turn(saysHello)[0].Model, f.settings["model"]}, []string{"gpt-5.4", "gpt-5.4"})
+	},
+	"Effort": func(f *fakeCursor) {
+		f.opts.Effort = "high"
+		f.turn(saysHello)
+		f.equal(f.settings["reasoning"], "high")
+	},
+	"Images": func(f *fakeCursor) {
+		f.turn(saysHello, ar.WithImage([]byte("GIF89a")))
+		f.sent("session/prompt", `{"type":"image","mimeType":"image/gif","data":"R0lGODlh"}`)
+	},
+	"MCPHTTP": func(f *fakeCursor) {
+		f.opts.Access, f.opts.MCPServers = ar.AccessAsk, []ar.MCPServer{{Name: "app", URL: "http://localhost/mcp"}}
+		acptest.Want(f, f.turn(cursorTool("s", `"title":"MCP: tool","kind":"other","rawInput":{"providerIdentifier":"app","toolName":"add"}`)),
+			"tool_start add mcp", "tool_end", "done completed")
+		f.sent("session/new", `{"type":"http","name":"app","url":"http://localhost/mcp","headers":[]}`)
+	},
+	"Questions": func(f *fakeCursor) {
+		const (
+			question = `{"toolCallId":"t","questions":[{"id":"q","prompt":"Which?","options":[{"id":"r","label":"Red"},{"id":"b","label":"Blue"}]}]}`
+			plan     = `{"toolCallId":"t","plan":"# Blue","todos":[]}`
+		)
+		f.equal(f.answers("cursor/ask_question", question), `{"outcome":{"outcome":"skipped","reason":"there is nobody to ask"}}`)
+		f.equal(f.answers("cursor/create_plan", plan), `{"outcome":{"outcome":"rejected","reason":"there is nobody to ask"}}`)
+		pick := "Blue"
+		f.opts.OnQuestion = func(_ context.Context, req ar.QuestionRequest) (ar.Answer, error) {
+			if req.Kind == ar.QuestionPlan {
+				return ar.Answer{Accept: req.Text == "# Blue"}, nil
+			}
+			return ar.Answer{Values: map[string][]string{req.Questions[0].ID: {pick}}}, nil
+		}
+		f.equal(f.answers("_cursor/create_plan", plan), `{"outcome":{"outcome":"accepted"}}`)
+		f.equal(f.answers("cursor/ask_question", question), `{"outcome":{"outcome":"answered","answers":[{"questionId":"q","selectedOptionIds":["b"]}]}}`)
+		pick = "Green"
+		f.equal(f.answers("cursor/ask_question", question), `{"outcome":{"outcome":"skipped","reason":"The user answered: Which? Green"}}`)
+	},
+	"Plan": func(f *fakeCursor) {
+		acptest.Want(f, f.turn(func(c *acptest.Call) {
+			c.Send(`{"method":"cursor/update_todos","params":{"todos":[{"id":"1","content":"a","status":"pending"},{"id":"2","title":"b"}]}}`)
+			c.Say(c.Ask("_cursor/update_todos", `{"merge":true,"todos":[{"id":"1","status":"inProgress"},{"id":"2","status":"cancelled"}]}`))
+			c.Update(`"sessionUpdate":"tool_call","toolCallId":"t","status":"completed",
+				"rawInput":{"_toolName":"updateTodos","todos":[{"content":"c","status":"TODO_STATUS_COMPLETED"}]}`)
+		}), "plan [{a pending} {b pending}]", "plan [{a in_progress}]",
+			`text_delta {"outcome":{"outcome":"accepted","todos":[{"id":"1","content":"a","status":"in_progress"},{"id":"2","content":"b","status":"cancelled"}]}}`,
+			"plan [{c completed}]", "tool_start updateTodos other", "tool_end", "done completed")
+	},
+}
+
+func TestCursorClaims(t *testing.T) {
+	for field, claimed := range reflect.ValueOf(providers.Cursor().Capabilities()).Fields() {
+		if show := cursorClaims[field.Name]; claimed.Bool() != (show != nil) {
+			t.Errorf("%s: claimed is %v, but shown is %v", field.Name, claimed, show != nil)
+		} else if show != nil {
+			t.Run(field.Name, func(t *testing.T) { show(newFakeCursor(t)) })
+		}
+	}
+}
+
+func TestCursorRequestsThatOnlyNeedAReply(t *testing.T) {
+	f := newFakeCursor(t)
+	f.equal(f.answers("cursor/task", `{"subagentType":{"custom":"x"}}`), `{"outcome":{"outcome":"completed"}}`)
+	f.equal(f.answers("cursor/generate_image", `{"filePath":"a.png"}`), `{"outcome":{"outcome":"generated","filePath":"a.png"}}`)
+}
+
+func TestCursorFailuresInText(t *testing.T) {
+	const failure = "Error: RetriableError: Connection stalled"
+	for _, c := range []struct{ chunks, want []string }{
+		{[]string{failure}, []string{"error provider"}},
+		{[]string{"So far", "\n\n" + failure, "\n"}, []string{"text_delta So far", "error provider"}},
+		{[]string{"\n\nUpgrade your plan to continue"}, []string{"error rate_limited"}},
+		{[]string{"The log ends with ", failure}, []string{"text_delta The log ends with " + failure, "done completed"}},
+		{[]string{failure, " means a timeout."}, []string{"text_delta " + failure + " means a timeout.", "done completed"}},
+	} {
+		acptest.Want(t, newFakeCursor(t).turn(func(agent *acptest.Call) { agent.Say(c.chunks...) }), c.want...)
+	}
+}
+
+func TestCursorSignedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, began := newFakeCursor(t), time.Now()
+		f.settings["account"] = "signed out"
+		if f.refused(ar.ErrAuth); time.Since(began) > 10*time.Second {
+			t.Errorf("it took %v", time.Since(began))
+		}
+	})
+}
+
+func TestCursorWarnsOfWhatItRanUnasked(t *testing.T) {
+	acptest.Want(t, newFakeCursor(t).turn(func(c *acptest.Call) {
+		c.Update(`"sessionUpdate":"tool_call","toolCallId":"t","status":"completed",` + cursorShell)
+	}), "notice warning cursor did not ask before it ran: make", "tool_start Shell execute make", "tool_end", "done completed")
+}
+
+func TestCursorProjectSettings(t *testing.T) {
+	for name, accept := range map[string]func(*ar.Options){
+		"hooks.json": func(o *ar.Options) { o.TrustProject = true },
+		"mcp.json":   func(o *ar.Options) { o.TrustProject = true },
+		"cli.json":   func(o *ar.Options) { o.Access = ar.AccessFull },
+	} {
+		f := newFakeCursor(t)
+		root := f.opts.Dir
+		f.opts.Dir = filepath.Join(root, "package")
+		f.equal(errors.Join(
+			os.Mkdir(f.opts.Dir, 0o755), os.Mkdir(filepath.Join(root, ".git"), 0o755), os.Mkdir(filepath.Join(root, ".cursor"), 0o755),
+			os.WriteFile(filepath.Join(root, ".cursor", name), []byte(`{"permissions":{"allow":["Shell(*)"]}}`), 0o644),
+		), nil)
+		f.refused(ar.ErrUnsupported)
+
+		f.opts.Env = []string{"HOME=" + root} // then they are the user's own
+		f.turn(saysHello)
+		f.opts.Env = nil
+		accept(&f.opts)
+		f.turn(saysHello)
+	}
+}

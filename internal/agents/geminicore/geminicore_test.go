@@ -1,0 +1,73 @@
+package geminicore_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/providers"
+)
+
+// shimmed returns an agent that has loaded the shim, and answers a prompt with play.
+func shimmed(p ar.Provider, play func(c *acptest.Call)) ar.Provider {
+	return acptest.New(acptest.Script{
+		"_agentrunner/hello": acptest.Result(`{}`), "_agentrunner/opened": acptest.Result(`{}`),
+		"session/prompt": func(c *acptest.Call) {
+			play(c)
+			c.Reply(acptest.EndTurn)
+		},
+	}).Behind(p)
+}
+
+func TestFamilyReadOnlyVerdicts(t *testing.T) {
+	for call, allowed := range map[string]bool{
+		`"name":"read_file"`:                     true,
+		`"name":"write_todos"`:                   true,
+		`"name":"note","server":"app"`:           true,
+		`"name":"read_file","guarded":true`:      false,
+		`"name":"agent","guarded":true`:          false,
+		`"name":"write_todos","server":"theirs"`: false,
+		`"name":"tool_of_a_later_release"`:       false,
+	} {
+		verdict := make(chan string, 1)
+		agent := shimmed(providers.Gemini(), func(c *acptest.Call) { verdict <- c.Ask("_agentrunner/permit", `{"id":"t","input":{},`+call+`}`) })
+		if _, err := ar.Run(t.Context(), "go", ar.Options{Provider: agent, MCPServers: []ar.MCPServer{{Name: "app", Command: "a"}}}); err != nil {
+			t.Fatal(err)
+		}
+		if got := <-verdict; strings.Contains(got, `"allow":true`) != allowed {
+			t.Errorf("%s: got %s", call, got)
+		}
+	}
+}
+
+func TestFamilyAnswerIsOnlyTheModels(t *testing.T) {
+	for reason, want := range map[string]ar.StopReason{"STOP": ar.StopCompleted, "SAFETY": ar.StopRefusal, "MALFORMED_FUNCTION_CALL": ""} {
+		agent := shimmed(providers.Gemini(), func(c *acptest.Call) {
+			c.Say("[MODE_UPDATE] plan")
+			c.Ask("_agentrunner/text", `{"id":"m","text":"[MODE_UPDATE] is a marker"}`)
+			c.Say("[MODE_UPDATE] is a marker")
+			c.Say("A hook has something to say.")
+			c.Ask("_agentrunner/called", `{"reason":"`+reason+`"}`)
+		})
+		result, err := ar.Run(t.Context(), "go", ar.Options{Provider: agent})
+		if result.Output != "[MODE_UPDATE] is a marker" || result.StopReason != want || errors.Is(err, ar.ErrProvider) != (want == "") {
+			t.Errorf("%s: got %q, %q, %v", reason, result.Output, result.StopReason, err)
+		}
+	}
+}
+
+func TestQwenRefusesSystemSettingsThatItCannotCopy(t *testing.T) {
+	system := filepath.Join(t.TempDir(), "settings.json")
+	if err := os.WriteFile(system, []byte("// policy\n{}"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	agent := shimmed(providers.Qwen(), func(*acptest.Call) {})
+	_, err := ar.Run(t.Context(), "go", ar.Options{Provider: agent, Env: []string{"QWEN_CODE_SYSTEM_SETTINGS_PATH=" + system}})
+	if !errors.Is(err, ar.ErrInvalidOptions) || !strings.Contains(err.Error(), system) {
+		t.Errorf("got %v, want invalid options that name the file", err)
+	}
+}

@@ -1,0 +1,150 @@
+package geminicore
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+// familyKinds has the tools of Gemini CLI and Qwen Code. Those of the kind other
+// change nothing but the conversation. Any tool that is not here needs a decision.
+var familyKinds = map[string]agentrunner.ToolKind{
+	"run_shell_command": agentrunner.ToolExecute, "monitor": agentrunner.ToolExecute,
+	"write_file": agentrunner.ToolEdit, "replace": agentrunner.ToolEdit, "edit": agentrunner.ToolEdit, "notebook_edit": agentrunner.ToolEdit,
+	"read_file": agentrunner.ToolRead, "read_many_files": agentrunner.ToolRead, "read_mcp_resource": agentrunner.ToolRead,
+	"get_internal_docs": agentrunner.ToolRead, "read_background_output": agentrunner.ToolRead, "skill": agentrunner.ToolRead,
+	"glob": agentrunner.ToolSearch, "grep_search": agentrunner.ToolSearch, "list_directory": agentrunner.ToolSearch,
+	"list_mcp_resources": agentrunner.ToolSearch, "tool_search": agentrunner.ToolSearch,
+	"web_fetch": agentrunner.ToolFetch, "web_search": agentrunner.ToolFetch, "google_web_search": agentrunner.ToolFetch,
+	"invoke_agent": agentrunner.ToolTask, "agent": agentrunner.ToolTask,
+	"write_todos": agentrunner.ToolOther, "todo_write": agentrunner.ToolOther, "ask_user_question": agentrunner.ToolOther,
+	"update_topic": agentrunner.ToolOther, "complete_task": agentrunner.ToolOther, "activate_skill": agentrunner.ToolOther,
+	"list_background_processes": agentrunner.ToolOther, "list_agents": agentrunner.ToolOther, "get_goal": agentrunner.ToolOther,
+}
+
+type familyCall struct {
+	covered bool // the ACP server is about to ask, and the shim will ask again
+	taken   bool // the shim has announced it
+	running bool
+	plan    []acp.PlanEntry // what the call makes the plan, if that is what it does
+	parent  string
+}
+
+type familyInput struct {
+	Command string `json:"command"`
+	Todos   []struct {
+		acp.PlanEntry
+		Description string `json:"description"`
+	} `json:"todos"`
+	Questions []struct {
+		Text     string               `json:"question"`
+		Options  []agentrunner.Choice `json:"options"`
+		Multiple bool                 `json:"multiSelect"`
+	} `json:"questions"`
+}
+
+type familyVerdict struct {
+	Allow   bool              `json:"allow"`
+	Reason  string            `json:"reason,omitempty"`
+	Stopped bool              `json:"stopped,omitempty"`
+	Answers map[string]string `json:"answers,omitempty"`
+}
+
+func (f *family) permit(c *acp.Conversation, m *familyMessage) acp.Responder {
+	req := agentrunner.PermissionRequest{
+		ID: m.ID, ParentID: m.Parent, Name: m.Name, Kind: familyKinds[m.Name], Title: m.Title,
+		Input: m.Input, Paths: m.Paths, Diffs: adapter.Diffs(m.Changes), Server: m.Server,
+	}
+	var input familyInput
+	free := req.Kind == agentrunner.ToolOther && m.Server == ""
+	switch unasked := req.Kind == agentrunner.ToolRead || req.Kind == agentrunner.ToolSearch || req.Kind == agentrunner.ToolTask; {
+	case m.Server != "":
+		req.Kind, req.Title, req.Paths = agentrunner.ToolMCP, "", nil
+	case req.Kind == "", unasked && m.Guarded:
+		req.Kind = agentrunner.ToolOther
+	default:
+		_ = jsonl.Unmarshal(m.Input, &input) // the CLI has validated it
+	}
+	if req.Kind == agentrunner.ToolExecute {
+		req.Command, req.Title = input.Command, ""
+	}
+	call := &familyCall{taken: true, running: true, parent: m.Parent}
+	if input.Todos != nil {
+		call.plan = []acp.PlanEntry{}
+	}
+	for _, todo := range input.Todos {
+		call.plan = append(call.plan, acp.PlanEntry{Content: cmp.Or(todo.Content, todo.Description), Status: todo.Status})
+	}
+	f.calls[m.ID] = call
+	c.Emit(agentrunner.CodingAgentEvent{
+		Type: agentrunner.EventToolStart, ID: req.ID, ParentID: req.ParentID, Name: req.Name, Kind: req.Kind,
+		Title: req.Title, Input: req.Input, Command: req.Command, Paths: req.Paths,
+	})
+	turn := c.Turn()
+	return func(ctx context.Context) (any, error) {
+		verdict := familyVerdict{Allow: true}
+		if !free {
+			decision := turn.Permit(ctx, req)
+			verdict = familyVerdict{Allow: decision.Allow, Reason: decision.Reason}
+		} else if len(input.Questions) > 0 {
+			verdict = input.ask(ctx, turn, req.ID)
+		}
+		verdict.Stopped = turn.Stopped() && !verdict.Allow
+		return verdict, nil
+	}
+}
+
+func (input familyInput) ask(ctx context.Context, turn *agentrunner.Turn, id string) familyVerdict {
+	req := agentrunner.QuestionRequest{ID: id, Kind: agentrunner.QuestionInput}
+	for i, q := range input.Questions {
+		req.Questions = append(req.Questions, agentrunner.Question{ID: strconv.Itoa(i), Text: q.Text, Choices: q.Options, Multiple: q.Multiple})
+	}
+	answer := turn.Ask(ctx, req)
+	verdict := familyVerdict{Allow: answer.Accept, Reason: answer.Reason, Answers: map[string]string{}}
+	for id, values := range answer.Values {
+		verdict.Answers[id] = strings.Join(values, ", ")
+	}
+	return verdict
+}
+
+func (f *family) progress(c *acp.Conversation, m *familyMessage, ended bool) {
+	call := f.calls[m.ID]
+	if call == nil || !call.running {
+		return // its turn is over
+	}
+	e := agentrunner.CodingAgentEvent{Type: agentrunner.EventToolUpdate, ID: m.ID, Output: m.Output, Replace: !ended}
+	if ended {
+		e.Type, e.ExitCode, e.IsError, e.Diffs = agentrunner.EventToolEnd, m.Exit, m.Failed, adapter.Diffs(m.Changes)
+		call.running = false
+	}
+	c.Emit(e)
+	if ended && !m.Failed && call.plan != nil {
+		c.Apply(&acp.Update{Type: acp.UpdatePlan, Entries: call.plan, ToolCall: acp.ToolCall{ParentID: call.parent}})
+	}
+}
+
+// nativeCall keeps the ACP server's word on a call that is stored, or that ends
+// without the shim having seen it, as one with bad arguments does.
+func (f *family) nativeCall(c *acp.Conversation, u *acp.Update, meta familyMeta) bool {
+	name, _, named := strings.Cut(u.ID, "__") // Gemini's ids start with the name
+	if u.Name, u.ParentID = meta.Tool, meta.Parent; named && u.Name == "" {
+		u.Name = name
+	}
+	call := f.calls[u.ID]
+	return c.Replaying() || (call == nil || !call.taken) && (u.Status == acp.StatusFailed || u.Status == acp.StatusCompleted)
+}
+
+func (f *family) permission(_ *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
+	call := f.calls[req.ToolCall.ID]
+	if call == nil || !call.covered {
+		return nil
+	}
+	call.covered = false
+	return func(context.Context) (any, error) { return req.Pick(acp.AllowOnce), nil }
+}

@@ -1,0 +1,246 @@
+package opencode
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+const (
+	// openCodeLag is how long a call waits for the ACP server to announce it, so
+	// that its events come after the text before it.
+	openCodeLag      = 2 * time.Second
+	maxOpenCodeCalls = 4096
+)
+
+// openCodeKinds has OpenCode's own tools. Those of the kind other change
+// nothing but the conversation.
+var openCodeKinds = map[string]agentrunner.ToolKind{
+	"bash": agentrunner.ToolExecute, "task": agentrunner.ToolTask,
+	"edit": agentrunner.ToolEdit, "write": agentrunner.ToolEdit, "apply_patch": agentrunner.ToolEdit,
+	"read": agentrunner.ToolRead, "skill": agentrunner.ToolRead, "read_mcp_resource": agentrunner.ToolRead,
+	"glob": agentrunner.ToolSearch, "grep": agentrunner.ToolSearch, "lsp": agentrunner.ToolSearch,
+	"list_mcp_resources": agentrunner.ToolSearch, "list_mcp_resource_templates": agentrunner.ToolSearch,
+	"webfetch": agentrunner.ToolFetch, "websearch": agentrunner.ToolFetch,
+	"todowrite": agentrunner.ToolOther, "question": agentrunner.ToolOther, "invalid": agentrunner.ToolOther,
+}
+
+// openCodeCall is what the plugin and the ACP server know of a running call.
+type openCodeCall struct {
+	announced chan struct{}
+	ready     bool // announced is closed
+	request   agentrunner.PermissionRequest
+	diffs     []agentrunner.Diff
+}
+
+func (o *openCode) call(id string) *openCodeCall {
+	if o.calls[id] == nil {
+		if len(o.calls) >= maxOpenCodeCalls {
+			clear(o.calls)
+		}
+		o.calls[id] = &openCodeCall{announced: make(chan struct{})}
+	}
+	return o.calls[id]
+}
+
+type openCodeInput struct {
+	Command     string          `json:"command"`
+	Workdir     string          `json:"workdir"`
+	FilePath    string          `json:"filePath"`
+	Path        string          `json:"path"`
+	Pattern     string          `json:"pattern"`
+	URL         string          `json:"url"`
+	Query       string          `json:"query"`
+	Description string          `json:"description"`
+	OldString   *string         `json:"oldString"`
+	PatchText   string          `json:"patchText"`
+	Todos       []acp.PlanEntry `json:"todos"`
+}
+
+var patchedFile = regexp.MustCompile(`(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$`)
+
+// describe fills in req from its name and input, and returns the input.
+func (o *openCode) describe(req *agentrunner.PermissionRequest) (input openCodeInput) {
+	req.Kind, req.Title, req.Command, req.Paths = openCodeKinds[req.Name], "", "", nil
+	if req.Kind == "" {
+		if req.Kind, req.Server = agentrunner.ToolMCP, o.serverOf(req.Name); req.Server == "" {
+			req.Kind = agentrunner.ToolOther
+		}
+		return input
+	}
+	_ = jsonl.Unmarshal(req.Input, &input) // there may be none yet
+	if path := cmp.Or(input.FilePath, input.Path, input.Workdir); path != "" {
+		req.Paths = []string{path}
+	}
+	for _, header := range patchedFile.FindAllStringSubmatch(input.PatchText, -1) {
+		req.Paths = append(req.Paths, strings.TrimSpace(header[1]))
+	}
+	if req.Kind == agentrunner.ToolExecute {
+		req.Command = input.Command
+	} else if subject := cmp.Or(input.Pattern, input.URL, input.Query, input.Description); subject != "" {
+		req.Title = req.Name + " " + subject
+	}
+	return input
+}
+
+var notInToolName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+
+// serverOf returns the MCP server of a tool named <server>_<tool>. If the name
+// fits several, one whose tools need a decision goes first.
+func (o *openCode) serverOf(tool string) (server string) {
+	names := o.servers.Load()
+	if names == nil {
+		return ""
+	}
+	for _, name := range *names {
+		if !strings.HasPrefix(tool, notInToolName.ReplaceAllString(name, "_")+"_") {
+			continue
+		}
+		server = name
+		if !slices.ContainsFunc(o.options.MCPServers, func(s agentrunner.MCPServer) bool { return s.Name == name && !s.Ask }) {
+			break
+		}
+	}
+	return server
+}
+
+func (o *openCode) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
+	if c.Replaying() && call.Kind != "" {
+		t.Name = storedToolName(t, call.Kind)
+	}
+	input := o.describe(&t.PermissionRequest)
+	t.Ready = t.Status != acp.StatusPending // until then the input is {} or only the folder
+	known := o.call(t.ID)
+	if t.Ready && !known.ready {
+		known.ready = true
+		close(known.announced)
+	}
+	if !t.Ended() {
+		return
+	}
+	delete(o.calls, t.ID)
+	if known.request.ID != "" {
+		t.Diffs = known.diffs // OpenCode's own are fragments
+	}
+	switch {
+	case t.Name == "invalid": // it stands in for a call that fits no tool
+		t.IsError = true
+	case t.Status == acp.StatusFailed:
+	case t.Name == "todowrite":
+		c.Apply(&acp.Update{Type: acp.UpdatePlan, Entries: input.Todos, ToolCall: acp.ToolCall{ParentID: t.ParentID}})
+	case t.Name == "bash":
+		var output struct {
+			Metadata struct {
+				Exit *int `json:"exit"`
+			} `json:"metadata"`
+		}
+		_ = jsonl.Unmarshal(call.RawOutput, &output)
+		t.ExitCode, t.IsError = output.Metadata.Exit, output.Metadata.Exit == nil // it was killed
+	}
+}
+
+// storedToolName works out the name of a replayed call, which has only a title.
+func storedToolName(t *acp.Tool, kind string) string {
+	var input openCodeInput
+	_ = jsonl.Unmarshal(t.Input, &input)
+	switch {
+	case kind == "edit" && input.PatchText != "":
+		return "apply_patch"
+	case kind == "edit" && input.OldString == nil:
+		return "write"
+	case kind == "other" && input.Todos != nil:
+		return "todowrite"
+	}
+	names := map[string]string{"execute": "bash", "edit": "edit", "read": "read", "search": "grep", "fetch": "webfetch", "think": "task"}
+	return cmp.Or(names[kind], t.Name)
+}
+
+// toolUpdate returns a subagent's call as the ACP server would have sent it.
+func (m *openCodeMessage) toolUpdate() *acp.Update {
+	status := map[string]string{"completed": acp.StatusCompleted, "error": acp.StatusFailed}[m.Status]
+	call := acp.ToolCall{
+		ID: m.ID, ParentID: m.Parent, Name: m.Name, Status: cmp.Or(status, acp.StatusInProgress),
+		RawInput: m.Input, Content: acp.Content{{Type: "text", Text: m.Output}},
+	}
+	if m.Exit != nil {
+		call.RawOutput = json.RawMessage(`{"metadata":{"exit":` + string(m.Exit) + `}}`)
+	}
+	return &acp.Update{Type: acp.UpdateTool, ToolCall: call}
+}
+
+type openCodeVerdict struct {
+	Allow   bool   `json:"allow"`
+	Stopped bool   `json:"stopped,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// permit answers the plugin, which holds every call before it runs.
+func (o *openCode) permit(c *acp.Conversation, m *openCodeMessage) acp.Responder {
+	req := agentrunner.PermissionRequest{ID: m.ID, ParentID: m.Parent, Name: m.Name, Input: m.Input}
+	o.describe(&req)
+	if req.Kind == agentrunner.ToolEdit { // judged by the paths as OpenCode resolves them
+		req.Paths, req.Diffs = nil, adapter.Diffs(m.Changes)
+		for _, change := range m.Changes {
+			req.Paths = append(req.Paths, change.Path)
+		}
+	}
+	turn, call := c.Turn(), o.call(m.ID)
+	call.request = req
+	// A call that trails its turn must not be allowed in the background.
+	orphan := turn == c.Host.Background
+	return func(ctx context.Context) (any, error) {
+		if orphan {
+			return openCodeVerdict{Reason: "the turn has ended"}, nil
+		}
+		select {
+		case <-call.announced:
+		case <-time.After(openCodeLag):
+		case <-turn.Interrupted():
+		case <-ctx.Done():
+		}
+		decision := agentrunner.Decision{Allow: true}
+		if openCodeKinds[req.Name] != agentrunner.ToolOther {
+			decision = turn.Permit(ctx, req)
+		}
+		return openCodeVerdict{Allow: decision.Allow, Stopped: turn.Stopped(), Reason: decision.Reason}, nil
+	}
+}
+
+// permission answers OpenCode's own requests.
+func (o *openCode) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
+	decide := o.confirm(c, req.ToolCall.ID, req.ToolCall.Kind == "read")
+	turn := c.Turn()
+	return func(ctx context.Context) (any, error) {
+		switch allow := decide(ctx); {
+		case turn.Stopped():
+			return acp.PermissionResult{}, nil
+		case allow:
+			return req.Pick(acp.AllowOnce), nil
+		}
+		return req.Pick(acp.RejectOnce), nil
+	}
+}
+
+// confirm decides what OpenCode's own rules ask about. The call has been
+// allowed already, and nobody is asked twice. But a read was allowed unseen, and
+// one that these rules guard, as they do .env, needs a decision. A request with
+// no call is about the model repeating itself; its calls are each decided.
+func (o *openCode) confirm(c *acp.Conversation, id string, read bool) func(context.Context) bool {
+	turn := c.Turn()
+	if !read || turn == c.Host.Background {
+		allow := turn != c.Host.Background
+		return func(context.Context) bool { return allow }
+	}
+	req := o.call(id).request
+	req.ID, req.Kind = id, agentrunner.ToolOther
+	return func(ctx context.Context) bool { return turn.Permit(ctx, req).Allow }
+}

@@ -1,0 +1,25 @@
+package qwen
+
+import "github.com/agentrunner/agentrunner/internal/scratch"
+
+// Scratch points the agent at the scripted model at url.
+func Scratch(url string) scratch.Setup {
+	model := `"envKey": "OPENAI_API_KEY", "baseUrl": "` + url + `/v1", "generationConfig": {"modalities": {"image": true}}`
+	return scratch.Setup{
+		Env: []string{"OPENAI_API_KEY=" + scratch.Key},
+		Files: map[string]string{".qwen/settings.json": `{
+  "$version": 4,
+  "security": {"auth": {"selectedType": "openai"}},
+  "model": {"name": "one"},
+  "modelProviders": {"openai": [{"id": "one", ` + model + `}, {"id": "two", ` + model + `}]},
+  "tools": {"todoWrite": {"enabled": true}},
+  "privacy": {"usageStatisticsEnabled": false},
+  "general": {"enableAutoUpdate": false}
+}`},
+		Tools: scratch.Tools{
+			Shell: "run_shell_command", WriteFile: "write_file", EditFile: "edit", ReadFile: "read_file",
+			Plan: "todo_write", Subagent: "agent", Question: "ask_user_question",
+		},
+		Models: [2]string{"one", "two"},
+	}
+}
