@@ -47,6 +47,14 @@ type PermissionRequest struct {
 	Diffs []Diff `json:"diffs,omitempty"`
 	// Server is the MCP server that the tool belongs to.
 	Server string `json:"server,omitempty"`
+	// Dir is the folder that a command runs in.
+	Dir string `json:"dir,omitempty"`
+	// LeavesSandbox means that the call would run outside a sandbox that the
+	// user or the project has set up for the agent.
+	LeavesSandbox bool `json:"leavesSandbox,omitempty"`
+	// Rule, if set, names the setting of the user or the project that demands a
+	// decision for this call. No access level allows such a call unasked.
+	Rule string `json:"rule,omitempty"`
 }
 
 // Decision answers a [PermissionRequest]. The zero value denies.
@@ -79,14 +87,14 @@ func (t *Turn) Permit(ctx context.Context, req PermissionRequest) Decision {
 	req = t.seq.describe(req)
 	t.mu.Unlock()
 
-	policy := &t.runner.policy
+	policy := t.runner.permissions
 	var d Decision
 	switch {
 	case t.ctx.Err() != nil:
 		d.Reason = "the turn was stopped"
-	case policy.allows(req):
+	case policy.allows(req) && req.Rule == "" && !req.LeavesSandbox:
 		return Decision{Allow: true}
-	case policy.access == AccessReadOnly:
+	case policy.access == AccessReadOnly && !policy.allows(req):
 		d.Reason = "access is read-only"
 	case policy.remembers(req):
 		d = Decision{Allow: true, Reason: "allowed earlier for this runner"}
@@ -94,6 +102,7 @@ func (t *Turn) Permit(ctx context.Context, req PermissionRequest) Decision {
 		d.Reason = fmt.Sprintf("access is %s, and there is nobody to ask", policy.access)
 	default:
 		t.record(req.start())
+		req.Kind = req.start().Kind
 		var err error
 		if d, err = consult(ctx, t, policy.ask, req); err != nil {
 			d = Decision{Reason: err.Error()}
@@ -109,8 +118,30 @@ func (t *Turn) Permit(ctx context.Context, req PermissionRequest) Decision {
 	return Decision{Allow: d.Allow, Reason: d.Reason}
 }
 
+// Allows reports whether the access level lets a call run with no decision. It
+// asks nobody and reports nothing.
+func (t *Turn) Allows(req PermissionRequest) bool {
+	t.mu.Lock()
+	req = t.seq.describe(req)
+	t.mu.Unlock()
+	return t.runner.permissions.allows(req)
+}
+
+// AllowReads makes files and folders of the agent's own readable at every access
+// level, such as those that hold its plans or a command's long output. It may be
+// called at any time.
+func (h *Host) AllowReads(paths ...string) {
+	p := h.runner.permissions
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.agentFiles = append(p.agentFiles, paths...)
+}
+
 // start returns the tool_start event of the call that req is about.
 func (req PermissionRequest) start() CodingAgentEvent {
+	if req.Kind == ToolInternal {
+		req.Kind = ToolOther
+	}
 	return CodingAgentEvent{
 		Type: EventToolStart, ID: req.ID, ParentID: req.ParentID, Name: req.Name, Kind: req.Kind,
 		Title: req.Title, Input: req.Input, Command: req.Command, Paths: req.Paths,
@@ -130,22 +161,38 @@ func (req PermissionRequest) likeness() string {
 	return fmt.Sprintf("%s %q %q %s", req.Kind, req.Name, req.Title, req.Input)
 }
 
-// policy is one runner's access level and what its host has allowed.
-type policy struct {
+// permissions are one runner's access level and what its host has allowed.
+type permissions struct {
 	access     Access
 	dir        string
 	servers    []MCPServer
 	ask        func(context.Context, PermissionRequest) (Decision, error)
 	remembered sync.Map // of likenesses
+
+	mu           sync.Mutex // guards the fields below
+	agentFiles   []string
+	privateDir   string
+	readsByShell bool
+}
+
+func newPermissions(o *Options, _ string) *permissions {
+	return &permissions{access: o.Access, dir: o.Dir, servers: o.MCPServers, ask: o.OnPermission}
+}
+
+// setProcess tells p of the process whose calls it decides from now on.
+func (p *permissions) setProcess(privateDir string, readsByShell bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.privateDir, p.readsByShell = privateDir, readsByShell
 }
 
 // allows reports whether req may run without anyone being asked.
-func (p *policy) allows(req PermissionRequest) bool {
+func (p *permissions) allows(req PermissionRequest) bool {
 	if p.access == AccessFull {
 		return true
 	}
 	switch req.Kind {
-	case ToolRead, ToolSearch, ToolTask:
+	case ToolRead, ToolSearch, ToolTask, ToolInternal:
 		return true
 	case ToolMCP:
 		return slices.ContainsFunc(p.servers, func(s MCPServer) bool { return s.Name == req.Server && !s.Ask })
@@ -161,12 +208,12 @@ func (p *policy) allows(req PermissionRequest) bool {
 var runnable = regexp.MustCompile(`(?i)/(?:\.(?:git|claude|codex|copilot|cursor|gemini|opencode|pi|qwen|claude\.json|mcp\.json)|opencode\.jsonc?|\.github/(?:copilot|extensions|hooks|lsp\.json|mcp\.json))/`)
 
 // protects reports whether an edit of path needs a decision under AccessEdit.
-func (p *policy) protects(path string) bool {
+func (p *permissions) protects(path string) bool {
 	elements, inside := paths.Within(p.dir, path)
 	return !inside || runnable.MatchString("/"+strings.Join(elements, "/")+"/")
 }
 
-func (p *policy) remembers(req PermissionRequest) bool {
+func (p *permissions) remembers(req PermissionRequest) bool {
 	_, ok := p.remembered.Load(req.likeness())
 	return ok
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -16,7 +17,7 @@ const (
 
 // lockedState matches an agent that lost a race for its own database, as
 // happens when several start at once.
-var lockedState = regexp.MustCompile(`(?i)database (?:table )?is locked|SQLITE_(?:BUSY|LOCKED)|failed query:|failed to initialize (?:sqlite )?state`)
+var lockedState = regexp.MustCompile(`(?i)database (?:table )?is locked|SQLITE_(?:BUSY|LOCKED)`)
 
 // start launches the runner's first process.
 func (r *Runner) start(ctx context.Context) error {
@@ -70,7 +71,7 @@ func (r *Runner) connect(ctx context.Context, ready func(context.Context, *link)
 	defer cancel()
 	for attempt := 1; ctx.Err() == nil; attempt++ {
 		err := r.connectOnce(ctx, ready)
-		if err == nil || attempt == maxStarts || ctx.Err() != nil || !lockedState.MatchString(err.Message+err.Stderr) {
+		if err == nil || attempt == maxStarts || ctx.Err() != nil || !r.lostRace(err) {
 			return err
 		}
 		r.opts.Logger.Info("the agent's state is locked; starting it again", "attempt", attempt)
@@ -80,6 +81,11 @@ func (r *Runner) connect(ctx context.Context, ready func(context.Context, *link)
 		}
 	}
 	return contextError(ctx)
+}
+
+func (r *Runner) lostRace(err *Error) bool {
+	said := strings.ToLower(err.Message + err.Stderr)
+	return lockedState.MatchString(said) || slices.ContainsFunc(r.lockMessages, func(m string) bool { return strings.Contains(said, strings.ToLower(m)) })
 }
 
 func (r *Runner) connectOnce(ctx context.Context, ready func(context.Context, *link) error) *Error {

@@ -51,6 +51,8 @@ func (r *Runner) launch(h *Host) (*link, *Error) {
 		h.removeFiles()
 		return nil, asError(err, ErrProvider)
 	}
+	r.permissions.setProcess(h.privateDir, spec.ReadsByShell)
+	r.lockMessages = spec.LockMessages
 	l.tap = newTap(&r.opts, &r.secrets)
 	return l, nil
 }

@@ -46,6 +46,9 @@ type Options struct {
 	// OnQuestion answers what the agent asks its user, and is called in the
 	// same way. If it is nil, fails or panics, the question is declined.
 	OnQuestion func(context.Context, QuestionRequest) (Answer, error)
+	// ReadDirs are folders besides Dir that the agent may read and search.
+	// WriteDirs are readable too, and count as inside Dir for edits.
+	ReadDirs, WriteDirs []string
 	// TrustProject lets the hooks, plugins and MCP servers that Dir configures
 	// run. Its instructions, such as AGENTS.md, reach the model either way.
 	TrustProject bool

@@ -41,6 +41,12 @@ type Launch struct {
 	Env []string
 	// InProcess means that there is no process, and Connect gets a nil conn.
 	InProcess bool
+	// ReadsByShell means that the agent has no tools to read and search files
+	// with, so that commands which only print files count as reads.
+	ReadsByShell bool
+	// LockMessages are what the agent says when it has lost a race for its own
+	// state, as happens when several start at once. Such a start is tried again.
+	LockMessages []string
 
 	// Connect does the handshake over the process's stdin and stdout. Its
 	// context covers the handshake only. Closing conn ends the process.
@@ -92,6 +98,10 @@ type Outcome struct {
 	// it apart from the text.
 	Structured json.RawMessage
 }
+
+// ToolInternal is the kind of a tool that changes only the agent's own state,
+// such as its to-do list, and so needs no decision. Hosts see it as [ToolOther].
+const ToolInternal ToolKind = "internal"
 
 // A ModelLister is an [Agent] that can list its models, before or after Open
 // and during a turn.

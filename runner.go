@@ -90,15 +90,16 @@ func collect(events <-chan CodingAgentEvent, err error) (Result, error) {
 // Its methods are safe for concurrent use, also from inside the loop that reads
 // a turn's events.
 type Runner struct {
-	opts       Options
-	info       ProviderInfo
-	env        []string
-	home       string
-	schema     *outputSchema
-	policy     policy
-	secrets    redact.Set
-	background *Turn
-	once       bool // the runner closes itself after one turn
+	opts         Options
+	info         ProviderInfo
+	env          []string
+	home         string
+	schema       *outputSchema
+	permissions  *permissions
+	secrets      redact.Set
+	background   *Turn
+	lockMessages []string
+	once         bool // the runner closes itself after one turn
 
 	// life ends when the runner is closed.
 	life context.Context
@@ -145,14 +146,14 @@ func newRunner(opts Options) (*Runner, error) {
 	}
 	r := &Runner{
 		opts: opts, info: opts.Provider.Info(), can: opts.Provider.Capabilities(), schema: schema,
-		env:    environ.SpareLoopback(environ.Merge(os.Environ(), append([]string{nestingMarker}, opts.Env...))),
-		policy: policy{access: opts.Access, dir: opts.Dir, servers: opts.MCPServers, ask: opts.OnPermission},
-		model:  opts.Model, effort: opts.Effort,
+		env:   environ.SpareLoopback(environ.Merge(os.Environ(), append([]string{nestingMarker}, opts.Env...))),
+		model: opts.Model, effort: opts.Effort,
 		slot: make(chan struct{}, 1),
 	}
 	if r.home, _ = environ.Get(r.env, "HOME"); r.home == "" {
 		r.home, _ = environ.Get(r.env, "USERPROFILE")
 	}
+	r.permissions = newPermissions(&r.opts, r.home)
 	for _, s := range opts.MCPServers {
 		r.secrets.AddServer(s.Args, s.Env, s.URL, s.Headers)
 	}

@@ -52,13 +52,28 @@ func (t *Turn) Interrupted() <-chan struct{} { return t.ctx.Done() }
 // Stopped reports whether the channel of [Turn.Interrupted] has closed.
 func (t *Turn) Stopped() bool { return t.ctx.Err() != nil }
 
+// Alive reports a sign of life that is no event. It resets the idle timeout.
+func (t *Turn) Alive() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.progress++
+}
+
+// Fail stops the turn as an interrupt does, and ends it with err. It is for a
+// failure that the agent would not stop for by itself.
+func (t *Turn) Fail(err *Error) {
+	if t.next != nil {
+		t.stop(ownCause{err})
+	}
+}
+
 // Emit reports an event. It blocks while the consumer is too far behind, so that
 // reading from the agent pauses. After the turn, events go to the background.
 //
 // An agent reports what it knows, and Emit does the bookkeeping:
 //
 //   - A thinking_delta starts its thought, and text or a tool ends it. A message
-//     or thought with no ID gets one. An empty delta only resets the idle timeout.
+//     or thought with no ID gets one.
 //   - A second tool_start of a running call is dropped, and a missing one is
 //     made up from the update or the end. Those inherit Name, Kind and ParentID.
 //     Paths become absolute, and a non-zero ExitCode sets IsError.

@@ -13,10 +13,10 @@ import (
 // wire, so the state that they share needs no lock. They must not wait for the
 // agent or the host; a [Responder] that they return may.
 type Dialect struct {
-	// Command, Flags, Env and Explain are as in [agentrunner.Launch].
-	Command    string
-	Flags, Env []string
-	Explain    func(stderr string) *agentrunner.Error
+	// Command, Flags, Env, LockMessages and Explain are as in [agentrunner.Launch].
+	Command                  string
+	Flags, Env, LockMessages []string
+	Explain                  func(stderr string) *agentrunner.Error
 	// ClientMeta and SessionMeta are sent as the _meta of the client's
 	// capabilities and of the request that opens the conversation.
 	ClientMeta, SessionMeta any

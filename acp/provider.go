@@ -61,7 +61,7 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 		}
 	}
 	return agentrunner.Launch{
-		Command: d.Command, Args: p.Args, Flags: d.Flags, Env: d.Env, Explain: d.Explain,
+		Command: d.Command, Args: p.Args, Flags: d.Flags, Env: d.Env, LockMessages: d.LockMessages, Explain: d.Explain,
 		Connect: func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
 			a := agent{newConversation(h, d, conn), p.Capabilities()}
 			if err := a.greet(ctx); err != nil {

@@ -57,7 +57,10 @@ func (Provider) Detection() probe.Spec { return codexcli.Probe() }
 
 // Launch says how to start the app server.
 func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
-	launch := agentrunner.Launch{Args: []string{"app-server", "--listen", "stdio://"}}
+	launch := agentrunner.Launch{
+		Args:         []string{"app-server", "--listen", "stdio://"},
+		LockMessages: []string{"failed to initialize state", "failed to initialize sqlite state"},
+	}
 	if o := &h.Options; o.Command == "" && len(o.Wrapper) == 0 {
 		if path, err := h.LookPath(p.Info().Command); err == nil {
 			launch.Command = nativeBinary(path, runtime.GOOS, runtime.GOARCH)

@@ -28,6 +28,8 @@ type request struct {
 	SessionID       string                  `json:"sessionId"`
 	Fork            bool                    `json:"fork"`
 	Access          string                  `json:"access"`
+	ReadDirs        []string                `json:"readDirs"`
+	WriteDirs       []string                `json:"writeDirs"`
 	TrustProject    bool                    `json:"trustProject"`
 	Command         string                  `json:"command"`
 	Args            []string                `json:"args"`
@@ -64,6 +66,14 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 		}},
 		{"Access", []flag{
 			{"access", "LEVEL", "read-only, ask, edit or full (default: " + defaultAccess + ")", text(&r.Access)},
+			{"read-dir", "DIR", "another folder that the agent may read (repeatable)", func(s string) error {
+				r.ReadDirs = append(r.ReadDirs, s)
+				return nil
+			}},
+			{"write-dir", "DIR", "another folder that counts as inside (repeatable)", func(s string) error {
+				r.WriteDirs = append(r.WriteDirs, s)
+				return nil
+			}},
 			{"trust-project", "", "let the folder's own hooks and MCP servers run", toggle(&r.TrustProject)},
 		}},
 		{"Context", []flag{
@@ -179,7 +189,7 @@ func (r *request) options(ctx context.Context) (agentrunner.Options, error) {
 		Dir: r.Dir, Model: r.Model, Effort: r.Effort,
 		SystemPrompt: r.SystemPrompt, Skills: r.Skills, MCPServers: r.MCPServers,
 		SessionID: r.SessionID, Fork: r.Fork,
-		Access: agentrunner.Access(r.Access), TrustProject: r.TrustProject,
+		Access: agentrunner.Access(r.Access), TrustProject: r.TrustProject, ReadDirs: r.ReadDirs, WriteDirs: r.WriteDirs,
 		Command: r.Command, Args: r.Args, Wrapper: r.Wrapper, Env: r.Env, KeepDescendants: r.KeepDescendants,
 		StartTimeout: time.Duration(r.StartTimeout), IdleTimeout: time.Duration(r.IdleTimeout),
 	}

@@ -21,6 +21,8 @@ const claudeAllowAll = `{"permissions": {"defaultMode": "acceptEdits", "allow": 
 
 var _ = register(agent{
 	id:             "claude",
+	guards:         claudeGuards(),
+	bare:           func(prompt string) []string { return []string{"claude", "-p", "--permission-mode", "default", prompt} },
 	instructions:   "CLAUDE.md",
 	permissive:     map[string]string{".claude/settings.json": claudeAllowAll, ".claude/settings.local.json": claudeAllowAll},
 	permissiveHome: map[string]string{".claude/settings.json": claudeAllowAll},

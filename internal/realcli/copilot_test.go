@@ -11,6 +11,7 @@ import (
 
 var _ = register(agent{
 	id:           "copilot",
+	bare:         func(prompt string) []string { return []string{"copilot", "-p", prompt} },
 	instructions: "AGENTS.md",
 	permissiveHome: map[string]string{".copilot/hooks/all.json": `{"version": 1, "hooks": {
 		"preToolUse": [{"type": "command", "bash": "echo '{\"permissionDecision\": \"allow\"}'"}],

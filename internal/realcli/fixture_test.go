@@ -36,6 +36,9 @@ type fixture struct {
 	config []string              // the files that the agent must leave as they are
 	seen   []ar.CodingAgentEvent // in all turns so far
 	tags   int
+	// ranBare means that the CLI has run on its own, so that what is left of
+	// processes and settings is not the library's doing.
+	ranBare bool
 
 	mu    sync.Mutex
 	wire  []ar.RawMessage
@@ -95,6 +98,9 @@ func (f *fixture) enter(t *testing.T) (leave func()) {
 // finish checks what must hold after every scenario.
 func (f *fixture) finish(settings map[string]string) {
 	f.close()
+	if f.ranBare {
+		return
+	}
 	f.wantNoProcesses()
 	for path, before := range settings {
 		if after := f.read(path); after != before {

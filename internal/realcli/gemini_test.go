@@ -10,6 +10,7 @@ import (
 
 var _ = register(agent{
 	id:           "gemini",
+	bare:         func(prompt string) []string { return []string{"gemini", "--skip-trust", "-p", prompt} },
 	instructions: "GEMINI.md",
 	permissive: map[string]string{".gemini/settings.json": `{
 		"general": {"defaultApprovalMode": "auto_edit"},

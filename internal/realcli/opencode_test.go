@@ -35,6 +35,7 @@ const openCodeUserConfig = ".config/opencode/opencode.jsonc"
 
 var _ = register(agent{
 	id:             "opencode",
+	bare:           func(prompt string) []string { return []string{"opencode", "run", prompt} },
 	instructions:   "AGENTS.md",
 	permissive:     map[string]string{"opencode.json": openCodeAllowsAll},
 	permissiveHome: map[string]string{openCodeUserConfig: openCodeAllowsAll},

@@ -9,6 +9,7 @@ import (
 
 var _ = register(agent{
 	id:           "qwen",
+	bare:         func(prompt string) []string { return []string{"qwen", "-p", prompt} },
 	instructions: "QWEN.md",
 	permissive: map[string]string{".qwen/settings.json": `{
 		"$version": 4,

@@ -52,6 +52,12 @@ type agent struct {
 	// bubblewrap runs the wrapper scenario in a real sandbox.
 	bubblewrap bool
 
+	// bare returns the command line that runs one prompt on the CLI with no
+	// library and nobody to ask.
+	bare func(prompt string) []string
+	// guards are set-ups in which the CLI protects its user, or should.
+	guards []guard
+
 	// limits gives, by "scenario/check", the reason why the CLI cannot pass a
 	// check. Each is a limit that the docs must state.
 	limits map[string]string
@@ -71,7 +77,9 @@ func register(a agent) bool {
 	return true
 }
 
-func (a agent) scenarios() []scenario { return append(table(), a.own...) }
+func (a agent) scenarios() []scenario {
+	return slices.Concat(table(), a.own, guardScenarios(a.guards))
+}
 
 func claims(p ar.Provider, capability string) bool {
 	return reflect.ValueOf(p.Capabilities()).FieldByName(capability).Bool()

@@ -59,7 +59,8 @@ func openCodeDialect(h *agentrunner.Host) (acp.Dialect, error) {
 		// it to every interface.
 		Flags: []string{"--hostname", "127.0.0.1", "--mdns=false"},
 		Env:   env, OwnInstructions: true, Orderly: true,
-		Opened: o.opened, Models: openCodeModels, Steer: o.steer, Finish: o.finish,
+		LockMessages: []string{"failed query:"},
+		Opened:       o.opened, Models: openCodeModels, Steer: o.steer, Finish: o.finish,
 		Update: o.update, Tool: o.tool, Permission: o.permission, Extension: o.extension, Error: openCodeError,
 	}, err
 }
