@@ -4,13 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-	"sync"
-
-	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
 // Access is what an agent may do. It means the same on every provider. It is a
@@ -89,27 +82,22 @@ func (t *Turn) Permit(ctx context.Context, req PermissionRequest) Decision {
 
 	policy := t.runner.permissions
 	var d Decision
-	switch {
+	switch outcome, reason := policy.judge(req); {
 	case t.ctx.Err() != nil:
 		d.Reason = "the turn was stopped"
-	case policy.allows(req) && req.Rule == "" && !req.LeavesSandbox:
+	case outcome == outcomeAllow:
 		return Decision{Allow: true}
-	case policy.access == AccessReadOnly && !policy.allows(req):
-		d.Reason = "access is read-only"
-	case policy.remembers(req):
-		d = Decision{Allow: true, Reason: "allowed earlier for this runner"}
-	case policy.ask == nil:
-		d.Reason = fmt.Sprintf("access is %s, and there is nobody to ask", policy.access)
+	case outcome != outcomeAsk:
+		d = Decision{Allow: outcome == outcomeRemembered, Reason: reason}
 	default:
 		t.record(req.start())
-		req.Kind = req.start().Kind
 		var err error
-		if d, err = consult(ctx, t, policy.ask, req); err != nil {
+		if d, err = consult(ctx, t, policy.ask, policy.forHost(req)); err != nil {
 			d = Decision{Reason: err.Error()}
 		} else if !d.Allow {
 			d.Reason = cmp.Or(d.Reason, "denied by the user")
 		} else if d.Remember {
-			policy.remembered.Store(req.likeness(), true)
+			policy.remember(req)
 		}
 	}
 	verdict := req.start() // so that it can start a call that the agent never announced
@@ -124,17 +112,15 @@ func (t *Turn) Allows(req PermissionRequest) bool {
 	t.mu.Lock()
 	req = t.seq.describe(req)
 	t.mu.Unlock()
-	return t.runner.permissions.allows(req)
+	outcome, _ := t.runner.permissions.judge(req)
+	return outcome == outcomeAllow
 }
 
 // AllowReads makes files and folders of the agent's own readable at every access
 // level, such as those that hold its plans or a command's long output. It may be
 // called at any time.
 func (h *Host) AllowReads(paths ...string) {
-	p := h.runner.permissions
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.agentFiles = append(p.agentFiles, paths...)
+	h.runner.permissions.allowReads(paths)
 }
 
 // start returns the tool_start event of the call that req is about.
@@ -146,74 +132,4 @@ func (req PermissionRequest) start() CodingAgentEvent {
 		Type: EventToolStart, ID: req.ID, ParentID: req.ParentID, Name: req.Name, Kind: req.Kind,
 		Title: req.Title, Input: req.Input, Command: req.Command, Paths: req.Paths,
 	}
-}
-
-// likeness is equal for the requests that one remembered decision covers.
-func (req PermissionRequest) likeness() string {
-	switch {
-	case req.Kind == ToolExecute && req.Command != "":
-		return fmt.Sprintf("execute %q %q", req.Command, req.Paths)
-	case req.Kind == ToolEdit && len(req.Paths) > 0:
-		return fmt.Sprintf("edit %q", req.Paths)
-	case req.Kind == ToolMCP:
-		return fmt.Sprintf("mcp %q %q", req.Server, req.Name)
-	}
-	return fmt.Sprintf("%s %q %q %s", req.Kind, req.Name, req.Title, req.Input)
-}
-
-// permissions are one runner's access level and what its host has allowed.
-type permissions struct {
-	access     Access
-	dir        string
-	servers    []MCPServer
-	ask        func(context.Context, PermissionRequest) (Decision, error)
-	remembered sync.Map // of likenesses
-
-	mu           sync.Mutex // guards the fields below
-	agentFiles   []string
-	privateDir   string
-	readsByShell bool
-}
-
-func newPermissions(o *Options, _ string) *permissions {
-	return &permissions{access: o.Access, dir: o.Dir, servers: o.MCPServers, ask: o.OnPermission}
-}
-
-// setProcess tells p of the process whose calls it decides from now on.
-func (p *permissions) setProcess(privateDir string, readsByShell bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.privateDir, p.readsByShell = privateDir, readsByShell
-}
-
-// allows reports whether req may run without anyone being asked.
-func (p *permissions) allows(req PermissionRequest) bool {
-	if p.access == AccessFull {
-		return true
-	}
-	switch req.Kind {
-	case ToolRead, ToolSearch, ToolTask, ToolInternal:
-		return true
-	case ToolMCP:
-		return slices.ContainsFunc(p.servers, func(s MCPServer) bool { return s.Name == req.Server && !s.Ask })
-	case ToolEdit:
-		return p.access == AccessEdit && len(req.Paths) > 0 && !slices.ContainsFunc(req.Paths, p.protects)
-	}
-	return false
-}
-
-// runnable matches the places where Git and the agents look for hooks, plugins
-// and servers to run, so that an edit there is a command. It has every agent's,
-// since the user may open the project with any of them.
-var runnable = regexp.MustCompile(`(?i)/(?:\.(?:git|claude|codex|copilot|cursor|gemini|opencode|pi|qwen|claude\.json|mcp\.json)|opencode\.jsonc?|\.github/(?:copilot|extensions|hooks|lsp\.json|mcp\.json))/`)
-
-// protects reports whether an edit of path needs a decision under AccessEdit.
-func (p *permissions) protects(path string) bool {
-	elements, inside := paths.Within(p.dir, path)
-	return !inside || runnable.MatchString("/"+strings.Join(elements, "/")+"/")
-}
-
-func (p *permissions) remembers(req PermissionRequest) bool {
-	_, ok := p.remembered.Load(req.likeness())
-	return ok
 }
