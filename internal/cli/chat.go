@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -36,7 +37,7 @@ anything. From a pipe it takes one line per turn, and nobody is asked.`,
 		return err
 	}
 	if resume {
-		if err := c.request.recall(); err != nil {
+		if err := c.request.continueLatest(); err != nil {
 			return err
 		}
 	}
@@ -47,7 +48,7 @@ anything. From a pipe it takes one line per turn, and nobody is asked.`,
 		return err
 	}
 	defer c.close()
-	if isTerminal(a.stdin) {
+	if term.IsTerminal(a.stdin) {
 		for _, display := range []*stream{a.stdout, a.stderr} {
 			if display.capable {
 				return a.chatInTerminal(ctx, c, display)
@@ -69,8 +70,8 @@ func resolveDir(path string) (string, error) {
 	return dir, nil
 }
 
-// recall points the request at its folder's latest conversation.
-func (r *request) recall() error {
+// continueLatest points the request at its folder's latest conversation.
+func (r *request) continueLatest() error {
 	if r.SessionID != "" {
 		return invalid("give --continue or --resume, not both")
 	}
@@ -143,7 +144,8 @@ func (c *conversation) observe(e agentrunner.CodingAgentEvent) {
 		// and a failed start must not displace the last good one.
 		c.save()
 	case agentrunner.EventDone, agentrunner.EventError:
-		if c.turns++; e.Usage != nil {
+		c.turns++
+		if e.Usage != nil {
 			c.usage = c.usage.Add(*e.Usage)
 		}
 	}
@@ -170,7 +172,7 @@ func (a *app) chatFromPipe(ctx context.Context, c *conversation) error {
 	input := bufio.NewScanner(transform.NewReader(a.stdin, textDecoder()))
 	input.Buffer(nil, maxInput+len("\r\n"))
 	for n := 1; ; n++ {
-		line, err := await(ctx, func() (string, error) {
+		line, err := unlessCanceled(ctx, func() (string, error) {
 			if !input.Scan() {
 				return "", cmp.Or(input.Err(), io.EOF)
 			}
@@ -188,14 +190,15 @@ func (a *app) chatFromPipe(ctx context.Context, c *conversation) error {
 			if err != nil {
 				return err
 			}
-			a.stderr.print(plain, reply+"\n")
-		case !blank(line):
-			turn, cancel := c.request.limit(ctx)
+			a.stderr.Print(term.Plain, reply+"\n")
+		case !isBlank(line):
+			turn, cancel := c.request.withTimeout(ctx)
 			err := output(func(e agentrunner.CodingAgentEvent) {
 				c.observe(e)
 				show(e)
 			}).turn(c.send(turn, line))
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				return err
 			}
 		}

@@ -105,7 +105,7 @@ func (c *conversation) changeModel(ctx context.Context, words []string) (string,
 	c.opts.Model, c.model = words[0], words[0]
 	if len(words) == 2 {
 		if err := c.runner.SetEffort(ctx, words[1]); err != nil {
-			return "", invalid("the model is now %s, but its effort is unchanged: %s", words[0], typed(err).Message)
+			return "", invalid("the model is now %s, but its effort is unchanged: %s", words[0], asError(err).Message)
 		}
 		c.opts.Effort = words[1]
 	}

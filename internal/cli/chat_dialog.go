@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 // A dialog is one line that the agent needs from the user. It takes Enter, so
@@ -34,7 +35,7 @@ func (t *terminalChat) prompt(ctx context.Context, d dialog) (string, error) {
 	d.ctx, d.cancel = context.WithCancel(ctx)
 	defer d.cancel()
 	d.asked, d.answer = time.Now(), make(chan string, 1)
-	offer(ctx, t.asks, &d)
+	sendUnlessDone(ctx, t.asks, &d)
 	select {
 	case line := <-d.answer:
 		return line, nil
@@ -51,17 +52,19 @@ func (t *terminalChat) dialog() *dialog {
 	return nil
 }
 
-// presentDialog drops the withdrawn dialogs, and draws the first of the rest.
-func (t *terminalChat) presentDialog() {
+// showNextDialog drops the withdrawn dialogs, and draws the first of the rest.
+func (t *terminalChat) showNextDialog() {
 	if d := t.dialog(); d != nil && d.ctx.Err() != nil {
-		t.editor.take() // half an answer must not go to another question, or be revealed
+		t.editor.Take() // half an answer must not go to another question, or be revealed
 	}
 	t.dialogs = slices.DeleteFunc(t.dialogs, func(d *dialog) bool { return d.ctx.Err() != nil })
 	if len(t.dialogs) == 0 {
 		return
 	}
 	// A request can overtake the events that lead up to it: give them a moment.
-	if d := t.dialogs[0]; !d.shown && (t.view.tools[d.tool] != nil || time.Since(d.asked) > frameTime) {
+	d := t.dialogs[0]
+	caughtUp := t.view.tools[d.tool] != nil || time.Since(d.asked) > frameTime
+	if !d.shown && caughtUp {
 		d.shown = true
 		d.draw(t.view)
 	}
@@ -70,10 +73,11 @@ func (t *terminalChat) presentDialog() {
 // answerDialog reports whether a dialog took the line.
 func (t *terminalChat) answerDialog(line string) bool {
 	d := t.dialog()
-	if name, _ := parseCommand(line); d == nil || name != "" && !d.secret {
+	name, _ := parseCommand(line)
+	if isCommand := name != ""; d == nil || isCommand && !d.secret {
 		return false
 	}
-	if blank(line) && !d.optional {
+	if isBlank(line) && !d.optional {
 		return true
 	}
 	d.answer <- line
@@ -81,7 +85,7 @@ func (t *terminalChat) answerDialog(line string) bool {
 	if d.secret {
 		line = "(hidden)"
 	}
-	t.view.line(cyan, "  ? "+line)
+	t.view.line(term.Cyan, "  ? "+line)
 	return true
 }
 
@@ -121,26 +125,22 @@ func (v *view) permission(req agentrunner.PermissionRequest) {
 	v.focus(t)
 
 	title := v.title(call)
-	whole := title == reveal(clip(oneLine(title), maxLineLength))
-	details, question := "", "Allow this?"
-	switch {
-	case req.Command != "":
-		if question = "Run this command?"; !whole {
-			details = req.Command
-		}
-	case len(req.Diffs) > 0:
-		if question = "Make this change?"; !whole {
-			details = strings.Join(req.Paths, "\n")
-		}
-	default:
-		details = strings.TrimSpace(strings.Join(req.Paths, "\n") + "\n" + string(req.Input))
+	titleSaysAll := title == term.EscapeInvisible(clip(oneLine(title), maxLineLength))
+	details, question := strings.Join(req.Paths, "\n"), "Make this change?"
+	if req.Command != "" {
+		details, question = req.Command, "Run this command?"
 	}
-	for line := range strings.Lines(reveal(details)) {
-		v.line(plain, t.indent+"  │ "+strings.TrimSuffix(line, "\n"))
+	if req.Command == "" && len(req.Diffs) == 0 {
+		details, question = strings.TrimSpace(details+"\n"+string(req.Input)), "Allow this?"
+	} else if titleSaysAll {
+		details = ""
+	}
+	for line := range strings.Lines(term.EscapeInvisible(details)) {
+		v.line(term.Plain, t.indent+"  │ "+strings.TrimSuffix(line, "\n"))
 	}
 	v.diffs(t.indent, req.Diffs, math.MaxInt)
 	t.previewed = len(req.Diffs) > 0
-	v.line(yellow, t.indent+"  "+question+" [y/a/n]")
+	v.line(term.Yellow, t.indent+"  "+question+" [y/a/n]")
 }
 
 func (t *terminalChat) askQuestion(ctx context.Context, req agentrunner.QuestionRequest) (agentrunner.Answer, error) {
@@ -180,7 +180,8 @@ func (t *terminalChat) askQuestion(ctx context.Context, req agentrunner.Question
 		if err != nil {
 			return agentrunner.Answer{}, err
 		}
-		if intro = ""; !blank(line) {
+		intro = ""
+		if !isBlank(line) {
 			values[q.ID] = choose(q, line)
 		}
 	}
@@ -192,11 +193,11 @@ func (t *terminalChat) askQuestion(ctx context.Context, req agentrunner.Question
 
 func (v *view) question(intro string, q agentrunner.Question) {
 	if intro != "" {
-		v.note(plain, intro)
+		v.note(term.Plain, intro)
 	}
-	v.note(yellow, q.Text)
+	v.note(term.Yellow, q.Text)
 	for i, choice := range q.Choices {
-		v.line(plain, fmt.Sprintf("  %d. %s", i+1, join(choice.Label, choice.Description)))
+		v.line(term.Plain, fmt.Sprintf("  %d. %s", i+1, join(choice.Label, choice.Description)))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 const greeting = "Ctrl-C stops a turn, or leaves."
@@ -47,14 +48,14 @@ func TestTerminalGetsNoControlCharacters(t *testing.T) {
 	wants := []string{"thought " + controlsEscaped, `title \x1b]0;title\x07`, "output " + controlsEscaped, "text " + controlsEscaped}
 	wantText(t, "run's screen", s.open(s.fake("run", "!controls", "--then", "!fail")...).exits(1), wants...)
 	wantText(t, "the records", s.open(s.fake("run", "--json", "!controls")...).exits(0), `\u007f\u009b`)
-	wantText(t, "chat's screen", s.openChat().press("!controls\r").see("done in").idle().press(keyCtrlD).exits(0), wants...)
+	wantText(t, "chat's screen", s.openChat().press("!controls\r").see("done in").idle().press(term.KeyCtrlD).exits(0), wants...)
 }
 
 func TestChatLeavesOnlyTheConversationOnScreen(t *testing.T) {
 	s := newShell(t)
 	long := strings.Repeat("seven77 ", 11) + "end"
 	chat := s.openChat().press("!work\r").see("done in").idle().press(long + "\r").see("done in").idle()
-	screen := chat.press(keyCtrlC).exits(0)
+	screen := chat.press(term.KeyCtrlC).exits(0)
 	want := `
 › !work
 
@@ -94,7 +95,7 @@ func TestChatApprovals(t *testing.T) {
 
 	ask().press("\rn\r").see("not allowed: denied by the user", "I may not.", "done in").idle()
 	ask().press("yes, but elsewhere\r").see("not allowed: yes, but elsewhere", "done in").idle()
-	ask().press("y" + keyCtrlC).see("stopped after").idle()
+	ask().press("y" + term.KeyCtrlC).see("stopped after").idle()
 	if s.read("note.txt") != "" {
 		t.Fatal("the file was written without a yes")
 	}
@@ -111,20 +112,20 @@ func TestChatCtrlCThenContinue(t *testing.T) {
 	chat := s.openChat().press("one\r").see("heard one", "done in").idle()
 	pid := string(must(os.ReadFile(filepath.Join(s.home, fakePID))))
 	chat.press("!hang\r").see("hanging on").press("dropped\r").find("1 line queued")
-	chat.press(keyCtrlC).see("not sent: dropped", "stopped after").idle()
+	chat.press(term.KeyCtrlC).see("not sent: dropped", "stopped after").idle()
 	chat.press("!hang\r").see("hanging on").press("/cancel\r").see("stopped after").idle()
 	chat.press("two\r").see("heard two", "done in").idle()
 	if now := string(must(os.ReadFile(filepath.Join(s.home, fakePID)))); now != pid {
 		t.Error("Ctrl-C restarted the agent")
 	}
-	chat.press("half a line" + keyCtrlC + keyCtrlC).exits(0)
+	chat.press("half a line" + term.KeyCtrlC + term.KeyCtrlC).exits(0)
 
-	s.openChat("--continue").press("!recall\r").see("earlier: one two\n").idle().press(keyCtrlD).exits(0)
+	s.openChat("--continue").press("!recall\r").see("earlier: one two\n").idle().press(term.KeyCtrlD).exits(0)
 }
 
 func TestChatQueuesForAnAgentThatCannotBeSteered(t *testing.T) {
 	s := newShell(t)
-	s.open(s.fake("chat")...).see(greeting).press("one\rtwo\r/session\r").see("heard one", "heard two", "done in").idle().press(keyCtrlD).exits(0)
+	s.open(s.fake("chat")...).see(greeting).press("one\rtwo\r/session\r").see("heard one", "heard two", "done in").idle().press(term.KeyCtrlD).exits(0)
 }
 
 func TestChatEditing(t *testing.T) {
@@ -132,7 +133,7 @@ func TestChatEditing(t *testing.T) {
 	chat := s.openChat()
 	chat.press("wrld\x1b[D\x1b[D\x1b[Do\x01héllo \r").see("heard héllo world\n", "done in").idle()
 	chat.press("\x1b[A\x17again\r").see("heard héllo again\n", "done in").idle()
-	chat.press(pasteStart+"pasted\r/exit"+pasteEnd+"\r").see("heard pasted\n/exit\n", "done in").idle()
+	chat.press(term.PasteStart+"pasted\r/exit"+term.PasteEnd+"\r").see("heard pasted\n/exit\n", "done in").idle()
 	long := strings.Repeat("0123456789", 1000)
 	chat.press(long + "\r").see("done in").idle().press("/ex\t\r")
 	for _, row := range lines(chat.exits(0)) {
@@ -149,7 +150,7 @@ func TestChatOutlivesFailures(t *testing.T) {
 	chat.press("!crash\r").see("✗ ", "out of luck").idle()
 	chat.press("/cwd nowhere\r").see("there is no folder").idle()
 	chat.press("/exti\r").see("no such command").idle()
-	chat.press("!recall\r").see("earlier: one\n").idle().press(keyCtrlD).exits(0)
+	chat.press("!recall\r").see("earlier: one\n").idle().press(term.KeyCtrlD).exits(0)
 
 	wantText(t, "the screen", s.open("chat", "--provider", "codex").exits(4), "install it with")
 }
@@ -158,7 +159,7 @@ func TestChatCtrlCWhileTheAgentStarts(t *testing.T) {
 	s := newShell(t)
 	chat := s.open(s.fake("chat", "--arg", "mute")...)
 	chat.find("starting ACP agent")
-	wantText(t, "the screen", chat.press(keyCtrlC).exits(130), "stopped while starting")
+	wantText(t, "the screen", chat.press(term.KeyCtrlC).exits(130), "stopped while starting")
 }
 
 func TestChatEndsOnSIGTERM(t *testing.T) {
@@ -174,7 +175,7 @@ func TestChatRecordsBesideATerminal(t *testing.T) {
 	var records bytes.Buffer
 	cmd := s.command(s.fake("chat", "--json")...)
 	cmd.Stdout = &records
-	s.attach(cmd).see(greeting).press("!write\r").see("Make this change?").press("y\r").see("done in").idle().press(keyCtrlD).exits(0)
+	s.attach(cmd).see(greeting).press("!write\r").see("Make this change?").press("y\r").see("done in").idle().press(term.KeyCtrlD).exits(0)
 	if got := ofType(outcome{T: t, stdout: records.String()}.events(), ar.EventPermission); len(got) != 1 || !*got[0].Allowed {
 		t.Errorf("the permission records are %+v", got)
 	}

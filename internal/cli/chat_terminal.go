@@ -11,23 +11,22 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 const frameTime = 100 * time.Millisecond
 
-// mistyped matches a line that is meant as a command.
-var mistyped = regexp.MustCompile(`^/[A-Za-z]+\s*$`)
+// looksLikeCommand matches a line that is meant as a command.
+var looksLikeCommand = regexp.MustCompile(`^/[A-Za-z]+\s*$`)
 
 // A terminalChat is a chat with a person. One goroutine runs its loop and owns
 // all of it; the conversation is lent to a job while that runs.
 type terminalChat struct {
 	*conversation
-	screen *screen
+	screen *term.Screen
 	view   *view
-	editor editor
+	editor term.Editor
 	show   output
 
 	// events is the running turn, and job the running command. Only one of them
@@ -41,20 +40,17 @@ type terminalChat struct {
 	queued  []string  // lines that wait for the turn or the job
 	dialogs []*dialog // what the agent waits for; the user answers the first
 	asks    chan *dialog
-	left    bool
+	leaving bool
 	failure error
 }
 
 func (a *app) chatInTerminal(ctx context.Context, c *conversation, display *stream) error {
-	cooked, err := term.MakeRaw(int(a.stdin.Fd()))
+	restore, err := term.MakeRaw(a.stdin, display)
 	if err != nil {
-		return fmt.Errorf("cannot take over the terminal: %w", err)
+		return err
 	}
-	defer func() { _ = term.Restore(int(a.stdin.Fd()), cooked) }()
-	fmt.Fprint(display, "\x1b[?2004h") // a paste is then one key, not many lines
-	defer fmt.Fprint(display, "\x1b[?2004l")
-
-	s := newScreen(display)
+	defer restore()
+	s := term.NewScreen(display, display.file, display.color)
 	t := &terminalChat{conversation: c, screen: s, view: newView(s, s), asks: make(chan *dialog)}
 	t.view.dir = c.opts.Dir
 	t.show = func(e agentrunner.CodingAgentEvent) {
@@ -71,32 +67,32 @@ func (a *app) chatInTerminal(ctx context.Context, c *conversation, display *stre
 			t.view.show(e)
 		}
 		if e.Structured != nil {
-			t.view.note(plain, string(e.Structured))
+			t.view.note(term.Plain, string(e.Structured))
 		}
 	}
-	c.warn = func(message string) { t.view.note(yellow, "! "+message) }
+	c.warn = func(message string) { t.view.note(term.Yellow, "! "+message) }
 	t.loop(ctx, a.stdin)
 	t.view.endLine()
 	if t.failure == nil && c.turns > 0 && c.runner.Capabilities().Resume {
-		t.view.note(dim, `"agentrunner chat --continue" in this folder reopens the conversation.`)
+		t.view.note(term.Dim, `"agentrunner chat --continue" in this folder reopens the conversation.`)
 	}
-	s.draw(nil)
+	s.Draw(nil)
 	return t.failure
 }
 
 func (t *terminalChat) loop(ctx context.Context, keyboard io.Reader) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	keys, background := make(chan key, 1024), make(chan agentrunner.CodingAgentEvent)
+	keys, background := make(chan term.Key, 1024), make(chan agentrunner.CodingAgentEvent)
 	go func() {
 		defer close(keys)
 		for in := bufio.NewReader(keyboard); ; {
-			if k, err := readKey(in); err != nil || !offer(ctx, keys, k) {
+			if k, err := term.ReadKey(in); err != nil || !sendUnlessDone(ctx, keys, k) {
 				return
 			}
 		}
 	}()
-	t.opts.OnBackground = func(e agentrunner.CodingAgentEvent) { offer(ctx, background, e) }
+	t.opts.OnBackground = func(e agentrunner.CodingAgentEvent) { sendUnlessDone(ctx, background, e) }
 	t.opts.OnPermission, t.opts.OnQuestion = t.askPermission, t.askQuestion
 	if t.opts.Access == "" {
 		t.opts.Access = agentrunner.AccessReadOnly
@@ -104,14 +100,14 @@ func (t *terminalChat) loop(ctx context.Context, keyboard io.Reader) {
 			t.opts.Access = agentrunner.AccessAsk
 		}
 	}
-	t.start(ctx)
+	t.startAgent(ctx)
 
 	ticker := time.NewTicker(frameTime)
 	defer ticker.Stop()
-	for ended := ctx.Done(); !t.left || t.busy(); {
-		t.presentDialog()
+	for ended := ctx.Done(); !t.leaving || t.busy(); {
+		t.showNextDialog()
 		if len(keys) == 0 {
-			t.screen.draw(t.footer())
+			t.screen.Draw(t.footer())
 		}
 		var frame <-chan time.Time
 		if t.busy() || len(t.dialogs) > 0 {
@@ -148,8 +144,8 @@ func (t *terminalChat) loop(ctx context.Context, keyboard io.Reader) {
 	}
 }
 
-// offer sends v, unless ctx ends first.
-func offer[T any](ctx context.Context, to chan<- T, v T) bool {
+// sendUnlessDone sends v, unless ctx ends first.
+func sendUnlessDone[T any](ctx context.Context, to chan<- T, v T) bool {
 	select {
 	case to <- v:
 		return true
@@ -160,8 +156,8 @@ func offer[T any](ctx context.Context, to chan<- T, v T) bool {
 
 func (t *terminalChat) busy() bool { return t.events != nil || t.job != nil }
 
-// work runs slow work beside the loop, which then calls what the work returns.
-func (t *terminalChat) work(ctx context.Context, doing string, work func(context.Context) func()) {
+// startJob runs slow work beside the loop, which then calls what the work returns.
+func (t *terminalChat) startJob(ctx context.Context, doing string, work func(context.Context) func()) {
 	job := make(chan func(), 1)
 	ctx, cancel := context.WithCancelCause(ctx)
 	t.stop = func() { cancel(agentrunner.Errorf(agentrunner.ErrCanceled, "stopped while %s", doing)) }
@@ -169,83 +165,85 @@ func (t *terminalChat) work(ctx context.Context, doing string, work func(context
 	go func() { job <- work(ctx) }()
 }
 
-func (t *terminalChat) start(ctx context.Context) {
-	t.work(ctx, "starting "+t.opts.Provider.Info().Name, func(ctx context.Context) func() {
+func (t *terminalChat) startAgent(ctx context.Context) {
+	t.startJob(ctx, "starting "+t.opts.Provider.Info().Name, func(ctx context.Context) func() {
 		err := t.open(ctx, t.opts)
 		return func() {
 			if err != nil {
-				if t.failure == nil && !t.left {
+				if t.failure == nil && !t.leaving {
 					t.failure = err
 				}
 				t.leave()
 				return
 			}
-			t.view.note(bold, join(t.opts.Provider.Info().Name, t.opts.Model, "access: "+string(t.access()), t.opts.Dir))
+			t.view.note(term.Bold, join(t.opts.Provider.Info().Name, t.opts.Model, "access: "+string(t.access()), t.opts.Dir))
 			if t.opts.SessionID != "" {
-				t.view.note(dim, "Continuing the conversation "+t.opts.SessionID+".")
+				t.view.note(term.Dim, "Continuing the conversation "+t.opts.SessionID+".")
 			}
-			t.view.note(dim, "/help lists the commands. Ctrl-C stops a turn, or leaves.")
+			t.view.note(term.Dim, "/help lists the commands. Ctrl-C stops a turn, or leaves.")
 		}
 	})
 }
 
-func (t *terminalChat) footer() *footer {
-	f := &footer{mark: promptMark, input: t.editor.line, cursor: t.editor.cursor}
+func (t *terminalChat) footer() *term.Footer {
+	f := &term.Footer{Mark: promptMark, Input: t.editor.Line, Cursor: t.editor.Cursor}
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	switch d := t.dialog(); {
 	case d != nil:
-		f.status, f.mark = d.hint, "? "
+		f.Status, f.Mark = d.hint, "? "
 		if d.secret {
-			f.input = slices.Repeat([]rune{'*'}, len(f.input))
+			f.Input = slices.Repeat([]rune{'*'}, len(f.Input))
 		}
 	case t.busy():
-		f.status = fmt.Sprintf("%c %s %s", spinner[int(time.Since(t.began)/frameTime)%len(spinner)], t.doing, elapsed(t.began))
+		f.Status = fmt.Sprintf("%c %s %s", spinner[int(time.Since(t.began)/frameTime)%len(spinner)], t.doing, elapsed(t.began))
 		if len(t.queued) > 0 {
-			f.status = join(f.status, count(len(t.queued), "line")+" queued")
+			f.Status = join(f.Status, count(len(t.queued), "line")+" queued")
 		}
 		if t.events != nil && t.runner.Capabilities().Steer {
-			f.status = join(f.status, "type to steer")
+			f.Status = join(f.Status, "type to steer")
 		}
-		f.status = join(f.status, "Ctrl-C stops")
+		f.Status = join(f.Status, "Ctrl-C stops")
 	}
 	return f
 }
 
-func (t *terminalChat) press(ctx context.Context, k key) {
-	empty := len(t.editor.line) == 0
+func (t *terminalChat) press(ctx context.Context, k term.Key) {
+	empty := len(t.editor.Line) == 0
 	switch {
-	case t.left:
-	case k.code == keyCtrlC && (t.busy() || t.dialog() != nil):
+	case t.leaving:
+	case k.Code == term.KeyCtrlC && (t.busy() || t.dialog() != nil):
 		t.interrupt(ctx)
-	case k.code == keyCtrlC && !empty:
-		t.editor.take()
-	case k.code == keyCtrlC, k.code == keyCtrlD && empty:
+	case k.Code == term.KeyCtrlC && !empty:
+		t.editor.Take()
+	case k.Code == term.KeyCtrlC, k.Code == term.KeyCtrlD && empty:
 		t.leave()
-	case k.code == keyCtrlL:
-		t.screen.clear()
-	case k.code == keyTab:
+	case k.Code == term.KeyCtrlL:
+		t.screen.Clear()
+	case k.Code == term.KeyTab:
 		t.complete()
-	case k.code == keyEnter:
-		if line := t.editor.take(); !t.answerDialog(line) && !blank(line) {
-			t.editor.remember(line)
+	case k.Code == term.KeyEnter:
+		line := t.editor.Take()
+		if answered := t.answerDialog(line); !answered && !isBlank(line) {
+			t.editor.Remember(line)
 			t.submit(ctx, line)
 		}
 	default:
-		t.editor.press(k)
+		t.editor.Press(k)
 	}
 }
 
 // complete finishes the name of a command, if only one fits.
 func (t *terminalChat) complete() {
-	fits := slices.DeleteFunc(chatCommands(), func(name string) bool { return !strings.HasPrefix(name, string(t.editor.line)) })
+	fits := slices.DeleteFunc(chatCommands(), func(name string) bool { return !strings.HasPrefix(name, string(t.editor.Line)) })
 	if len(fits) == 1 {
-		t.editor.set(fits[0])
+		t.editor.Set(fits[0])
 	}
 }
 
 // submit acts on a line now, or queues it.
 func (t *terminalChat) submit(ctx context.Context, line string) {
 	name, arg := parseCommand(line)
+	mustWait := t.job != nil || t.events != nil && needsAgent(name, arg)
 	switch {
 	case name == "/exit":
 		t.leave()
@@ -253,14 +251,14 @@ func (t *terminalChat) submit(ctx context.Context, line string) {
 		t.interrupt(ctx)
 	case len(line) > maxInput:
 		t.fail(tooLarge("the line"))
-	case name == "" && mistyped.MatchString(line):
+	case name == "" && looksLikeCommand.MatchString(line):
 		t.view.prompt(line)
 		t.fail(invalid("there is no such command: /help lists them. To send it as text, start it with a space."))
-	case t.job != nil, t.events != nil && needsAgent(name, arg):
+	case mustWait:
 		t.queued = append(t.queued, line)
 	case needsAgent(name, arg):
 		t.view.prompt(line)
-		t.work(ctx, name, func(ctx context.Context) func() {
+		t.startJob(ctx, name, func(ctx context.Context) func() {
 			reply, err := t.command(ctx, name, arg)
 			return func() { t.reply(reply, err) }
 		})
@@ -272,28 +270,29 @@ func (t *terminalChat) submit(ctx context.Context, line string) {
 		t.beginTurn(ctx, line)
 	case len(t.queued) == 0 && t.runner.Steer(ctx, line) == nil:
 		t.view.prompt(line)
-		t.view.line(dim, "  (the agent sees this at its next step)")
+		t.view.line(term.Dim, "  (the agent sees this at its next step)")
 	default: // the agent cannot be steered, or the turn is just ending
 		t.queued = append(t.queued, line)
 	}
 }
 
 func (t *terminalChat) reply(text string, err error) {
-	if t.view.dir = t.opts.Dir; err != nil {
+	t.view.dir = t.opts.Dir
+	if err != nil {
 		t.fail(err)
 	} else {
-		t.view.line(plain, text)
+		t.view.line(term.Plain, text)
 	}
 }
 
 func (t *terminalChat) fail(err error) {
 	if !errors.Is(err, agentrunner.ErrCanceled) {
-		t.view.line(red, "✗ "+explain(typed(err)))
+		t.view.line(term.Red, "✗ "+explain(asError(err)))
 	}
 }
 
 func (t *terminalChat) beginTurn(ctx context.Context, prompt string) {
-	ctx, t.stop = t.request.limit(ctx)
+	ctx, t.stop = t.request.withTimeout(ctx)
 	t.doing, t.began, t.view.began = "working", time.Now(), time.Now()
 	var err error
 	if t.events, err = t.send(ctx, prompt); err != nil {
@@ -303,7 +302,7 @@ func (t *terminalChat) beginTurn(ctx context.Context, prompt string) {
 }
 
 func (t *terminalChat) receive(e agentrunner.CodingAgentEvent) {
-	if ends(e) {
+	if endsTurn(e) {
 		t.stop()
 		t.events = nil
 	}
@@ -311,24 +310,24 @@ func (t *terminalChat) receive(e agentrunner.CodingAgentEvent) {
 	t.show(e)
 	if e.Error != nil {
 		t.fail(e.Error)
-		t.unsent(t.queued)
+		t.reportUnsent(t.queued)
 		t.queued = nil
 	}
-	t.unsent(e.Undelivered)
+	t.reportUnsent(e.Undelivered)
 }
 
-func (t *terminalChat) unsent(lines []string) {
+func (t *terminalChat) reportUnsent(lines []string) {
 	for _, line := range lines {
-		t.view.note(yellow, "! not sent: "+clip(oneLine(line), maxLineLength))
+		t.view.note(term.Yellow, "! not sent: "+clip(oneLine(line), maxLineLength))
 	}
 }
 
 // interrupt stops what is running, and drops what waits for it.
 func (t *terminalChat) interrupt(ctx context.Context) {
-	t.unsent(t.queued)
+	t.reportUnsent(t.queued)
 	t.queued, t.doing = nil, "stopping"
 	if d := t.dialog(); d != nil {
-		t.editor.take()
+		t.editor.Take()
 		if !t.busy() { // a request between turns
 			d.cancel()
 		}
@@ -345,7 +344,7 @@ func (t *terminalChat) interrupt(ctx context.Context) {
 
 // leave ends the loop as soon as what is running has stopped.
 func (t *terminalChat) leave() {
-	t.left, t.queued, t.doing = true, nil, "stopping"
+	t.leaving, t.queued, t.doing = true, nil, "stopping"
 	if t.busy() {
 		t.stop()
 	}

@@ -114,7 +114,7 @@ func TestVersion1StateOpens(t *testing.T) {
 		t.Errorf("the state (-want +got):\n%s", diff)
 	}
 	r := request{Dir: "/project"}
-	if err := r.recall(); err != nil || r.Provider != "codex" || r.SessionID != "s-1" || r.Model != "gpt-5.5" || r.Effort != "high" {
+	if err := r.continueLatest(); err != nil || r.Provider != "codex" || r.SessionID != "s-1" || r.Model != "gpt-5.5" || r.Effort != "high" {
 		t.Errorf("--continue gives %+v, %v", r, err)
 	}
 }

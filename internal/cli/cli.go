@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/agentrunner/agentrunner"
 )
 
@@ -105,7 +107,7 @@ func (a *app) dispatch(ctx context.Context, args []string) error {
 	var names []string
 	for _, c := range commands() {
 		if c.name == name {
-			if err := c.run(a, ctx, args); !errors.Is(err, errHelpShown) {
+			if err := c.run(a, ctx, args); !errors.Is(err, pflag.ErrHelp) {
 				return err
 			}
 			return nil

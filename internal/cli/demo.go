@@ -10,6 +10,7 @@ import (
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -20,7 +21,7 @@ func (a *app) demo(ctx context.Context, args []string) error {
 		about: `Shows a turn with no agent, no account and no network. A scripted agent runs as
 a child process, lists this folder and reads one file. It changes nothing.`,
 		groups: []flagGroup{{"Flags", []flag{
-			{"provider", "ID", "run that installed agent against a scripted model,\nin a scratch home and a scratch folder", text(&provider)},
+			{"provider", "ID", "run that installed agent against a scripted model,\nin a scratch home and a scratch folder", nonEmpty(&provider)},
 			a.jsonFlag("print each event as a line of JSON"),
 		}}},
 	}, args); err != nil {
@@ -74,7 +75,7 @@ func (a *app) demoInstalled(ctx context.Context, id string) error {
 	// The script is ours and so is the folder, which makes full access safe.
 	opts := agentrunner.Options{Provider: p, Dir: dir, Env: home.Env, Access: agentrunner.AccessFull}
 	// The agent may be installed under the real home, which it no longer sees.
-	if found := locate(ctx, p, nil); found.SearchPath != "" {
+	if found := detectOne(ctx, p, nil); found.SearchPath != "" {
 		opts.Env = append(opts.Env, "PATH="+found.SearchPath+string(os.PathListSeparator)+filepath.Dir(found.Path))
 	}
 	return a.playDemo(ctx, opts,
@@ -86,18 +87,19 @@ func (a *app) demoInstalled(ctx context.Context, id string) error {
 func (a *app) playDemo(ctx context.Context, opts agentrunner.Options, disclosure, prompt, next string) error {
 	if a.json {
 		return output(func(e agentrunner.CodingAgentEvent) {
-			if a.record(e); e.Type == agentrunner.EventSession {
+			a.record(e)
+			if e.Type == agentrunner.EventSession {
 				a.record(agentrunner.CodingAgentEvent{Type: agentrunner.EventNotice, Code: agentrunner.NoticeWarning, Text: disclosure})
 			}
 		}).turn(agentrunner.Stream(ctx, prompt, opts))
 	}
 	v := newView(a.stdout, a.stdout)
-	v.note(yellow, disclosure)
+	v.note(term.Yellow, disclosure)
 	v.prompt(prompt)
 	if err := output(v.show).turn(agentrunner.Stream(ctx, prompt, opts)); err != nil {
 		return err
 	}
-	v.line(plain, "\n"+next)
+	v.line(term.Plain, "\n"+next)
 	return nil
 }
 

@@ -94,10 +94,11 @@ func (t demoTurn) play() {
 		entries = slices.DeleteFunc(all, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), ".") })
 		var names strings.Builder
 		for _, e := range entries {
-			if names.WriteString(e.Name()); e.IsDir() {
-				names.WriteString("/")
+			name := e.Name()
+			if e.IsDir() {
+				name += "/"
 			}
-			names.WriteString("\n")
+			names.WriteString(name + "\n")
 		}
 		return names.String(), err
 	})
@@ -109,7 +110,7 @@ func (t demoTurn) play() {
 	all := len(entries)
 	files := slices.DeleteFunc(entries, os.DirEntry.IsDir)
 	answer := fmt.Sprintf("This folder holds %s and %s, not counting hidden ones.", count(len(files), "file"), count(all-len(files), "folder"))
-	if name := mostTelling(files); name != "" {
+	if name := readmeOrFirst(files); name != "" {
 		_ = t.tool("read", "Read "+name, name, func() (string, error) {
 			summary, err := summarize(name)
 			if err == nil {
@@ -123,8 +124,8 @@ func (t demoTurn) play() {
 
 func isReadme(name string) bool { return strings.HasPrefix(strings.ToLower(name), "readme") }
 
-// mostTelling picks the README, or else the first regular file.
-func mostTelling(files []os.DirEntry) string {
+// readmeOrFirst picks the README, or else the first regular file.
+func readmeOrFirst(files []os.DirEntry) string {
 	files = slices.DeleteFunc(files, func(e os.DirEntry) bool { return !e.Type().IsRegular() })
 	if len(files) == 0 {
 		return ""

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -35,11 +36,11 @@ signed in. It changes nothing and spends no tokens.`,
 	var table, advice strings.Builder
 	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(columns, "PROVIDER\tSTATUS\tVERSION\tPATH")
-	styles := []style{bold}
+	styles := []term.Style{term.Bold}
 	installed := false
 	for _, agent := range agents {
 		s, status, todo := describeAgent(agent)
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", agent.Provider, status, cmp.Or(oneLine(agent.Version), "-"), cmp.Or(escape(strings.ReplaceAll(agent.Path, "\n", " ")), "-"))
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", agent.Provider, status, cmp.Or(oneLine(agent.Version), "-"), cmp.Or(term.Escape(strings.ReplaceAll(agent.Path, "\n", " ")), "-"))
 		if todo != "" {
 			fmt.Fprintf(&advice, "%-9s %s\n", agent.Provider+":", oneLine(todo))
 		}
@@ -47,19 +48,19 @@ signed in. It changes nothing and spends no tokens.`,
 	}
 	_ = columns.Flush() // a Builder does not fail
 	for i, row := range lines(table.String()) {
-		a.stdout.print(styles[i], row+"\n")
+		a.stdout.Print(styles[i], row+"\n")
 	}
 	if advice.Len() > 0 {
-		a.stdout.print(plain, "\n"+advice.String())
+		a.stdout.Print(term.Plain, "\n"+advice.String())
 	}
 	if !installed {
-		a.stdout.print(plain, "\nNo agent is installed. \"agentrunner demo\" works without one.\n")
+		a.stdout.Print(term.Plain, "\nNo agent is installed. \"agentrunner demo\" works without one.\n")
 	}
 	return nil
 }
 
 // describeAgent returns an agent's status, and what to do about it.
-func describeAgent(agent providers.Agent) (s style, status, todo string) {
+func describeAgent(agent providers.Agent) (s term.Style, status, todo string) {
 	advise := func(lead string) string {
 		if agent.Fix == "" || strings.Contains(agent.Reason, agent.Fix) {
 			return agent.Reason
@@ -69,23 +70,23 @@ func describeAgent(agent providers.Agent) (s style, status, todo string) {
 	switch {
 	case !agent.Installed:
 		if agent.Fix == "" {
-			return dim, "not installed", agent.Reason
+			return term.Dim, "not installed", agent.Reason
 		}
-		return dim, "not installed", "install it with: " + agent.Fix
+		return term.Dim, "not installed", "install it with: " + agent.Fix
 	case agent.Auth == providers.AuthSignedOut:
-		return yellow, "signed out", advise("sign in with: ")
+		return term.Yellow, "signed out", advise("sign in with: ")
 	case !agent.Ready():
-		return red, "cannot run", advise(agent.Reason + "; try: ")
+		return term.Red, "cannot run", advise(agent.Reason + "; try: ")
 	case agent.Outdated:
-		return yellow, "outdated", "update it: the oldest tested version is " + agent.OldestTested
+		return term.Yellow, "outdated", "update it: the oldest tested version is " + agent.OldestTested
 	case agent.Auth == providers.AuthSignedIn:
-		return green, "signed in", ""
+		return term.Green, "signed in", ""
 	}
-	return plain, "installed", ""
+	return term.Plain, "installed", ""
 }
 
-// locate detects one agent of the catalogue.
-func locate(ctx context.Context, p agentrunner.Provider, env []string) providers.Agent {
+// detectOne detects one agent of the catalogue.
+func detectOne(ctx context.Context, p agentrunner.Provider, env []string) providers.Agent {
 	for _, agent := range providers.Detect(ctx, providers.DetectOptions{Env: env, Providers: []string{p.Info().ID}}) {
 		return agent
 	}

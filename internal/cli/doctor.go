@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -30,25 +31,25 @@ in a scratch folder, with read-only access.`,
 	if len(ids) != 1 && (r.Command != "" || r.Model != "" || r.Args != nil) {
 		return invalid("--command, --arg and --model are for one agent: name exactly one PROVIDER")
 	}
-	var patients []agentrunner.Options
+	var agents []agentrunner.Options
 	for _, r.Provider = range ids {
 		opts, err := r.options(ctx)
 		if err != nil {
 			return err
 		}
-		patients = append(patients, opts)
+		agents = append(agents, opts)
 	}
 
-	a.stdout.print(yellow, "This spends tokens: each agent gets seven short prompts, with your own account.\n")
+	a.stdout.Print(term.Yellow, "This spends tokens: each agent gets seven short prompts, with your own account.\n")
 	if len(ids) == 0 {
 		for _, agent := range providers.Detect(ctx, providers.DetectOptions{Env: r.Env}) {
 			r.Provider = agent.Provider
 			if opts, err := r.options(ctx); err == nil && agent.Installed {
-				patients = append(patients, opts)
+				agents = append(agents, opts)
 			}
 		}
 	}
-	if len(patients) == 0 {
+	if len(agents) == 0 {
 		return noAgent(ctx)
 	}
 
@@ -56,22 +57,22 @@ in a scratch folder, with read-only access.`,
 		first  error
 		failed []string
 	)
-	for _, opts := range patients {
-		if err := a.examine(ctx, &r, opts); ctx.Err() != nil {
+	for _, opts := range agents {
+		if err := a.checkAgent(ctx, &r, opts); ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil {
 			first, failed = cmp.Or(first, err), append(failed, opts.Provider.Info().ID)
 		}
 	}
 	if first != nil {
-		return agentrunner.Errorf(typed(first).Kind, "%s did not pass: %s", strings.Join(failed, ", "), oneLine(typed(first).Message))
+		return agentrunner.Errorf(asError(first).Kind, "%s did not pass: %s", strings.Join(failed, ", "), oneLine(asError(first).Message))
 	}
-	a.stdout.print(green, "\nNo check failed.\n")
+	a.stdout.Print(term.Green, "\nNo check failed.\n")
 	return nil
 }
 
-// examine runs the checks on one agent, and returns the first failure.
-func (a *app) examine(ctx context.Context, r *request, opts agentrunner.Options) (first error) {
+// checkAgent runs the checks on one agent, and returns the first failure.
+func (a *app) checkAgent(ctx context.Context, r *request, opts agentrunner.Options) (first error) {
 	scratch, err := scratchFolder("doctor")
 	if err != nil {
 		return err
@@ -83,10 +84,10 @@ func (a *app) examine(ctx context.Context, r *request, opts agentrunner.Options)
 	}
 	defer x.close()
 
-	a.stdout.print(bold, "\n"+opts.Provider.Info().ID+"\n")
+	a.stdout.Print(term.Bold, "\n"+opts.Provider.Info().ID+"\n")
 	for _, c := range x.checks() {
 		began := time.Now()
-		limited, cancel := r.limit(ctx)
+		limited, cancel := r.withTimeout(ctx)
 		err := c.run(limited)
 		cancel()
 		name := fmt.Sprintf("  %-14s ", c.name)
@@ -94,18 +95,18 @@ func (a *app) examine(ctx context.Context, r *request, opts agentrunner.Options)
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case err == nil:
-			a.stdout.print(green, "  ok  ")
-			a.stdout.print(plain, name+elapsed(began)+"\n")
+			a.stdout.Print(term.Green, "  ok  ")
+			a.stdout.Print(term.Plain, name+elapsed(began)+"\n")
 		case errors.Is(err, errNotOffered):
-			a.stdout.print(dim, "  skip"+name+err.Error()+"\n")
+			a.stdout.Print(term.Dim, "  skip"+name+err.Error()+"\n")
 		default:
-			a.stdout.print(red, "  FAIL")
-			a.stdout.print(plain, name+strings.ReplaceAll(explain(typed(err)), "\n", "\n        ")+"\n")
+			a.stdout.Print(term.Red, "  FAIL")
+			a.stdout.Print(term.Plain, name+strings.ReplaceAll(explain(asError(err)), "\n", "\n        ")+"\n")
 			first = cmp.Or(first, err)
 			// A wrong answer leaves the other checks worth their tokens. An agent
 			// that cannot finish a plain turn does not.
-			if _, wrong := errors.AsType[wrongAnswer](err); c.vital && !wrong {
-				a.stdout.print(dim, "  The other checks were not run.\n")
+			if _, wrong := errors.AsType[wrongAnswer](err); c.required && !wrong {
+				a.stdout.Print(term.Dim, "  The other checks were not run.\n")
 				return first
 			}
 		}

@@ -32,9 +32,9 @@ type wrongAnswer string
 func (w wrongAnswer) Error() string { return string(w) }
 
 type check struct {
-	name  string
-	run   func(context.Context) error
-	vital bool
+	name     string
+	run      func(context.Context) error
+	required bool
 }
 
 // An exam is one conversation in which an agent shows what works.
@@ -94,7 +94,8 @@ func (x *exam) close() {
 // last event.
 func (x *exam) ask(ctx context.Context, prompt string, onText func()) (last agentrunner.CodingAgentEvent, err error) {
 	err = output(func(e agentrunner.CodingAgentEvent) {
-		if last = e; e.Type == agentrunner.EventTextDelta {
+		last = e
+		if e.Type == agentrunner.EventTextDelta {
 			onText()
 		} else if e.Code == agentrunner.NoticeMCPFailed {
 			x.notices = append(x.notices, e.Text)

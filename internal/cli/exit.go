@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 const (
@@ -38,8 +39,8 @@ func invalid(format string, args ...any) error {
 	return agentrunner.Errorf(agentrunner.ErrInvalidOptions, format, args...)
 }
 
-// typed returns the library's error in err, or makes one of the catch-all kind.
-func typed(err error) *agentrunner.Error {
+// asError returns the library's error in err, or makes one of the catch-all kind.
+func asError(err error) *agentrunner.Error {
 	if e, ok := errors.AsType[*agentrunner.Error](err); ok {
 		return e
 	}
@@ -59,7 +60,7 @@ func (a *app) report(err error) int {
 	if err == nil {
 		return 0
 	}
-	e := typed(err)
+	e := asError(err)
 	if _, recorded := errors.AsType[turnError](err); a.json && !recorded {
 		writeRecord(a.stdout, agentrunner.CodingAgentEvent{Type: agentrunner.EventError, Error: e})
 	}
@@ -67,8 +68,8 @@ func (a *app) report(err error) int {
 	if a.json {
 		message = oneLine(e.Message)
 	}
-	a.stderr.print(red, "agentrunner: ")
-	a.stderr.print(plain, message+"\n")
+	a.stderr.Print(term.Red, "agentrunner: ")
+	a.stderr.Print(term.Plain, message+"\n")
 	return exitCode(e.Kind)
 }
 
@@ -77,7 +78,8 @@ func (a *app) report(err error) int {
 func explain(e *agentrunner.Error) string {
 	const shown = 10
 	tail := lines(strings.TrimSpace(e.Stderr))
-	if len(tail) == 0 || len(tail) == 1 && strings.Contains(e.Message, tail[0]) {
+	alreadySaid := len(tail) == 1 && strings.Contains(e.Message, tail[0])
+	if len(tail) == 0 || alreadySaid {
 		return e.Message
 	}
 	return e.Message + "\nThe agent's stderr ended with:\n  " + strings.Join(tail[max(0, len(tail)-shown):], "\n  ")

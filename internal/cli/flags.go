@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-)
 
-var errHelpShown = errors.New("help was shown")
+	"github.com/spf13/pflag"
+)
 
 // A usage describes a command, for its parser and its help.
 type usage struct {
@@ -33,13 +35,14 @@ type flag struct {
 	set   func(string) error
 }
 
-// text refuses an empty value, which is usually a shell variable that is not
+// nonEmpty refuses an empty value, which is usually a shell variable that is not
 // set: --resume "$ID" must not start a fresh conversation.
-func text(p *string) func(string) error {
+func nonEmpty(p *string) func(string) error {
 	return func(s string) error {
-		if *p = s; s == "" {
+		if s == "" {
 			return errors.New("the value is empty")
 		}
+		*p = s
 		return nil
 	}
 }
@@ -76,53 +79,76 @@ func (d *duration) UnmarshalText(text []byte) error { return d.set(string(text))
 
 func (a *app) jsonFlag(help string) flag { return flag{"json", "", help, toggle(&a.json)} }
 
+// notAFlag is put before an argument to keep pflag from reading it as a flag. No
+// real argument holds a NUL.
+const notAFlag = "\x00"
+
+var (
+	// prose matches an argument such as "- a list item".
+	prose = regexp.MustCompile(`^[^=]*\s`)
+	// shortFlags matches what pflag would split into letters, taking "-header" for -h.
+	shortFlags = regexp.MustCompile(`^-[^-]`)
+)
+
 // parse sets the flags in args, which may stand anywhere before "--", and
-// returns the other words. It reads on after a mistake, because a later --json
-// decides how the mistake is reported.
+// returns the other words.
 func (a *app) parse(u usage, args []string) (words []string, err error) {
-	var flags []flag
+	set := pflag.NewFlagSet(u.name, pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
 	for _, group := range u.groups {
-		flags = append(flags, group.flags...)
-	}
-	for len(args) > 0 {
-		arg := args[0]
-		args = args[1:]
-		if arg == "--" {
-			words = append(words, args...)
-			break
-		}
-		spelled, value, hasValue := strings.Cut(arg, "=")
-		if len(spelled) < 2 || spelled[0] != '-' || strings.ContainsAny(spelled, " \t\n") {
-			words = append(words, arg)
-			continue
-		}
-		name := strings.TrimPrefix(spelled[1:], "-")
-		if name == "help" || name == "h" {
-			a.help(u)
-			return nil, errHelpShown
-		}
-		i := slices.IndexFunc(flags, func(f flag) bool { return f.name == name })
-		switch {
-		case i < 0:
-			err = cmp.Or(err, u.unknown(spelled))
-			continue
-		case hasValue:
-		case flags[i].value == "":
-			value = "true"
-		case len(args) == 0:
-			err = cmp.Or(err, invalid("--%s needs a value: --%[1]s %s", name, flags[i].value))
-			continue
-		default:
-			value, args = args[0], args[1:]
-		}
-		if problem := flags[i].set(value); problem != nil {
-			err = cmp.Or(err, invalid("--%s: %v", name, problem))
+		for _, f := range group.flags {
+			f.addTo(set)
 		}
 	}
-	if u.words == "" && len(words) > 0 {
-		err = cmp.Or(err, invalid(`%s takes only flags, not %q: see "agentrunner %[1]s --help"`, u.name, words[0]))
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if prose.MatchString(arg) || shortFlags.MatchString(arg) && arg != "-h" {
+			args[i] = notAFlag + arg
+		}
+	}
+	err = u.explain(set.Parse(args))
+	for i, word := range set.Args() {
+		word = strings.TrimPrefix(word, notAFlag)
+		afterDashes := set.ArgsLenAtDash() >= 0 && i >= set.ArgsLenAtDash()
+		if !afterDashes && shortFlags.MatchString(word) && !prose.MatchString(word) {
+			err = cmp.Or(err, u.unknown(word))
+		}
+		words = append(words, word)
+	}
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
+		a.help(u)
+	case err != nil:
+		a.json = a.json || slices.Contains(args, "--json") // pflag stops at the mistake
+	case u.words == "" && len(words) > 0:
+		err = invalid(`%s takes only flags, not %q: see "agentrunner %[1]s --help"`, u.name, words[0])
 	}
 	return words, err
+}
+
+func (f flag) addTo(set *pflag.FlagSet) {
+	define := set.Func
+	if f.value == "" {
+		define = set.BoolFunc
+	}
+	define(f.name, f.help, func(value string) error { return f.set(strings.TrimPrefix(value, notAFlag)) })
+}
+
+// explain words an error of pflag's.
+func (u usage) explain(err error) error {
+	if err == nil || errors.Is(err, pflag.ErrHelp) {
+		return err
+	}
+	if e, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		return u.unknown("--" + e.GetSpecifiedName())
+	}
+	if e, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
+		return invalid("--%s needs a value", e.GetSpecifiedName())
+	}
+	if e, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return invalid("--%s: %v", e.GetFlag().Name, e.Unwrap())
+	}
+	return invalid("%v", err)
 }
 
 func (u usage) unknown(spelled string) error {

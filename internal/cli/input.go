@@ -3,15 +3,17 @@ package cli
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -33,9 +35,9 @@ func fileSource(flag, path string) source {
 	return source{flag + " " + path, func() (io.ReadCloser, error) { return os.Open(path) }}
 }
 
-// await returns what f returns, unless ctx ends first. It is for reads that
-// nothing can interrupt, just before the program ends.
-func await[T any](ctx context.Context, f func() (T, error)) (T, error) {
+// unlessCanceled returns what f returns, unless ctx ends first. It is for reads
+// that nothing can interrupt, just before the program ends.
+func unlessCanceled[T any](ctx context.Context, f func() (T, error)) (T, error) {
 	var (
 		value, none T
 		err         error
@@ -54,7 +56,7 @@ func await[T any](ctx context.Context, f func() (T, error)) (T, error) {
 }
 
 func (s source) bytes(ctx context.Context) ([]byte, error) {
-	data, err := await(ctx, func() ([]byte, error) {
+	data, err := unlessCanceled(ctx, func() ([]byte, error) {
 		r, err := s.open()
 		if err != nil {
 			return nil, err
@@ -121,58 +123,40 @@ func (s source) json(ctx context.Context, v any) error {
 	if text == "" {
 		return invalid("%s is empty: it must hold a JSON object", s.name)
 	}
-	line := func(offset int64) int { return 1 + strings.Count(text[:max(0, min(int(offset), len(text))-1)], "\n") }
-	if e, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
-		return invalid("%s, line %d: this is not valid JSON: %v", s.name, line(e.Offset), e)
-	}
-	if key, offset := repeatedKey(json.NewDecoder(strings.NewReader(text))); offset > 0 {
-		return invalid("%s, line %d: the key %q is given twice; keep one", s.name, line(offset), key)
-	}
 	return decodeStrictly(s.name, []byte(text), v)
 }
 
-// repeatedKey reads one valid JSON value and returns the first key that an
-// object in it has twice, with its offset. The offset is 0 if there is none.
-func repeatedKey(d *json.Decoder) (string, int64) {
-	opening, _ := d.Token()
-	if _, nested := opening.(json.Delim); !nested {
-		return "", 0
-	}
-	seen := map[string]bool{}
-	for d.More() {
-		if opening == json.Delim('{') {
-			token, _ := d.Token()
-			key, _ := token.(string)
-			if seen[key] {
-				return key, d.InputOffset()
-			}
-			seen[key] = true
-		}
-		if key, offset := repeatedKey(d); offset > 0 {
-			return key, offset
-		}
-	}
-	_, _ = d.Token()
-	return "", 0
-}
-
+// decodeStrictly decodes JSON into v. Its error names the line or the key.
 func decodeStrictly(name string, data []byte, v any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(v)
+	err := json.Unmarshal(data, v, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true), jsontext.AllowInvalidUTF8(true))
 	if err == nil {
 		return nil
 	}
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if e.Field == "" {
-			return invalid("%s must be a JSON object, not a JSON %s", name, e.Value)
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		line := 1 + bytes.Count(data[:e.ByteOffset], []byte("\n"))
+		if errors.Is(e, jsontext.ErrDuplicateName) {
+			return invalid("%s, line %d: the key %q is given twice; keep one", name, line, e.JSONPointer.LastToken())
 		}
-		return invalid("%s: %q has a JSON %s where %s belongs", name, e.Field, e.Value, jsonType(e.Type))
+		return invalid("%s, line %d: this is not valid JSON: %v", name, line, e.Err)
 	}
-	if key, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		return unknownKey(name, key, data, reflect.TypeOf(v).Elem())
+	e, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return invalid("%s: %v", name, err)
 	}
-	return invalid("%s: %v", name, err)
+	path := slices.Collect(e.JSONPointer.Tokens())
+	got := map[jsontext.Kind]string{'"': "string", '0': "number", 't': "boolean", 'f': "boolean", '[': "array", '{': "object"}[e.JSONKind]
+	switch {
+	case len(path) == 0:
+		return invalid("%s must be a JSON object, not a JSON %s", name, got)
+	case errors.Is(e, json.ErrUnknownName):
+		if len(path) > 1 {
+			name += ", " + path[0]
+		}
+		return invalid("%s: unknown key %q; the keys are %s", name, path[len(path)-1], strings.Join(jsonKeys(e.GoType), ", "))
+	case got == "string" && e.Err != nil:
+		return invalid("%s: %v", name, e.Err)
+	}
+	return invalid("%s: %q has a JSON %s where %s belongs", name, strings.Join(path, "."), got, jsonType(e.GoType))
 }
 
 func jsonType(t reflect.Type) string {
@@ -187,36 +171,11 @@ func jsonType(t reflect.Type) string {
 	return "a string"
 }
 
-// unknownKey says which keys would have done, in the object of type t or else in
-// the list of objects under it that has the key.
-func unknownKey(name, quoted string, data []byte, t reflect.Type) error {
-	var top map[string]json.RawMessage
-	_ = json.Unmarshal(data, &top) // it is an object, or no key would be unknown
-	for _, field := range reflect.VisibleFields(t) {
-		if field.Type.Kind() != reflect.Slice || field.Type.Elem().Kind() != reflect.Struct {
-			continue
-		}
-		var items []json.RawMessage
-		_ = json.Unmarshal(top[jsonKey(field)], &items) // an absent list has no items
-		for _, item := range items {
-			if err := decodeStrictly(name+", "+jsonKey(field), item, reflect.New(field.Type.Elem()).Interface()); err != nil {
-				return err
-			}
-		}
-	}
-	return invalid("%s: unknown key %s; the keys are %s", name, quoted, strings.Join(jsonKeys(t), ", "))
-}
-
 func jsonKeys(t reflect.Type) (keys []string) {
 	for _, field := range reflect.VisibleFields(t) {
-		if key := jsonKey(field); key != "" {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
 			keys = append(keys, key)
 		}
 	}
 	return keys
-}
-
-func jsonKey(field reflect.StructField) string {
-	key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-	return key
 }

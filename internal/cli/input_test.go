@@ -79,7 +79,7 @@ func TestBadFiles(t *testing.T) {
 	for _, c := range []struct{ flag, content, says string }{
 		{"--file", "{\n\"promt\": \"hi\"\n}", `unknown key "promt"; the keys are prompt, provider`},
 		{"--file", `{"skills": [{"path": ".", "title": "x"}]}`, `skills: unknown key "title"; the keys are name, path`},
-		{"--file", "{\r\n\"prompt\": \"hi\",\r\n}", "line 3: this is not valid JSON"},
+		{"--file", "{\r\n\"prompt\": \"hi\",\r\n}", "line 2: this is not valid JSON"},
 		{"--file", "{\"prompt\": \"a\"}\n{\"prompt\": \"b\"}", "line 2: this is not valid JSON"},
 		{"--file", "{\"access\": \"read-only\",\n\"access\": \"full\"}", `line 2: the key "access" is given twice`},
 		{"--file", `{"args": "acp"}`, `"args" has a JSON string where an array belongs`},

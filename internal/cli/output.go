@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 // An output shows the events of a turn.
@@ -55,10 +56,10 @@ func (a *app) newOutput(opts agentrunner.Options) output {
 		switch {
 		case e.Type == agentrunner.EventToolStart:
 			kinds[e.ID] = e.Kind
-		case e.Allowed != nil && !*e.Allowed:
+		case isDenial(e):
 			e.Kind = kinds[e.ID]
 			denied = append(denied, e)
-		case ends(e):
+		case endsTurn(e):
 			if len(denied) > 0 {
 				a.warn(explainDenials(opts.Access, denied))
 			}
@@ -76,18 +77,20 @@ func (a *app) writeAnswer(done agentrunner.CodingAgentEvent) {
 		_ = writeJSON(a.stdout, done.Structured) // the library has validated it
 	case done.Output == "":
 	case a.stdout.terminal:
-		a.stdout.print(plain, answer)
+		a.stdout.Print(term.Plain, answer)
 	default:
 		fmt.Fprint(a.stdout, answer)
 	}
 }
 
 func (a *app) warn(message string) {
-	a.stderr.print(yellow, "agentrunner: ")
-	a.stderr.print(plain, message+"\n")
+	a.stderr.Print(term.Yellow, "agentrunner: ")
+	a.stderr.Print(term.Plain, message+"\n")
 }
 
-func ends(e agentrunner.CodingAgentEvent) bool {
+func isDenial(e agentrunner.CodingAgentEvent) bool { return e.Allowed != nil && !*e.Allowed }
+
+func endsTurn(e agentrunner.CodingAgentEvent) bool {
 	return e.Type == agentrunner.EventDone || e.Type == agentrunner.EventError
 }
 

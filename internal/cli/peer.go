@@ -11,7 +11,7 @@ import (
 // A peer is the serving end of JSON-RPC over stdio: as much of it as the demo's
 // agent and the doctor's MCP server need.
 type peer struct {
-	mu  sync.Mutex
+	mu  sync.Mutex // guards out, so that messages do not mix
 	out io.Writer
 }
 
@@ -40,7 +40,7 @@ type rpcError struct {
 func serve(ctx context.Context, in io.Reader, handle func(incoming)) error {
 	decoder := json.NewDecoder(in)
 	for {
-		m, err := await(ctx, func() (m incoming, err error) {
+		m, err := unlessCanceled(ctx, func() (m incoming, err error) {
 			err = decoder.Decode(&m)
 			return m, err
 		})

@@ -20,6 +20,7 @@ import (
 
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 // eachCLI runs a test on each of the four main agents.
@@ -120,7 +121,7 @@ func examinee(t *testing.T, blind string) *agenttest.Model {
 	pause := make(chan struct{})
 	go func() {
 		defer close(pause)
-		if offer(t.Context(), pause, struct{}{}) {
+		if sendUnlessDone(t.Context(), pause, struct{}{}) {
 			time.Sleep(time.Second)
 		}
 	}()
@@ -201,10 +202,10 @@ func TestRealChat(t *testing.T) {
 		if s.read("note.txt") != "a new line\n" {
 			t.Error("the file was not written after a yes")
 		}
-		chat.press("take your time\r").see("This is").press(keyCtrlC).see("stopped after").idle()
-		chat.press("still there?\r").see("Still here.", "done in").idle().press(keyCtrlC).exits(0)
+		chat.press("take your time\r").see("This is").press(term.KeyCtrlC).see("stopped after").idle()
+		chat.press("still there?\r").see("Still here.", "done in").idle().press(term.KeyCtrlC).exits(0)
 
-		screen := s.open("chat", "--continue").see(greeting).press("welcome back\r").see("Glad to be back.", "done in").idle().press(keyCtrlD).exits(0)
+		screen := s.open("chat", "--continue").see(greeting).press("welcome back\r").see("Glad to be back.", "done in").idle().press(term.KeyCtrlD).exits(0)
 		requests := m.Requests()
 		wantText(t, "the history that the model got", requests[len(requests)-1].Text(agenttest.RoleAssistant), "It is made.", "Still here.")
 		if strings.Contains(screen, "Still here.") {

@@ -57,23 +57,17 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 	}
 	return []flagGroup{
 		{"Agent", []flag{
-			{"provider", "ID", strings.Join(rows, ",\n") + ",\nor acp with --command (default: first installed)", text(&r.Provider)},
-			{"cwd", "DIR", "the folder to work in (default: this one)", text(&r.Dir)},
+			{"provider", "ID", strings.Join(rows, ",\n") + ",\nor acp with --command (default: first installed)", nonEmpty(&r.Provider)},
+			{"cwd", "DIR", "the folder to work in (default: this one)", nonEmpty(&r.Dir)},
 			r.modelFlag(),
-			{"effort", "LEVEL", "the reasoning effort, such as low or high", text(&r.Effort)},
-			{"resume", "ID", "continue the conversation with this id", text(&r.SessionID)},
+			{"effort", "LEVEL", "the reasoning effort, such as low or high", nonEmpty(&r.Effort)},
+			{"resume", "ID", "continue the conversation with this id", nonEmpty(&r.SessionID)},
 			{"fork", "", "continue in a copy, and leave the original", toggle(&r.Fork)},
 		}},
 		{"Access", []flag{
-			{"access", "LEVEL", "read-only, ask, edit or full (default: " + defaultAccess + ")", text(&r.Access)},
-			{"read-dir", "DIR", "another folder that the agent may read (repeatable)", func(s string) error {
-				r.ReadDirs = append(r.ReadDirs, s)
-				return nil
-			}},
-			{"write-dir", "DIR", "another folder that counts as inside (repeatable)", func(s string) error {
-				r.WriteDirs = append(r.WriteDirs, s)
-				return nil
-			}},
+			{"access", "LEVEL", "read-only, ask, edit or full (default: " + defaultAccess + ")", nonEmpty(&r.Access)},
+			{"read-dir", "DIR", "another folder that the agent may read (repeatable)", list(&r.ReadDirs)},
+			{"write-dir", "DIR", "another folder that counts as inside (repeatable)", list(&r.WriteDirs)},
 			{"trust-project", "", "let the folder's own hooks and MCP servers run", toggle(&r.TrustProject)},
 		}},
 		{"Context", []flag{
@@ -81,14 +75,14 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 				r.SystemPrompt, r.systemPromptFlag = s, true
 				return nil
 			}},
-			{"system-prompt-file", "FILE", "the same, from a file", text(&r.systemPromptFile)},
+			{"system-prompt-file", "FILE", "the same, from a file", nonEmpty(&r.systemPromptFile)},
 			{"skill", "PATH", "a folder with a SKILL.md (repeatable)", func(s string) error {
 				r.Skills = append(r.Skills, agentrunner.Skill{Path: s})
 				return nil
 			}},
 			{"image", "FILE", "a picture for the first prompt (repeatable)", list(&r.imageFiles)},
 			{"mcp-config", "FILE", `MCP servers, as {"mcpServers":{...}} (repeatable)`, list(&r.mcpFiles)},
-			{"output-schema", "FILE", "a JSON Schema that the answer must fit", text(&r.schemaFile)},
+			{"output-schema", "FILE", "a JSON Schema that the answer must fit", nonEmpty(&r.schemaFile)},
 		}},
 		{"Process", append(r.launchFlags(),
 			flag{"timeout", "DURATION", "a limit for " + timeoutCovers + ", such as 90s or 5m", r.timeout.set},
@@ -98,12 +92,12 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 }
 
 func (r *request) modelFlag() flag {
-	return flag{"model", "NAME", "the model, by the agent's own name for it", text(&r.Model)}
+	return flag{"model", "NAME", "the model, by the agent's own name for it", nonEmpty(&r.Model)}
 }
 
 func (r *request) launchFlags() []flag {
 	return []flag{
-		{"command", "PATH", "the agent's executable", text(&r.Command)},
+		{"command", "PATH", "the agent's executable", nonEmpty(&r.Command)},
 		{"arg", "WORD", "replace its default arguments (repeatable)", list(&r.Args)},
 		{"wrapper", "WORD", "a command to run it under (repeatable)", list(&r.Wrapper)},
 		r.envFlag(),
@@ -214,15 +208,15 @@ func (r *request) provider(ctx context.Context) (agentrunner.Provider, error) {
 	}
 	// One at a time: a missing agent costs nothing, and each probe costs a start.
 	for _, p := range providers.All() {
-		if locate(ctx, p, r.Env).Installed {
+		if detectOne(ctx, p, r.Env).Installed {
 			return p, nil
 		}
 	}
 	return nil, noAgent(ctx)
 }
 
-// limit applies --timeout to ctx.
-func (r *request) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+// withTimeout applies --timeout to ctx.
+func (r *request) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if r.timeout == 0 {
 		return context.WithCancel(ctx)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 type runRequest struct {
@@ -21,7 +22,7 @@ func (a *app) runUsage(r *runRequest) usage {
 none, piped stdin does. Flags may follow the words, and "--" ends the flags.`,
 		groups: append(r.flags("read-only", "the whole run"), flagGroup{"Input and output", []flag{
 			{"then", "PROMPT", "another turn in the same conversation (repeatable)", list(&r.then)},
-			{"file", "FILE", "the request as JSON, or - for stdin; flags win", text(&r.file)},
+			{"file", "FILE", "the request as JSON, or - for stdin; flags win", nonEmpty(&r.file)},
 			a.jsonFlag("print each event as a line of JSON"),
 		}}),
 		epilogue: `Examples:
@@ -45,7 +46,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := r.limit(ctx)
+	ctx, cancel := r.withTimeout(ctx)
 	defer cancel()
 	opts, err := r.options(ctx)
 	if err != nil {
@@ -94,7 +95,7 @@ func (a *app) readRequest(ctx context.Context, args []string) (*runRequest, erro
 	case len(words) > 0:
 		r.Prompt = strings.Join(words, " ")
 	case r.Prompt != "" || r.file == "-":
-	case isTerminal(a.stdin):
+	case term.IsTerminal(a.stdin):
 		return nil, invalid(`there is no prompt: give it as words or pipe it in, or use "agentrunner chat" for a conversation`)
 	default:
 		if r.Prompt, err = a.stdinSource().text(ctx); err != nil {
@@ -102,12 +103,12 @@ func (a *app) readRequest(ctx context.Context, args []string) (*runRequest, erro
 		}
 	}
 	switch {
-	case blank(r.Prompt):
+	case isBlank(r.Prompt):
 		return nil, invalid(`the prompt is empty: give it as words, pipe it in, or set "prompt" in the request of --file`)
-	case slices.ContainsFunc(r.then, blank):
+	case slices.ContainsFunc(r.then, isBlank):
 		return nil, invalid("--then: the prompt is empty")
 	}
 	return r, nil
 }
 
-func blank(text string) bool { return strings.TrimSpace(text) == "" }
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }

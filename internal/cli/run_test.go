@@ -81,6 +81,7 @@ func TestPrompt(t *testing.T) {
 	s.pipe("unread", s.fake("run", "words")...).prints("heard words\n")
 	s.pipe(`{"prompt":"from a request"}`, s.fake("run", "--file", "-")...).prints("heard from a request\n")
 	s.pipe("beside a request", s.fake("run", "--file", s.write("r.json", "{}"))...).prints("heard beside a request\n")
+	s.run(s.fake("run", "fix", "the", "-header", "flag")...).exits(2, "no flag -header")
 	s.run(s.fake("run", "hi", "--model")...).exits(2, "--model needs a value")
 }
 
@@ -106,7 +107,7 @@ func TestRecords(t *testing.T) {
 	var answers []string
 	start := 0
 	for i, e := range events {
-		if ends(e) {
+		if endsTurn(e) {
 			if err := agenttest.CheckEvents(events[start : i+1]); err != nil {
 				t.Error(err)
 			}

@@ -5,31 +5,15 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"unicode"
-
-	"golang.org/x/term"
 
 	"github.com/agentrunner/agentrunner"
-)
-
-// A style is the parameters of a terminal's "select graphic rendition" code.
-type style string
-
-const (
-	plain  style = ""
-	bold   style = "1"
-	dim    style = "2"
-	italic style = "2;3"
-	red    style = "31"
-	green  style = "32"
-	yellow style = "33"
-	cyan   style = "36"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 // A printer shows text to a person. It escapes control characters, so the text
 // may come from an agent.
 type printer interface {
-	print(s style, text string)
+	Print(s term.Style, text string)
 }
 
 // A stream is stdout or stderr.
@@ -45,13 +29,11 @@ type stream struct {
 }
 
 func newStream(f *os.File) *stream {
-	s := &stream{file: f, terminal: isTerminal(f)}
-	s.capable = s.terminal && os.Getenv("TERM") != "dumb" && enableEscapeCodes(f)
+	s := &stream{file: f, terminal: term.IsTerminal(f)}
+	s.capable = s.terminal && os.Getenv("TERM") != "dumb" && term.EnableEscapeCodes(f)
 	s.color = s.capable && os.Getenv("NO_COLOR") == ""
 	return s
 }
-
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 func (s *stream) Write(p []byte) (int, error) {
 	if s.failure != nil {
@@ -70,41 +52,8 @@ func (s *stream) Write(p []byte) (int, error) {
 	return n, s.failure
 }
 
-func (s *stream) print(st style, text string) {
-	fmt.Fprint(s, s.paint(st, escape(text)))
-}
-
-func (s *stream) paint(st style, text string) string {
-	if !s.color || st == plain || text == "" {
-		return text
-	}
-	return "\x1b[" + string(st) + "m" + text + "\x1b[0m"
-}
-
-// escape spells out the control characters, apart from tab and newline.
-func escape(text string) string {
-	return spellOut(text, unicode.IsControl)
-}
-
-// reveal also spells out what is invisible or reorders text. It is for what the
-// user is asked to approve.
-func reveal(text string) string {
-	return spellOut(text, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) })
-}
-
-func spellOut(text string, hidden func(rune) bool) string {
-	var b strings.Builder
-	for _, r := range text {
-		switch {
-		case r == '\t' || r == '\n' || !hidden(r):
-			b.WriteRune(r)
-		case r <= unicode.MaxLatin1:
-			fmt.Fprintf(&b, `\x%02x`, r)
-		default:
-			fmt.Fprintf(&b, `\u%04x`, r)
-		}
-	}
-	return b.String()
+func (s *stream) Print(st term.Style, text string) {
+	fmt.Fprint(s, st.Paint(term.Escape(text), s.color))
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

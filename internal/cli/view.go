@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 const (
@@ -58,23 +59,23 @@ func (v *view) show(e agentrunner.CodingAgentEvent) {
 	case agentrunner.EventSession:
 		v.dir = e.Cwd
 		v.begin(v.progress, "session")
-		v.line(dim, join(strings.TrimSpace(e.Provider+" "+e.AgentVersion), e.Model, e.Cwd))
+		v.line(term.Dim, join(strings.TrimSpace(e.Provider+" "+e.AgentVersion), e.Model, e.Cwd))
 	case agentrunner.EventTextDelta:
 		if e.ParentID == "" {
-			v.flow(v.answer, plain, "text "+e.ID, e.Text)
+			v.streamText(v.answer, term.Plain, "text "+e.ID, e.Text)
 		}
 	case agentrunner.EventThinkingDelta:
 		if e.ParentID == "" {
-			v.flow(v.progress, italic, "thinking "+e.ID, e.Text)
+			v.streamText(v.progress, term.Italic, "thinking "+e.ID, e.Text)
 		}
 	case agentrunner.EventToolStart, agentrunner.EventToolUpdate, agentrunner.EventPermission, agentrunner.EventToolEnd:
 		v.tool(e)
 	case agentrunner.EventPlan:
 		v.plan(e.Plan)
 	case agentrunner.EventRetract:
-		v.note(yellow, "! the agent took back its last message, and starts it again")
+		v.note(term.Yellow, "! the agent took back its last message, and starts it again")
 	case agentrunner.EventNotice:
-		v.note(yellow, "! "+e.Text)
+		v.note(term.Yellow, "! "+e.Text)
 	case agentrunner.EventDone, agentrunner.EventError:
 		v.end(e)
 	}
@@ -87,20 +88,20 @@ func (v *view) begin(p printer, block string) {
 	}
 	v.endLine()
 	if v.block != "" {
-		cmp.Or(v.progress, p).print(plain, "\n")
+		cmp.Or(v.progress, p).Print(term.Plain, "\n")
 	}
 	v.block, v.newlines = block, ""
 }
 
 func (v *view) endLine() {
 	if v.open != nil {
-		v.open.print(plain, "\n")
+		v.open.Print(term.Plain, "\n")
 		v.open, v.newlines = nil, strings.TrimPrefix(v.newlines, "\n")
 	}
 }
 
-// flow draws a piece of a message or a thought, without the empty lines around it.
-func (v *view) flow(p printer, s style, block, text string) {
+// streamText draws a piece of a message or a thought, without the empty lines around it.
+func (v *view) streamText(p printer, s term.Style, block, text string) {
 	if v.block != block {
 		text = strings.TrimLeft(text, "\n")
 	}
@@ -110,23 +111,24 @@ func (v *view) flow(p printer, s style, block, text string) {
 	v.begin(p, block)
 	text = v.newlines + text
 	body := strings.TrimRight(text, "\n")
-	if v.newlines = text[len(body):]; body != "" {
-		p.print(s, body)
+	v.newlines = text[len(body):]
+	if body != "" {
+		p.Print(s, body)
 		v.open = p
 	}
 }
 
 // line draws a line of progress in the current block.
-func (v *view) line(s style, text string) {
+func (v *view) line(s term.Style, text string) {
 	if v.progress != nil {
 		v.endLine()
-		v.progress.print(s, text)
-		v.progress.print(plain, "\n")
+		v.progress.Print(s, text)
+		v.progress.Print(term.Plain, "\n")
 	}
 }
 
 // note draws a line of progress that belongs to no message or tool.
-func (v *view) note(s style, text string) {
+func (v *view) note(s term.Style, text string) {
 	v.begin(v.progress, "note")
 	v.line(s, text)
 }
@@ -134,8 +136,8 @@ func (v *view) note(s style, text string) {
 // prompt draws a line of the user's. It always starts a block.
 func (v *view) prompt(text string) {
 	v.begin(v.progress, "prompt")
-	v.progress.print(cyan, promptMark)
-	v.line(bold, strings.ReplaceAll(text, "\n", "\n  "))
+	v.progress.Print(term.Cyan, promptMark)
+	v.line(term.Bold, strings.ReplaceAll(text, "\n", "\n  "))
 	v.block = "reply"
 }
 
@@ -162,9 +164,10 @@ func (v *view) tool(e agentrunner.CodingAgentEvent) {
 			v.output(t, lines(text[:whole]))
 		}
 	case agentrunner.EventPermission:
-		if t.denied = e.Allowed != nil && !*e.Allowed; t.denied {
+		t.denied = isDenial(e)
+		if t.denied {
 			v.focus(t)
-			v.line(yellow, t.indent+"  ✗ not allowed: "+e.Text)
+			v.line(term.Yellow, t.indent+"  ✗ not allowed: "+e.Text)
 		}
 	case agentrunner.EventToolEnd:
 		delete(v.tools, e.ID)
@@ -178,8 +181,8 @@ func (v *view) tool(e agentrunner.CodingAgentEvent) {
 func (v *view) focus(t *toolView) {
 	if block := "tool " + t.start.ID; v.block != block {
 		v.begin(v.progress, block)
-		v.progress.print(cyan, t.indent+"● ")
-		v.line(bold, clip(oneLine(v.title(t.start)), maxLineLength))
+		v.progress.Print(term.Cyan, t.indent+"● ")
+		v.line(term.Bold, clip(oneLine(v.title(t.start)), maxLineLength))
 	}
 }
 
@@ -207,7 +210,7 @@ func (v *view) output(t *toolView, more []string) {
 	for _, line := range more[:min(len(more), maxOutputLines-len(t.drawn))] {
 		v.focus(t)
 		line = clip(line, maxLineLength)
-		v.line(dim, t.indent+"  │ "+line)
+		v.line(term.Dim, t.indent+"  │ "+line)
 		t.drawn = append(t.drawn, line)
 	}
 }
@@ -215,16 +218,17 @@ func (v *view) output(t *toolView, more []string) {
 func (v *view) result(t *toolView, e agentrunner.CodingAgentEvent) {
 	v.focus(t)
 	all := lines(strings.TrimRight(e.Output, "\r\n"))
-	if e.IsError || t.start.Command != "" || e.Kind != agentrunner.ToolRead && e.Kind != agentrunner.ToolEdit {
+	isFileTool := t.start.Command == "" && (e.Kind == agentrunner.ToolRead || e.Kind == agentrunner.ToolEdit)
+	if e.IsError || !isFileTool {
 		n := min(len(t.drawn), len(all))
 		if !slices.EqualFunc(t.drawn[:n], all[:n], func(drawn, line string) bool { return drawn == clip(line, maxLineLength) }) {
 			// An agent may leave the start out of its live output.
-			v.line(dim, t.indent+"  from the start:")
+			v.line(term.Dim, t.indent+"  from the start:")
 			t.drawn, n = nil, 0
 		}
 		v.output(t, all[n:])
 		if rest := len(all) - len(t.drawn); rest > 0 {
-			v.line(dim, t.indent+"  │ … "+count(rest, "more line"))
+			v.line(term.Dim, t.indent+"  │ … "+count(rest, "more line"))
 		}
 	}
 	if !t.previewed {
@@ -232,11 +236,11 @@ func (v *view) result(t *toolView, e agentrunner.CodingAgentEvent) {
 	}
 	switch {
 	case !e.IsError:
-		v.line(green, t.indent+"  ✓ done")
+		v.line(term.Green, t.indent+"  ✓ done")
 	case e.ExitCode != nil:
-		v.line(red, fmt.Sprintf("%s  ✗ exit code %d", t.indent, *e.ExitCode))
+		v.line(term.Red, fmt.Sprintf("%s  ✗ exit code %d", t.indent, *e.ExitCode))
 	default:
-		v.line(red, t.indent+"  ✗ failed")
+		v.line(term.Red, t.indent+"  ✗ failed")
 	}
 }
 
@@ -244,7 +248,7 @@ func (v *view) result(t *toolView, e agentrunner.CodingAgentEvent) {
 func (v *view) diffs(indent string, diffs []agentrunner.Diff, limit int) {
 	for _, d := range diffs {
 		if len(diffs) > 1 {
-			v.line(bold, indent+"  "+reveal(v.relative(d.Path)))
+			v.line(term.Bold, indent+"  "+term.EscapeInvisible(v.relative(d.Path)))
 		}
 		patch := d.Patch
 		if hunks := strings.Index("\n"+patch, "\n@@"); hunks >= 0 {
@@ -252,31 +256,31 @@ func (v *view) diffs(indent string, diffs []agentrunner.Diff, limit int) {
 		}
 		all := lines(patch)
 		for _, line := range all[:min(len(all), limit)] {
-			s := dim
+			s := term.Dim
 			if strings.HasPrefix(line, "+") {
-				s = green
+				s = term.Green
 			} else if strings.HasPrefix(line, "-") {
-				s = red
+				s = term.Red
 			}
-			v.line(s, indent+"  "+reveal(line))
+			v.line(s, indent+"  "+term.EscapeInvisible(line))
 		}
 		if len(all) > limit {
-			v.line(dim, indent+"  … "+count(len(all)-limit, "more line"))
+			v.line(term.Dim, indent+"  … "+count(len(all)-limit, "more line"))
 		}
 	}
 }
 
 func (v *view) plan(steps []agentrunner.PlanStep) {
 	v.begin(v.progress, "plan")
-	v.line(bold, "Plan")
+	v.line(term.Bold, "Plan")
 	for _, step := range steps {
 		switch text := oneLine(step.Text); step.Status {
 		case agentrunner.PlanCompleted:
-			v.line(dim, "  ✓ "+text)
+			v.line(term.Dim, "  ✓ "+text)
 		case agentrunner.PlanInProgress:
-			v.line(cyan, "  ▸ "+text)
+			v.line(term.Cyan, "  ▸ "+text)
 		default:
-			v.line(plain, "  · "+text)
+			v.line(term.Plain, "  · "+text)
 		}
 	}
 }
@@ -284,7 +288,7 @@ func (v *view) plan(steps []agentrunner.PlanStep) {
 func (v *view) end(e agentrunner.CodingAgentEvent) {
 	v.endLine()
 	if warning := warningOf(e); warning != "" {
-		v.note(yellow, "! "+warning)
+		v.note(term.Yellow, "! "+warning)
 	}
 	outcome := "done in "
 	if e.Error != nil || e.StopReason == agentrunner.StopInterrupted {
@@ -294,7 +298,7 @@ func (v *view) end(e agentrunner.CodingAgentEvent) {
 	if e.Usage != nil {
 		summary = join(summary, describeUsage(*e.Usage))
 	}
-	v.note(dim, summary)
+	v.note(term.Dim, summary)
 	v.began = time.Time{}
 }
 
@@ -325,11 +329,5 @@ func describeUsage(u agentrunner.Usage) string {
 
 // join puts the parts that are not empty on one line.
 func join(parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, " · ")
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 }

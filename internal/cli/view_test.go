@@ -8,11 +8,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/cli/term"
 )
 
 type page struct{ strings.Builder }
 
-func (p *page) print(_ style, text string) { p.WriteString(escape(text)) }
+func (p *page) Print(_ term.Style, text string) { p.WriteString(term.Escape(text)) }
 
 func TestViewOfATurn(t *testing.T) {
 	var p page
