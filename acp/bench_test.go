@@ -10,26 +10,26 @@ import (
 
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 const deltaLine = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"ses_0123456789abcdefghijklmnop","update":` +
 	`{"sessionUpdate":"agent_message_chunk","messageId":"msg_0123456789abcdefghijklmnop","content":{"type":"text","text":"a word "}}}}` + "\n"
 
 // repeating returns a runner whose agent answers each prompt with output.
-func repeating(t testing.TB, output []byte) acptest.Runner {
+func repeating(t testing.TB, output []byte) fake.Runner {
 	_, opts := behind(script{
-		"session/new": acptest.Result(`{"sessionId":"ses_0123456789abcdefghijklmnop"}`),
+		"session/new": fake.Result(`{"sessionId":"ses_0123456789abcdefghijklmnop"}`),
 		"session/prompt": func(c *call) {
-			_, _ = c.Write(output) // a failure shows in the turn
-			c.Reply(acptest.EndTurn)
+			c.Write(output)
+			c.Reply(fake.EndTurn)
 		},
 	}, ar.Options{Provider: speaking(acp.Dialect{Orderly: true})})
-	return acptest.Start(t, opts)
+	return fake.Start(t, opts)
 }
 
 // allocated returns what a turn allocates, and its events.
-func allocated(t testing.TB, r acptest.Runner) (count, size uint64, events []ar.CodingAgentEvent) {
+func allocated(t testing.TB, r fake.Runner) (count, size uint64, events []ar.CodingAgentEvent) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	turn, err := r.Stream(t.Context(), "go")

@@ -5,12 +5,12 @@ import (
 	"fmt"
 
 	"github.com/agentrunner/agentrunner/acp"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 func ExampleClient() {
 	// In a real program these are the stdout and the stdin of a process.
-	pipes := acptest.New(turns(func(c *call) {
+	pipes := fake.NewServer(turns(func(c *call) {
 		says(c.Ask("session/request_permission", permission(`"title":"Run the tests"`, allOptions)))(c)
 	})).Dial()
 

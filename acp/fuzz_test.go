@@ -3,9 +3,6 @@ package acp_test
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -13,7 +10,7 @@ import (
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/agenttest"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -23,9 +20,7 @@ func FuzzAgentOutput(f *testing.F) {
 		_, isACP := p.(acp.Provider)
 		return !isACP
 	})
-	update := func(fields string) string {
-		return `{"method":"session/update","params":{"sessionId":"s","update":{` + fields + "}}}\n"
-	}
+	update := func(fields string) string { return fake.Update("s", fields) + "\n" }
 	seeds := []string{
 		update(toolCall+`"kind":"edit","content":[{"type":"diff","path":"a","oldText":"x","newText":"y"}]`) + update(toolUpdate+`"status":"completed"`),
 		update(`"sessionUpdate":"agent_message_chunk","content":{"text":"Error: RetriableError: \ud83d"}`) + "banner\n[1,{}]\n",
@@ -41,7 +36,7 @@ func FuzzAgentOutput(f *testing.F) {
 	}
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, dialect uint8, output []byte) {
-		ok := acptest.Result(`{}`)
+		ok := fake.Result(`{}`)
 		_, opts := behind(script{
 			"authenticate": ok, "session/set_mode": ok, "_agentrunner/hello": ok, "_agentrunner/opened": ok,
 			"session/new": func(c *call) {
@@ -49,8 +44,8 @@ func FuzzAgentOutput(f *testing.F) {
 				c.Reply(`{"sessionId":"s"}`)
 			},
 			"session/prompt": func(c *call) {
-				_, _ = c.Write(append(bytes.Clone(output), '\n')) // the client may give up on it
-				c.Reply(acptest.EndTurn)
+				c.Write(append(bytes.Clone(output), '\n'))
+				c.Reply(fake.EndTurn)
 			},
 		}, ar.Options{Provider: dialects[int(dialect)%len(dialects)], Dir: dir, Access: ar.AccessEdit, Env: []string{"PATH=" + dir}})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -71,23 +66,14 @@ func recordedTurns(f *testing.F, id string) (turns []string) {
 	if id == "acp" || id == "cursor" {
 		id = "opencode"
 	}
-	files, _ := filepath.Glob("../internal/replay/testdata/" + id + "/*.jsonl")
-	for _, file := range files {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			f.Fatal(err)
-		}
+	for _, recording := range fake.Recordings(f, id) {
 		var said []byte
-		for line := range bytes.Lines(data) {
-			var entry struct {
-				Dir string
-				Msg json.RawMessage
-			}
-			var m struct {
+		for _, entry := range recording {
+			m := fake.Decode[struct {
 				Method string
 				Params struct{ SessionID string }
-			}
-			if json.Unmarshal(line, &entry) != nil || json.Unmarshal(entry.Msg, &m) != nil || entry.Dir != "in" || m.Method == "" {
+			}](entry.Msg)
+			if entry.Dir != "in" || m.Method == "" {
 				continue
 			}
 			if id := m.Params.SessionID; id != "" {
@@ -96,9 +82,6 @@ func recordedTurns(f *testing.F, id string) (turns []string) {
 			said = append(append(said, entry.Msg...), '\n')
 		}
 		turns = append(turns, string(said))
-	}
-	if len(turns) == 0 {
-		f.Fatal("there are no recordings of", id)
 	}
 	return turns
 }

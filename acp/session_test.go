@@ -11,11 +11,11 @@ import (
 
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 func offers(capabilities string) func(*call) {
-	return acptest.Result(`{"protocolVersion":1,"agentCapabilities":{` + capabilities + `}}`)
+	return fake.Result(`{"protocolVersion":1,"agentCapabilities":{` + capabilities + `}}`)
 }
 
 func startError(t *testing.T, s script, opts ar.Options) error {
@@ -36,9 +36,9 @@ func TestCapabilitiesComeFromTheHandshake(t *testing.T) {
 	equal(t, "capabilities", r.Capabilities(), want)
 
 	wantKind(t, startError(t, nil, ar.Options{SessionID: "s"}), ar.ErrUnsupported)
-	wantKind(t, startError(t, script{"initialize": acptest.Result(`{"protocolVersion":2}`)}, ar.Options{}), ar.ErrProtocol)
-	wantKind(t, startError(t, script{"initialize": acptest.Result(`"hello"`)}, ar.Options{}), ar.ErrProtocol)
-	wantKind(t, startError(t, script{"session/new": acptest.Result(`{}`)}, ar.Options{}), ar.ErrProtocol)
+	wantKind(t, startError(t, script{"initialize": fake.Result(`{"protocolVersion":2}`)}, ar.Options{}), ar.ErrProtocol)
+	wantKind(t, startError(t, script{"initialize": fake.Result(`"hello"`)}, ar.Options{}), ar.ErrProtocol)
+	wantKind(t, startError(t, script{"session/new": fake.Result(`{}`)}, ar.Options{}), ar.ErrProtocol)
 }
 
 func TestMCPServersAreSent(t *testing.T) {
@@ -67,11 +67,11 @@ func TestReplay(t *testing.T) {
 				s := turns(says("new"))
 				s["initialize"], s["session/load"] = offers(`"loadSession":true`), load
 				_, opts := behind(s, ar.Options{SessionID: "s", OnBackground: func(e ar.CodingAgentEvent) { t.Errorf("in the background: %+v", e) }})
-				acptest.Want(t, acptest.Start(t, opts).Turn("go"), "text_delta new", "done completed")
+				fake.Want(t, fake.Start(t, opts).Turn("go"), "text_delta new", "done completed")
 
 				events, err := ar.History(t.Context(), opts)
 				equal(t, "the error", err, nil)
-				acptest.Want(t, events, "user_message old prompt", "tool_start cat read", "tool_end", "text_delta old answer")
+				fake.Want(t, events, "user_message old prompt", "tool_start cat read", "tool_end", "text_delta old answer")
 			})
 		})
 	}
@@ -85,7 +85,7 @@ func TestFailedResumeIsNoFreshStart(t *testing.T) {
 		`{"code":-32000,"message":"Authentication required"}`:                      ar.ErrAuth,
 		`{"code":-32603,"message":"Disk full"}`:                                    ar.ErrProvider,
 	} {
-		s := script{"initialize": offers(`"loadSession":true`), "session/load": acptest.Failure(failure)}
+		s := script{"initialize": offers(`"loadSession":true`), "session/load": fake.Failure(failure)}
 		wantKind(t, startError(t, s, ar.Options{SessionID: "s"}), kind)
 	}
 }
@@ -119,7 +119,7 @@ func configurable() (s script, settings func() string) {
 			{"id":"m","category":"model","currentValue":%q,"options":[{"group":"g","options":[{"value":"a","name":"A"},{"value":"b"}]}]},
 			{"id":"e","category":"thought_level","currentValue":%q,"options":[{"value":"low"},{"value":"high"}]}]}`, model, effort)
 	}
-	s = script{"session/new": acptest.Result(options()), "session/set_config_option": func(c *call) {
+	s = script{"session/new": fake.Result(options()), "session/set_config_option": func(c *call) {
 		mu.Lock()
 		defer mu.Unlock()
 		var p struct{ ConfigID, Value string }
@@ -151,8 +151,8 @@ func TestModelAndEffort(t *testing.T) {
 
 func TestOlderWayToSetAModel(t *testing.T) {
 	s := script{
-		"session/new":       acptest.Result(`{"sessionId":"s","models":{"currentModelId":"a","availableModels":[{"modelId":"a"},{"modelId":"b"}]}}`),
-		"session/set_model": acptest.Result(`{}`),
+		"session/new":       fake.Result(`{"sessionId":"s","models":{"currentModelId":"a","availableModels":[{"modelId":"a"},{"modelId":"b"}]}}`),
+		"session/set_model": fake.Result(`{}`),
 	}
 	agent, _ := start(t, s, ar.Options{Model: "b"})
 	equal(t, "calls", agent.Got("session/set_model"), []string{`{"sessionId":"s","modelId":"b"}`})

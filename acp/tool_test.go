@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 const (
@@ -57,7 +57,7 @@ func TestToolCalls(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			_, r := start(t, turns(sends(c.updates...), sends(c.updates...)), ar.Options{})
 			for range 2 { // an agent may use an id again
-				acptest.Want(t, r.Turn("go"), append(c.want, "done completed")...)
+				fake.Want(t, r.Turn("go"), append(c.want, "done completed")...)
 			}
 		})
 	}
@@ -109,18 +109,18 @@ func TestPermissions(t *testing.T) {
 }
 
 func TestOpenRequestIsWithdrawn(t *testing.T) {
-	for name, withdraw := range map[string]func(*acptest.Agent, acptest.Runner){
-		"by the agent": func(a *acptest.Agent, _ acptest.Runner) {
+	for name, withdraw := range map[string]func(*fake.Server, fake.Runner){
+		"by the agent": func(a *fake.Server, _ fake.Runner) {
 			a.Send(`{"method":"$/cancel_request","params":{"requestId":0}}`)
 		},
-		"by an interrupt":   func(_ *acptest.Agent, r acptest.Runner) { _ = r.Interrupt(context.Background()) },
-		"by the tool's end": func(a *acptest.Agent, _ acptest.Runner) { a.Update(toolUpdate + `"status":"failed"`) },
+		"by an interrupt":   func(_ *fake.Server, r fake.Runner) { _ = r.Interrupt(context.Background()) },
+		"by the tool's end": func(a *fake.Server, _ fake.Runner) { a.Update(toolUpdate + `"status":"failed"`) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			asked, answer := make(chan struct{}), make(chan string, 1)
 			agent, r := start(t, turns(func(c *call) {
 				answer <- c.Ask("session/request_permission", permission(`"kind":"execute"`, allOptions))
-				c.Reply(acptest.EndTurn)
+				c.Reply(fake.EndTurn)
 			}), ar.Options{OnPermission: func(ctx context.Context, _ ar.PermissionRequest) (ar.Decision, error) {
 				close(asked)
 				<-ctx.Done()

@@ -17,14 +17,14 @@ import (
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/agenttest"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type (
-	script = acptest.Script
-	call   = acptest.Call
+	script = fake.Script
+	call   = fake.Call
 )
 
 func speaking(d acp.Dialect) acp.Provider {
@@ -33,8 +33,8 @@ func speaking(d acp.Dialect) acp.Provider {
 
 // behind returns options for an agent that follows s, in the guise of
 // opts.Provider or else of an agent with no dialect.
-func behind(s script, opts ar.Options) (*acptest.Agent, ar.Options) {
-	agent := acptest.New(s)
+func behind(s script, opts ar.Options) (*fake.Server, ar.Options) {
+	agent := fake.NewServer(s)
 	if opts.Provider == nil {
 		opts.Provider = acp.Provider{}
 	}
@@ -42,10 +42,10 @@ func behind(s script, opts ar.Options) (*acptest.Agent, ar.Options) {
 	return agent, opts
 }
 
-func start(t *testing.T, s script, opts ar.Options) (*acptest.Agent, acptest.Runner) {
+func start(t *testing.T, s script, opts ar.Options) (*fake.Server, fake.Runner) {
 	t.Helper()
 	agent, opts := behind(s, opts)
-	return agent, acptest.Start(t, opts)
+	return agent, fake.Start(t, opts)
 }
 
 // turns answers each prompt with the next step.
@@ -57,14 +57,14 @@ func turns(steps ...func(*call)) script {
 func says(text string) func(*call) {
 	return func(c *call) {
 		c.Say(text)
-		c.Reply(acptest.EndTurn)
+		c.Reply(fake.EndTurn)
 	}
 }
 
 func sends(updates ...string) func(*call) {
 	return func(c *call) {
 		c.Update(updates...)
-		c.Reply(acptest.EndTurn)
+		c.Reply(fake.EndTurn)
 	}
 }
 
@@ -98,24 +98,24 @@ func TestUpdates(t *testing.T) {
 			`"sessionUpdate":"notice","severity":"warning","title":"Low credit"`,
 		)(c)
 	}), ar.Options{})
-	acptest.Want(t, r.Turn("go"), "thinking_start", "thinking_delta hm", "thinking_end", "text_delta Hi 😀",
+	fake.Want(t, r.Turn("go"), "thinking_start", "thinking_delta hm", "thinking_end", "text_delta Hi 😀",
 		"plan [{a completed} {b in_progress} {c pending}]", "notice warning Low credit", "done completed")
 }
 
 func TestEndings(t *testing.T) {
 	for want, step := range map[string]func(*call){
-		"done empty":             acptest.Result(acptest.EndTurn),
-		"done max_tokens":        acptest.Result(`{"stopReason":"max_tokens"}`),
-		"done max_turns":         acptest.Result(`{"stopReason":"max_turn_requests"}`),
-		"done refusal":           acptest.Result(`{"stopReason":"refusal"}`),
-		"done interrupted":       acptest.Result(`{"stopReason":"cancelled"}`),
-		"error auth":             acptest.Failure(`{"code":-32000,"message":"Sign in first"}`),
-		"error rate_limited":     acptest.Failure(`{"code":429,"message":"Slow down"}`),
-		"error context_exceeded": acptest.Failure(`{"code":-32603,"message":"Internal error","data":{"details":"prompt is too long"}}`),
-		"error provider":         acptest.Failure(`{"code":-32603,"message":"Internal error","data":"it broke"}`),
+		"done empty":             fake.Result(fake.EndTurn),
+		"done max_tokens":        fake.Result(`{"stopReason":"max_tokens"}`),
+		"done max_turns":         fake.Result(`{"stopReason":"max_turn_requests"}`),
+		"done refusal":           fake.Result(`{"stopReason":"refusal"}`),
+		"done interrupted":       fake.Result(`{"stopReason":"cancelled"}`),
+		"error auth":             fake.Failure(`{"code":-32000,"message":"Sign in first"}`),
+		"error rate_limited":     fake.Failure(`{"code":429,"message":"Slow down"}`),
+		"error context_exceeded": fake.Failure(`{"code":-32603,"message":"Internal error","data":{"details":"prompt is too long"}}`),
+		"error provider":         fake.Failure(`{"code":-32603,"message":"Internal error","data":"it broke"}`),
 	} {
 		_, r := start(t, turns(step), ar.Options{})
-		acptest.Want(t, r.Turn("go"), want)
+		fake.Want(t, r.Turn("go"), want)
 	}
 }
 
@@ -130,8 +130,8 @@ func TestLateChunkGoesToTheBackground(t *testing.T) {
 					c.Say("late")
 				}
 			}, says("two")), ar.Options{OnBackground: func(e ar.CodingAgentEvent) { background <- e.Text }})
-			acptest.Want(t, r.Turn("1"), "text_delta one", "done completed")
-			acptest.Want(t, r.Turn("2"), "text_delta two", "done completed")
+			fake.Want(t, r.Turn("1"), "text_delta one", "done completed")
+			fake.Want(t, r.Turn("2"), "text_delta two", "done completed")
 			equal(t, "the background", (<-background)[:4], "late")
 		})
 	}
@@ -154,7 +154,7 @@ func TestCancel(t *testing.T) {
 			c.Update(`"sessionUpdate":"tool_call","toolCallId":"t","title":"sleep","kind":"execute","status":"in_progress"`)
 			<-cancels // it loses the first
 			<-cancels
-			c.Reply(acptest.EndTurn)
+			c.Reply(fake.EndTurn)
 			time.Sleep(50 * time.Millisecond)
 			c.Say("stray")
 			equal(t, "the answer to a stray request", c.Ask("session/request_permission", permission(`"kind":"read"`, allOptions)), cancelled)
@@ -169,9 +169,9 @@ func TestCancel(t *testing.T) {
 		if err := r.Interrupt(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		acptest.Want(t, agenttest.Collect(t, events),
+		fake.Want(t, agenttest.Collect(t, events),
 			"tool_start sleep execute", "tool_end The turn ended before this tool did. (failed)", "done interrupted")
-		acptest.Want(t, r.Turn("2"), "text_delta two", "done completed")
+		fake.Want(t, r.Turn("2"), "text_delta two", "done completed")
 		time.Sleep(time.Minute)
 		equal(t, "cancels", len(agent.Got("session/cancel")), 2)
 	})
@@ -203,7 +203,7 @@ func TestDialectFailsATurn(t *testing.T) {
 			return nil
 		},
 	})})
-	acptest.Want(t, r.Turn("go"), "error auth")
+	fake.Want(t, r.Turn("go"), "error auth")
 }
 
 func TestUsageIsPerTurn(t *testing.T) {
@@ -218,7 +218,7 @@ func TestUsageIsPerTurn(t *testing.T) {
 			spends(0.10, `"inputTokens":100,"outputTokens":20,"totalTokens":120`),
 			spends(0.25, `"inputTokens":60,"outputTokens":13,"totalTokens":120`),
 			spends(0.45, `"inputTokens":100,"outputTokens":13,"totalTokens":120`))
-		s["initialize"], s["session/load"] = offers(`"loadSession":true`), acptest.Result(`null`)
+		s["initialize"], s["session/load"] = offers(`"loadSession":true`), fake.Result(`null`)
 		_, r := start(t, s, ar.Options{SessionID: resumed, Provider: speaking(acp.Dialect{Orderly: true})})
 		for _, cost := range costs {
 			equal(t, "usage", last(r.Turn("go")).Usage, &ar.Usage{
@@ -228,7 +228,7 @@ func TestUsageIsPerTurn(t *testing.T) {
 	}
 }
 
-func prompts(t *testing.T, agent *acptest.Agent) (texts []string) {
+func prompts(t *testing.T, agent *fake.Server) (texts []string) {
 	for _, params := range agent.Got("session/prompt") {
 		var p struct{ Prompt []struct{ Text string } }
 		if err := json.Unmarshal([]byte(params), &p); err != nil {
@@ -241,7 +241,7 @@ func prompts(t *testing.T, agent *acptest.Agent) (texts []string) {
 
 func TestPromptsStayText(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		fails := acptest.Failure(`{"code":-32603,"message":"Oops"}`)
+		fails := fake.Failure(`{"code":-32603,"message":"Oops"}`)
 		agent, r := start(t, turns(says("a"), fails, says("b"), says("c"), says("d")), ar.Options{SystemPrompt: "Be brief."})
 		r.Turn("/compact", ar.AsCommand())
 		r.Turn("lost")

@@ -11,7 +11,10 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/claude"
+	"github.com/agentrunner/agentrunner/codex"
 	"github.com/agentrunner/agentrunner/internal/fake"
+	"github.com/agentrunner/agentrunner/pi"
 )
 
 // A prompt to the fake agent is one of these words and a number.
@@ -56,12 +59,12 @@ func checksum(text string) string { return fmt.Sprint(len(text), crc32.ChecksumI
 
 // fake returns what starts this program as the fake agent.
 func (b *bench) fake(protocol string) agentrunner.Options {
-	opts := fake.Options(protocol, b.script)
-	opts.Dir = b.scratch
-	if protocol == fake.ACP {
+	opts := fake.Options(map[string]agentrunner.Provider{
+		fake.Claude: claude.Provider{}, fake.Codex: codex.Provider{}, fake.Pi: pi.Provider{},
 		// The fake says nothing after its reply, so a turn need not wait for silence.
-		opts.Provider = acp.Provider{Dialect: func(*agentrunner.Host) (acp.Dialect, error) { return acp.Dialect{Orderly: true}, nil }}
-	}
+		fake.ACP: acp.Provider{Dialect: func(*agentrunner.Host) (acp.Dialect, error) { return acp.Dialect{Orderly: true}, nil }},
+	}[protocol], b.script)
+	opts.Dir = b.scratch
 	return opts
 }
 
@@ -107,7 +110,7 @@ func obey(_ string, a *fake.Agent) {
 		case orderSum:
 			t.Say(checksum(t.Text))
 		case orderStdout:
-			write := around(out, fake.Update(`"sessionUpdate":"agent_thought_chunk","content":{"type":"text","text":"@@"}`))
+			write := around(out, fake.Update(fake.SessionID, `"sessionUpdate":"agent_thought_chunk","content":{"type":"text","text":"@@"}`))
 			for i := 0; i < n; i += floodWidth {
 				write(floodLine[:floodWidth])
 			}

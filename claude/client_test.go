@@ -6,10 +6,12 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
-func connected(t *testing.T, h Handler) (*Client, *peer) {
-	p, conn := newPeer()
+func connected(t *testing.T, h Handler) (*Client, *fake.Peer) {
+	p, conn := fake.Pipe(t, fake.Claude)
 	c := NewClient(conn, h)
 	t.Cleanup(func() { c.Close() })
 	return c, p
@@ -18,10 +20,10 @@ func connected(t *testing.T, h Handler) (*Client, *peer) {
 func TestClientMatchesAnswersByID(t *testing.T) {
 	c, p := connected(t, Handler{})
 	first, second := c.Start(control{Subtype: "a"}), c.Start(control{Subtype: "b"})
-	a, b := p.read(), p.read()
-	p.say(`{"type":"control_response","response":{"subtype":"error","request_id":"` + b.RequestID + `","error":"no","error_code":"not_found"}}`)
-	p.answer(a, `{"N":7}`)
-	p.conn.Close()
+	a, b := p.Read(), p.Read()
+	p.Send(`{"type":"control_response","response":{"subtype":"error","request_id":` + b.ID + `,"error":"no","error_code":"not_found"}}`)
+	p.Reply(a, `{"N":7}`)
+	p.Close()
 	<-c.Done()
 
 	var got struct{ N int }
@@ -41,9 +43,9 @@ func TestClientCallEnds(t *testing.T) {
 		t.Errorf("a cancelled call gave %v and left %d waiting", err, len(c.calls))
 	}
 	wait := c.Start(control{})
-	p.read()
-	p.read()
-	p.conn.Close()
+	p.Read()
+	p.Read()
+	p.Close()
 	if err := wait(t.Context(), nil); !errors.Is(err, io.EOF) {
 		t.Errorf("a call to a process that ended gave %v", err)
 	}
@@ -58,10 +60,10 @@ func TestClientSendsTextAsText(t *testing.T) {
 		t.Errorf("the ids are %s and %s", first, second)
 	}
 	want := `{"type":"user","uuid":"` + first + `","client_composed":true,"message":{"role":"user","content":"/x <\n>"}}`
-	if got := p.read().line; got != want {
+	if got := p.Read().Line; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if got := p.read().line; strings.Contains(got, "client_composed") {
+	if got := p.Read().Line; strings.Contains(got, "client_composed") {
 		t.Errorf("a command was sent as text: %s", got)
 	}
 }
@@ -75,7 +77,7 @@ func TestClientServesRequests(t *testing.T) {
 			"bad":   func(context.Context) any { return func() {} },
 		}[r.Subtype]
 	}})
-	p.say(`{"type":"control_request","request_id":"1","request":{"subtype":"slow"}}`, `{"type":"control_cancel_request","request_id":"1"}`)
+	p.Send(`{"type":"control_request","request_id":"1","request":{"subtype":"slow"}}`, `{"type":"control_cancel_request","request_id":"1"}`)
 	<-withdrawn
 	for request, want := range map[string]string{
 		`"request_id":"2","request":{"subtype":"quick"}`: `{"subtype":"success","request_id":"2","response":"ok"}`,
@@ -83,8 +85,8 @@ func TestClientServesRequests(t *testing.T) {
 		`"request_id":"4","request":{"subtype":"bad"}`:   `{"subtype":"error","request_id":"4",`,
 		`"request_id":"5"`: `{"subtype":"error","request_id":"5",`,
 	} {
-		p.say(`{"type":"control_request",` + request + `}`)
-		if got := p.read().line; !strings.Contains(got, want) {
+		p.Send(`{"type":"control_request",` + request + `}`)
+		if got := p.Read().Line; !strings.Contains(got, want) {
 			t.Errorf("%s got %s, want %s", request, got, want)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 // tree returns a new folder that holds files, given by relative path.
@@ -113,7 +114,7 @@ func TestDiffsOfCRLFFiles(t *testing.T) {
 func TestArchive(t *testing.T) {
 	dir := filepath.Join(tree(t, map[string]string{"é😀/x": ""}), "é😀")
 	user := func(uuid, parent, text string) string {
-		return fmt.Sprintf(`{"type":"user","uuid":%q,"parentUuid":%q,"cwd":%s,"message":{"content":%q}}`+"\n", uuid, parent, quote(dir), text)
+		return fmt.Sprintf(`{"type":"user","uuid":%q,"parentUuid":%q,"cwd":%s,"message":{"content":%q}}`+"\n", uuid, parent, fake.Quote(dir), text)
 	}
 	named, plain, folder := newUUID(), newUUID(), "projects/"+folderName(dir)+"/"
 	if !strings.HasSuffix(folder, "001----/") {

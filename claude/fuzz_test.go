@@ -1,17 +1,13 @@
 package claude
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/eventrules"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 // FuzzTurn sends lines in answer to a prompt. Whatever they are, the turn must
@@ -22,21 +18,17 @@ func FuzzTurn(f *testing.F) {
 	f.Add(`{"type":"control_request","request_id":1,"request":{"subtype":"elicitation","requested_schema":{"properties":{"a":{"type":"array","items":{}}}}}}`)
 	f.Add(`{"type":"control_request","request_id":1,"request":{"subtype":"can_use_tool","tool_name":"AskUserQuestion","input":{"questions":[{}]}}}`)
 	f.Add(`{"type":"system","subtype":"task_started","task_type":"local_agent","is_backgrounded":true}` + "\n" + success)
-	recordings, _ := filepath.Glob("../internal/replay/testdata/claude/*.jsonl")
-	if len(recordings) == 0 {
-		f.Fatal("there are no recordings")
+	for _, recording := range fake.Recordings(f, fake.Claude) {
+		addRecording(f, recording)
 	}
-	for _, path := range recordings {
-		addRecording(f, path)
-	}
-	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, lines string) {
-		provider := piped{greeting: `{"settings_applied":true}`, script: func(p *peer) {
-			p.read()
-			go func() { _, _ = io.Copy(io.Discard, p.conn) }()
-			p.say(lines)
-		}}
-		events, err := ar.Stream(t.Context(), "go", ar.Options{Provider: provider, Dir: dir, Access: ar.AccessEdit, OnQuestion: answerAll})
+		opts := scripted(t, func(p *fake.Peer) {
+			p.Read()
+			go p.Drain()
+			p.Send(lines)
+		})
+		opts.Access, opts.OnQuestion = ar.AccessEdit, answerAll
+		events, err := ar.Stream(t.Context(), "go", opts)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -45,23 +37,15 @@ func FuzzTurn(f *testing.F) {
 }
 
 // addRecording adds a seed for what the agent said after each prompt.
-func addRecording(f *testing.F, path string) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		f.Fatal(err)
-	}
+func addRecording(f *testing.F, recording []fake.Entry) {
 	var uuid, said string
 	add := func() {
 		if uuid != "" {
 			f.Add(strings.ReplaceAll(said, uuid, "$ID"))
 		}
 	}
-	for line := range bytes.Lines(data) {
-		entry := decode[struct {
-			Dir string          `json:"dir"`
-			Msg json.RawMessage `json:"msg"`
-		}](line)
-		if s := decode[sent](entry.Msg); entry.Dir == "in" {
+	for _, entry := range recording {
+		if s := fake.Decode[struct{ Type, UUID string }](entry.Msg); entry.Dir == "in" {
 			said += string(entry.Msg) + "\n"
 		} else if s.Type == "user" {
 			add()

@@ -1,101 +1,37 @@
 package claude
 
 import (
-	"bufio"
-	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net"
-	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
 
 	ar "github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A peer plays Claude Code at the other end of a pipe.
-type peer struct {
-	conn  net.Conn
-	lines *bufio.Reader
-	uuid  string // of the latest prompt
+// greeted returns options for a script that starts after the handshake.
+func greeted(tb testing.TB, greeting string, script func(*fake.Peer)) ar.Options {
+	return ar.Options{Dir: tb.TempDir(), Provider: fake.Behind(tb, Provider{}, func(p *fake.Peer) {
+		initialize, status := p.Read(), p.Read()
+		p.Reply(initialize, greeting)
+		p.Reply(status, `{}`)
+		script(p)
+	})}
 }
 
-// sent is a line from the client.
-type sent struct {
-	Type      string `json:"type"`
-	UUID      string `json:"uuid"`
-	RequestID string `json:"request_id"`
-	Request   struct {
-		Subtype string `json:"subtype"`
-	} `json:"request"`
-	line string
-}
-
-func newPeer() (*peer, net.Conn) {
-	ours, theirs := net.Pipe()
-	return &peer{conn: ours, lines: bufio.NewReader(ours)}, theirs
-}
-
-// read returns the next line, or one without a type once the pipe has closed.
-func (p *peer) read() sent {
-	line, _ := p.lines.ReadString('\n')
-	s := decode[sent]([]byte(line))
-	if s.line = strings.TrimSpace(line); s.Type == "user" {
-		p.uuid = s.UUID
-	}
-	return s
-}
-
-// say sends lines, in which $ID stands for the prompt's uuid.
-func (p *peer) say(lines ...string) {
-	_, _ = io.WriteString(p.conn, strings.ReplaceAll(strings.Join(lines, "\n"), "$ID", p.uuid)+"\n")
-}
-
-func (p *peer) answer(request sent, body string) {
-	p.say(fmt.Sprintf(`{"type":"control_response","response":{"subtype":"success","request_id":%q,"response":%s}}`, request.RequestID, body))
-}
-
-// piped is the provider with a script in place of a process. The script starts
-// after the handshake, and the pipe closes when it returns.
-type piped struct {
-	Provider
-	greeting string
-	script   func(*peer)
-}
-
-func (p piped) Launch(h *ar.Host) (ar.Launch, error) {
-	launch, err := p.Provider.Launch(h)
-	connect := launch.Connect
-	launch.InProcess = true
-	launch.Connect = func(ctx context.Context, _ io.ReadWriteCloser) (ar.Agent, error) {
-		peer, conn := newPeer()
-		go func() {
-			defer peer.conn.Close()
-			initialize, status := peer.read(), peer.read()
-			peer.answer(initialize, p.greeting)
-			peer.answer(status, `{}`)
-			p.script(peer)
-		}()
-		return connect(ctx, conn)
-	}
-	return launch, err
-}
-
-func scripted(tb testing.TB, script func(*peer)) ar.Options {
-	return ar.Options{Provider: piped{greeting: `{"settings_applied":true}`, script: script}, Dir: tb.TempDir()}
+func scripted(tb testing.TB, script func(*fake.Peer)) ar.Options {
+	return greeted(tb, `{"settings_applied":true}`, script)
 }
 
 // replies returns a script that answers each prompt with the next lines.
-func replies(turns ...[]string) func(*peer) {
-	return func(p *peer) {
-		for s := p.read(); s.Type != ""; s = p.read() {
-			if s.Type == "user" && len(turns) > 0 {
-				p.say(turns[0]...)
+func replies(turns ...[]string) func(*fake.Peer) {
+	return func(p *fake.Peer) {
+		for m := range p.Messages() {
+			if m.Kind == fake.Prompt && len(turns) > 0 {
+				p.Send(turns[0]...)
 				turns = turns[1:]
 			}
 		}
@@ -107,18 +43,13 @@ const (
 	success = `{"type":"result","subtype":"success","user_message_uuids":["$ID"]}`
 )
 
-func quote(text string) json.RawMessage {
-	data, _ := jsonl.Marshal(text)
-	return data
-}
-
 func delta(id string, index int, text string) string {
 	return fmt.Sprintf(`{"type":"stream_event","event":{"type":"content_block_delta","index":%d,"delta":{"type":"text_delta","text":%s}},`+
-		`"session_id":"6cea64d0-6a82-48bb-85c3-60fd6f74d9dd","parent_tool_use_id":null,"uuid":%q,"api_message_id":%q}`, index, quote(text), newUUID(), id)
+		`"session_id":"6cea64d0-6a82-48bb-85c3-60fd6f74d9dd","parent_tool_use_id":null,"uuid":%q,"api_message_id":%q}`, index, fake.Quote(text), newUUID(), id)
 }
 
 func whole(id, text string) string {
-	return fmt.Sprintf(`{"type":"assistant","uuid":"u-%s","message":{"id":%q,"content":[{"type":"text","text":%s}]}}`, id, id, quote(text))
+	return fmt.Sprintf(`{"type":"assistant","uuid":"u-%s","message":{"id":%q,"content":[{"type":"text","text":%s}]}}`, id, id, fake.Quote(text))
 }
 
 func toolUse(name, input string) string {

@@ -13,28 +13,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ar "github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/eventrules"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
-func start(t *testing.T, opts ar.Options) *ar.Runner {
-	t.Helper()
-	r, err := ar.NewRunner(t.Context(), opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { r.Close() })
-	return r
-}
-
 // outline runs a turn and describes its events, with adjacent deltas joined.
-func outline(t *testing.T, r *ar.Runner) (lines []string) {
+func outline(t *testing.T, r fake.Runner) (lines []string) {
 	t.Helper()
-	events, err := r.Stream(t.Context(), "go")
-	if err != nil {
-		t.Fatal(err)
-	}
 	var last ar.CodingAgentEvent
-	for _, e := range eventrules.Collect(t, events) {
+	for _, e := range r.Turn("go") {
 		switch e.Type {
 		case ar.EventTextDelta:
 			if last.Type != e.Type || last.ID != e.ID {
@@ -128,7 +114,7 @@ func TestTranslation(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(c.want, outline(t, start(t, scripted(t, replies(c.lines))))); diff != "" {
+			if diff := cmp.Diff(c.want, outline(t, fake.Start(t, scripted(t, replies(c.lines))))); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -137,7 +123,7 @@ func TestTranslation(t *testing.T) {
 
 func TestLeftoversStayOutOfTheNextTurn(t *testing.T) {
 	trailing := `{"type":"assistant","parent_tool_use_id":"t","message":{"content":[{"type":"text","text":"late"}]}}`
-	r := start(t, scripted(t, replies(
+	r := fake.Start(t, scripted(t, replies(
 		[]string{started, toolUse("Agent", `{}`), success},
 		[]string{delta("a", 0, "stray"), `{"type":"result"}`, started, trailing, toolResult(`"content":"late"`, `{}`), whole("b", "mine"), success},
 	)))
@@ -154,7 +140,7 @@ func TestCostIsTheTurnsOwn(t *testing.T) {
 	for sessionID, want := range map[string][]float64{"": {0.10, 0.15, 0.20}, newUUID(): {0, 0.15, 0.20}} {
 		opts := scripted(t, replies(total(0.10), total(0.25), total(0.45)))
 		opts.SessionID = sessionID
-		r := start(t, opts)
+		r := fake.Start(t, opts)
 		for _, cost := range want {
 			if result, err := r.Run(t.Context(), "go"); err != nil || math.Abs(result.Usage.CostUSD-cost) > 1e-9 {
 				t.Errorf("session %q: got %v, %v; want %v", sessionID, result.Usage.CostUSD, err, cost)
@@ -166,13 +152,13 @@ func TestCostIsTheTurnsOwn(t *testing.T) {
 func TestInterruptIsSentUntilItHolds(t *testing.T) {
 	prompted := make(chan struct{})
 	held := make(chan bool, 1)
-	r := start(t, scripted(t, func(p *peer) {
-		p.read()
+	r := fake.Start(t, scripted(t, func(p *fake.Peer) {
+		p.Read()
 		close(prompted)
-		p.answer(p.read(), `{"cancelled":[]}`)
-		again := p.read()
-		held <- strings.Contains(again.line, `"cancel_queued":true`)
-		p.answer(again, `{"cancelled":["$ID"]}`) // and no result
+		p.Reply(p.Read(), `{"cancelled":[]}`)
+		again := p.Read()
+		held <- strings.Contains(again.Line, `"cancel_queued":true`)
+		p.Reply(again, `{"cancelled":["$ID"]}`) // and no result
 		replies([]string{whole("a", "next"), success})(p)
 	}))
 	go func() {
@@ -199,7 +185,8 @@ func TestRejectedKeyEndsATurnThatWillNotStop(t *testing.T) {
 
 func TestStartFailsWhenSettingsAreIgnored(t *testing.T) {
 	for greeting, servers := range map[string][]ar.MCPServer{`{}`: nil, `{"settings_applied":true}`: {{Name: "s", Command: "s"}}} {
-		opts := ar.Options{Provider: piped{greeting: greeting, script: replies()}, Dir: t.TempDir(), MCPServers: servers}
+		opts := greeted(t, greeting, replies())
+		opts.MCPServers = servers
 		if _, err := ar.Run(t.Context(), "go", opts); !errors.Is(err, ar.ErrUnsupported) {
 			t.Errorf("after %s: got %v", greeting, err)
 		}
@@ -210,6 +197,7 @@ func TestSessionIDIsNeverATitleOrAPath(t *testing.T) {
 	opts := scripted(t, replies())
 	opts.SessionID = "../notes"
 	_, runErr := ar.Run(t.Context(), "go", opts)
+	opts.Provider = Provider{} // its archive needs no process
 	_, historyErr := ar.History(t.Context(), opts)
 	if !errors.Is(runErr, ar.ErrSessionNotFound) || !errors.Is(historyErr, ar.ErrSessionNotFound) {
 		t.Errorf("got %v and %v", runErr, historyErr)
@@ -218,11 +206,11 @@ func TestSessionIDIsNeverATitleOrAPath(t *testing.T) {
 
 func TestUnknownToolsNeedADecision(t *testing.T) {
 	answers := make(chan string, 1)
-	r := start(t, scripted(t, func(p *peer) {
-		p.read()
-		p.say(`{"type":"control_request","request_id":"r","request":{"subtype":"can_use_tool","tool_name":"Teleport","tool_use_id":"t","input":{}}}`)
-		answers <- p.read().line
-		p.say(success)
+	r := fake.Start(t, scripted(t, func(p *fake.Peer) {
+		p.Read()
+		p.Send(`{"type":"control_request","request_id":"r","request":{"subtype":"can_use_tool","tool_name":"Teleport","tool_use_id":"t","input":{}}}`)
+		answers <- p.Read().Line
+		p.Send(success)
 	}))
 	result, err := r.Run(t.Context(), "go")
 	if answer := <-answers; err != nil || len(result.Denials) != 1 || !strings.Contains(answer, `{"behavior":"deny","message":"access is read-only"}`) {
@@ -236,12 +224,12 @@ func BenchmarkTextDelta(b *testing.B) {
 	for range batch {
 		lines = append(lines, delta("msg_01", 0, "a few words ")+"\n"...)
 	}
-	opts := scripted(b, func(p *peer) {
-		p.read()
+	opts := scripted(b, func(p *fake.Peer) {
+		p.Read()
 		for sent := 0; sent < b.N; sent += batch {
-			_, _ = p.conn.Write(lines[:min(batch, b.N-sent)*len(lines)/batch])
+			p.Write(lines[:min(batch, b.N-sent)*len(lines)/batch])
 		}
-		p.say(success)
+		p.Send(success)
 	})
 	b.ReportAllocs()
 	b.ResetTimer()
@@ -252,18 +240,18 @@ func BenchmarkTextDelta(b *testing.B) {
 
 func TestWritingALongInputIsNotIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		opts := scripted(t, func(p *peer) {
-			p.read()
-			p.say(started)
+		opts := scripted(t, func(p *fake.Peer) {
+			p.Read()
+			p.Send(started)
 			for range 10 {
 				time.Sleep(20 * time.Second)
-				p.say(`{"type":"stream_event","event":{"type":"content_block_delta","delta":{"type":"input_json_delta","partial_json":"x"}}}`)
+				p.Send(`{"type":"stream_event","event":{"type":"content_block_delta","delta":{"type":"input_json_delta","partial_json":"x"}}}`)
 			}
-			p.say(whole("m", "ok"), success)
+			p.Send(whole("m", "ok"), success)
 			replies()(p)
 		})
 		opts.IdleTimeout = time.Minute
-		if diff := cmp.Diff([]string{"say ok", `completed "ok"`}, outline(t, start(t, opts))); diff != "" {
+		if diff := cmp.Diff([]string{"say ok", `completed "ok"`}, outline(t, fake.Start(t, opts))); diff != "" {
 			t.Error(diff)
 		}
 	})

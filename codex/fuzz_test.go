@@ -2,41 +2,28 @@ package codex
 
 import (
 	"bytes"
-	"encoding/json"
-	"io"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 var firstThread = regexp.MustCompile(`"threadId":"([\w-]+)"`)
 
 // FuzzTurn gives a turn any output at all, and wants the event rules kept.
 func FuzzTurn(f *testing.F) {
-	recordings, _ := filepath.Glob("../internal/replay/testdata/codex/*.jsonl")
-	if len(recordings) == 0 {
-		f.Fatal("there are no recordings")
-	}
-	for _, path := range recordings {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			f.Fatal(err)
-		}
+	for _, recording := range fake.Recordings(f, fake.Codex) {
 		var turn []byte
-		for line := range bytes.Lines(data) {
-			var record struct {
-				Dir string          `json:"dir"`
-				Msg json.RawMessage `json:"msg"`
+		for _, entry := range recording {
+			if entry.Dir != "in" || !bytes.Contains(entry.Msg, []byte(`"method"`)) {
+				continue
 			}
-			if json.Unmarshal(line, &record) == nil && record.Dir == "in" && bytes.Contains(record.Msg, []byte(`"method"`)) {
-				if turn = append(append(turn, record.Msg...), '\n'); bytes.Contains(record.Msg, []byte(`"turn/completed"`)) {
-					f.Add(turn)
-					turn = nil
-				}
+			turn = append(append(turn, entry.Msg...), '\n')
+			if bytes.Contains(entry.Msg, []byte(`"turn/completed"`)) {
+				f.Add(turn)
+				turn = nil
 			}
 		}
 	}
@@ -52,14 +39,14 @@ func FuzzTurn(f *testing.F) {
 	}
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, output []byte) {
-		play(t, start(t, agentrunner.Options{Dir: dir}, func(s *server) {
+		play(t, start(t, agentrunner.Options{Dir: dir}, func(s *fake.Peer) {
 			if m := firstThread.FindSubmatch(output); m != nil {
-				s.threadID = string(m[1])
+				s.Stock = `{"thread":{"id":"` + string(m[1]) + `"}}`
 			}
-			s.await("turn/start")
-			go io.Copy(io.Discard, s.conn) //nolint:errcheck // it ends with the connection
-			s.send(string(output))
-			s.conn.Close()
+			s.Await("turn/start")
+			go s.Drain()
+			s.Send(string(output))
+			s.Close()
 		}), nil)
 	})
 }
@@ -67,13 +54,13 @@ func FuzzTurn(f *testing.F) {
 // BenchmarkDelta is the cost of one text delta, from the wire to the consumer.
 func BenchmarkDelta(b *testing.B) {
 	const batch = 100
-	lines := strings.Repeat(say("main", "t", "word ")+"\n", batch)
-	r := start(b, agentrunner.Options{}, func(s *server) {
-		s.begin()
+	lines := bytes.Repeat([]byte(say("main", "t", "word ")+"\n"), batch)
+	r := start(b, agentrunner.Options{}, func(s *fake.Peer) {
+		begin(s)
 		for sent := 0; sent < b.N; sent += batch {
-			_, _ = io.WriteString(s.conn, lines)
+			s.Write(lines)
 		}
-		s.send(completed("main", "t", "completed"))
+		s.Send(completed("main", "t", "completed"))
 	})
 	b.ReportAllocs()
 	b.ResetTimer()

@@ -1,65 +1,19 @@
 package codex
 
 import (
-	"bufio"
-	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"strings"
 	"testing"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/eventrules"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
-// A server is Codex's end of a connection, played by a test.
-type server struct {
-	conn     net.Conn
-	lines    *bufio.Scanner
-	threadID string
-}
-
-type message struct {
-	ID     json.RawMessage `json:"id"`
-	Method string          `json:"method"`
-	Params json.RawMessage `json:"params"`
-	Result json.RawMessage `json:"result"`
-	Error  json.RawMessage `json:"error"`
-}
-
-func newServer(conn net.Conn) *server {
-	s := &server{conn: conn, lines: bufio.NewScanner(conn), threadID: "main"}
-	s.lines.Buffer(nil, 1<<24)
-	return s
-}
-
-func (s *server) send(lines ...string) { _, _ = io.WriteString(s.conn, strings.Join(lines, "\n")+"\n") }
-
-func (s *server) reply(to message, result string) {
-	s.send(fmt.Sprintf(`{"id":%s,"result":%s}`, to.ID, result))
-}
-
-// await returns the next call of a method, or with "" the next reply, and gives
-// other calls a stock answer. At the end of the input it returns nothing.
-func (s *server) await(method string) message {
-	for s.lines.Scan() {
-		var m message
-		switch _ = json.Unmarshal(s.lines.Bytes(), &m); {
-		case m.Method == method:
-			return m
-		case m.Method != "" && m.ID != nil:
-			s.reply(m, fmt.Sprintf(`{"thread":{"id":%s}}`, asJSON(s.threadID)))
-		}
-	}
-	return message{}
-}
-
 // begin accepts a prompt as the turn "t".
-func (s *server) begin() {
-	s.reply(s.await("turn/start"), `{"turn":{"id":"t"}}`)
-	s.send(started("main", "t"))
+func begin(s *fake.Peer) {
+	s.Reply(s.Await("turn/start"), `{"turn":{"id":"t"}}`)
+	s.Send(started("main", "t"))
 }
 
 func note(method, thread, turn, fields string) string {
@@ -87,34 +41,20 @@ func item(phase, fields string) string {
 	return note("item/"+phase, "main", "t", `"item":{`+fields+`}`)
 }
 
-// scripted is the provider with a function in place of the process.
-type scripted struct {
-	Provider
-	script func(*server)
+// scripted returns the provider with a peer that opens the thread "main" and
+// follows script. Without the sandbox, each request needs a decision.
+func scripted(t testing.TB, script func(*fake.Peer)) agentrunner.Provider {
+	return fake.Behind(t, Provider{NoSandbox: true}, func(s *fake.Peer) {
+		s.Stock = `{"thread":{"id":"main"}}`
+		script(s)
+		s.Await("the end")
+	})
 }
 
-func (p scripted) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
-	return agentrunner.Launch{InProcess: true, Connect: func(ctx context.Context, _ io.ReadWriteCloser) (agentrunner.Agent, error) {
-		ours, theirs := net.Pipe()
-		go func() {
-			s := newServer(theirs)
-			p.script(s)
-			s.await("the end")
-		}()
-		a := newAgent(p.Provider, h, "", ours)
-		return a, a.greet(ctx)
-	}}, nil
-}
-
-func start(t testing.TB, opts agentrunner.Options, script func(*server)) *agentrunner.Runner {
+func start(t testing.TB, opts agentrunner.Options, script func(*fake.Peer)) *agentrunner.Runner {
 	t.Helper()
-	opts.Provider = scripted{script: script}
-	r, err := agentrunner.NewRunner(t.Context(), opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { r.Close() })
-	return r
+	opts.Provider = scripted(t, script)
+	return fake.Start(t, opts).Runner
 }
 
 // play runs a turn and returns its events after the session's.

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 // tree makes a folder with files in it.
@@ -82,9 +83,9 @@ func TestMergeLeavesItsLayers(t *testing.T) {
 
 func TestForcedApprovalPolicyIsRefused(t *testing.T) {
 	for _, forced := range []string{`"approvalPolicy":"never"`, `"approvalPolicy":{"granular":{}}`, `"approvalsReviewer":"auto_review"`} {
-		_, err := agentrunner.NewRunner(t.Context(), agentrunner.Options{Provider: scripted{script: func(s *server) {
-			s.reply(s.await("thread/start"), `{"thread":{"id":"main"},`+forced+`}`)
-		}}})
+		_, err := agentrunner.NewRunner(t.Context(), agentrunner.Options{Provider: scripted(t, func(s *fake.Peer) {
+			s.Reply(s.Await("thread/start"), `{"thread":{"id":"main"},`+forced+`}`)
+		})})
 		if !errors.Is(err, agentrunner.ErrUnsupported) {
 			t.Errorf("%s: the error is %v", forced, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -67,9 +68,9 @@ func TestTranslation(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			r := start(t, agentrunner.Options{}, func(s *server) {
-				s.begin()
-				s.send(test.lines...)
+			r := start(t, agentrunner.Options{}, func(s *fake.Peer) {
+				begin(s)
+				s.Send(test.lines...)
 			})
 			if diff := cmp.Diff(test.want, outline(play(t, r, nil))); diff != "" {
 				t.Error(diff)
@@ -79,10 +80,10 @@ func TestTranslation(t *testing.T) {
 }
 
 func TestTurnBeforeItsReply(t *testing.T) {
-	r := start(t, agentrunner.Options{}, func(s *server) {
-		s.await("turn/start")
-		s.send(started("main", "t"), say("main", "t", "a"), completed("main", "t", "completed"))
-		s.conn.Close()
+	r := start(t, agentrunner.Options{}, func(s *fake.Peer) {
+		s.Await("turn/start")
+		s.Send(started("main", "t"), say("main", "t", "a"), completed("main", "t", "completed"))
+		s.Close()
 	})
 	if got := outline(play(t, r, nil)); got != "\ntext_delta a\ndone completed a" {
 		t.Error(got)
@@ -98,9 +99,9 @@ func TestUsage(t *testing.T) {
 		"replayed baseline":   {usage("old", 1000, 900), usage("t", 1000, 900), usage("t", 1300, 300)},
 		"zeroed by overflows": {usage("t", 1100, 100), usage("t", 0, 0), usage("t", 200, 200)},
 	} {
-		r := start(t, agentrunner.Options{}, func(s *server) {
-			s.begin()
-			s.send(append(lines, completed("main", "t", "completed"))...)
+		r := start(t, agentrunner.Options{}, func(s *fake.Peer) {
+			begin(s)
+			s.Send(append(lines, completed("main", "t", "completed"))...)
 		})
 		events := play(t, r, nil)
 		if got := events[len(events)-1].Usage; got == nil || got.InputTokens != 300 {
@@ -110,22 +111,22 @@ func TestUsage(t *testing.T) {
 }
 
 func TestInterruptIsRepeated(t *testing.T) {
-	accepted, killed := make(chan struct{}), make(chan message, 1)
-	r := start(t, agentrunner.Options{OnBackground: func(e event) { t.Errorf("the background got %+v", e) }}, func(s *server) {
-		s.reply(s.await("turn/start"), `{"turn":{"id":"t"}}`)
+	accepted, killed := make(chan struct{}), make(chan fake.Message, 1)
+	r := start(t, agentrunner.Options{OnBackground: func(e event) { t.Errorf("the background got %+v", e) }}, func(s *fake.Peer) {
+		s.Reply(s.Await("turn/start"), `{"turn":{"id":"t"}}`)
 		close(accepted)
-		s.send(fmt.Sprintf(`{"id":%s,"error":{"code":-32600,"message":"no active turn to interrupt"}}`, s.await("turn/interrupt").ID))
-		s.send(started("main", "t"))
-		s.reply(s.await("turn/interrupt"), "{}")
-		s.send(completed("main", "t", "interrupted"))
-		clean := s.await("thread/backgroundTerminals/clean")
+		s.Send(fmt.Sprintf(`{"id":%s,"error":{"code":-32600,"message":"no active turn to interrupt"}}`, s.Await("turn/interrupt").ID))
+		s.Send(started("main", "t"))
+		s.Reply(s.Await("turn/interrupt"), "{}")
+		s.Send(completed("main", "t", "interrupted"))
+		clean := s.Await("thread/backgroundTerminals/clean")
 		killed <- clean
-		s.reply(clean, "{}")
+		s.Reply(clean, "{}")
 
-		next := s.await("turn/start")
-		s.send(say("main", "t", "stray"))
-		s.reply(next, `{"turn":{"id":"u"}}`)
-		s.send(say("main", "u", "a"), completed("main", "u", "completed"))
+		next := s.Await("turn/start")
+		s.Send(say("main", "t", "stray"))
+		s.Reply(next, `{"turn":{"id":"u"}}`)
+		s.Send(say("main", "u", "a"), completed("main", "u", "completed"))
 	})
 	got := outline(play(t, r, func(e event) {
 		if e.Type == agentrunner.EventSession {
@@ -139,11 +140,11 @@ func TestInterruptIsRepeated(t *testing.T) {
 }
 
 func TestRejectedKeyIsNotRetried(t *testing.T) {
-	r := start(t, agentrunner.Options{}, func(s *server) {
-		s.begin()
-		s.send(note("error", "main", "t", `"willRetry":true,"error":{"message":"Reconnecting","codexErrorInfo":{"responseStreamDisconnected":{"httpStatusCode":401}}}`))
-		s.await("turn/interrupt")
-		s.send(completed("main", "t", "interrupted"))
+	r := start(t, agentrunner.Options{}, func(s *fake.Peer) {
+		begin(s)
+		s.Send(note("error", "main", "t", `"willRetry":true,"error":{"message":"Reconnecting","codexErrorInfo":{"responseStreamDisconnected":{"httpStatusCode":401}}}`))
+		s.Await("turn/interrupt")
+		s.Send(completed("main", "t", "interrupted"))
 	})
 	if got := outline(play(t, r, nil)); got != "\nerror auth" {
 		t.Error(got)
@@ -152,17 +153,17 @@ func TestRejectedKeyIsNotRetried(t *testing.T) {
 
 // Codex stores a steer that comes as the turn ends, and the model never sees it.
 func TestSteerThatIsOnlyStoredIsSentAgain(t *testing.T) {
-	r := start(t, agentrunner.Options{}, func(s *server) {
-		s.begin()
-		s.send(say("main", "t", "a"))
+	r := start(t, agentrunner.Options{}, func(s *fake.Peer) {
+		begin(s)
+		s.Send(say("main", "t", "a"))
 		var steer SteerParams
-		_ = json.Unmarshal(s.await("turn/steer").Params, &steer)
-		s.send(item("completed", `"type":"userMessage","id":"u","clientId":"`+steer.ClientUserMessageID+`"`), completed("main", "t", "completed"))
+		_ = json.Unmarshal(s.Await("turn/steer").Params, &steer)
+		s.Send(item("completed", `"type":"userMessage","id":"u","clientId":"`+steer.ClientUserMessageID+`"`), completed("main", "t", "completed"))
 		var next TurnParams
-		prompt := s.await("turn/start")
+		prompt := s.Await("turn/start")
 		if json.Unmarshal(prompt.Params, &next) == nil {
-			s.reply(prompt, `{"turn":{"id":"u"}}`)
-			s.send(note("item/agentMessage/delta", "main", "u", `"itemId":"n","delta":"`+next.Input[0].Text+`"`), completed("main", "u", "completed"))
+			s.Reply(prompt, `{"turn":{"id":"u"}}`)
+			s.Send(note("item/agentMessage/delta", "main", "u", `"itemId":"n","delta":"`+next.Input[0].Text+`"`), completed("main", "u", "completed"))
 		}
 	})
 	got := outline(play(t, r, func(e event) {
@@ -198,15 +199,15 @@ func TestRequests(t *testing.T) {
 		{"", request("item/hologram", "main", ls), `{"code":-32601,"message":"method not found: \"item/hologram\""}`},
 	}
 	for _, test := range tests {
-		var got message
-		play(t, start(t, agentrunner.Options{Access: test.access}, func(s *server) {
-			s.begin()
-			s.send(test.line)
-			got = s.await("")
-			s.send(completed("main", "t", "completed"))
+		var got fake.Message
+		play(t, start(t, agentrunner.Options{Access: test.access}, func(s *fake.Peer) {
+			begin(s)
+			s.Send(test.line)
+			got = s.Await("")
+			s.Send(completed("main", "t", "completed"))
 		}), nil)
-		if reply := string(got.Result) + string(got.Error); reply != test.want || string(got.ID) != "0" {
-			t.Errorf("%s\ngot the reply %s, want %s", test.line, reply, test.want)
+		if got.Answer != test.want || got.ID != "0" {
+			t.Errorf("%s\ngot the reply %s, want %s", test.line, got.Answer, test.want)
 		}
 	}
 }
@@ -218,17 +219,17 @@ func TestWithdrawnRequestEndsItsContext(t *testing.T) {
 		<-ctx.Done()
 		return agentrunner.Decision{Allow: true}, nil
 	}
-	var got message
-	play(t, start(t, agentrunner.Options{OnPermission: wait}, func(s *server) {
-		s.begin()
-		s.send(request("item/commandExecution/requestApproval", "main", `"itemId":"c","command":"make"`))
+	var got fake.Message
+	play(t, start(t, agentrunner.Options{OnPermission: wait}, func(s *fake.Peer) {
+		begin(s)
+		s.Send(request("item/commandExecution/requestApproval", "main", `"itemId":"c","command":"make"`))
 		<-asked
-		s.send(note("serverRequest/resolved", "main", "", `"requestId":0`))
-		got = s.await("")
-		s.send(completed("main", "t", "completed"))
+		s.Send(note("serverRequest/resolved", "main", "", `"requestId":0`))
+		got = s.Await("")
+		s.Send(completed("main", "t", "completed"))
 	}), nil)
-	if string(got.Result) != `{"decision":"decline"}` {
-		t.Errorf("the reply is %s", got.Result)
+	if got.Answer != `{"decision":"decline"}` {
+		t.Errorf("the reply is %s", got.Answer)
 	}
 }
 

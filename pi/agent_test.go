@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 func TestOutcomes(t *testing.T) {
@@ -39,7 +40,7 @@ func TestOutcomes(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, end := turn(t, start(t, ar.Options{}, func(p *peer) { p.accept(); p.say(tt.lines...); p.say(settled) }), "go")
+			_, end := turn(t, start(t, ar.Options{}, func(p *fake.Peer) { accept(p); p.Send(tt.lines...); p.Send(settled) }), "go")
 			var kind ar.ErrorKind
 			if end.Error != nil {
 				kind = end.Error.Kind
@@ -53,10 +54,10 @@ func TestOutcomes(t *testing.T) {
 
 func TestUsageIsTheTurnsOwn(t *testing.T) {
 	call := ended(`"usage":{"input":10,"cacheRead":5,"cacheWrite":1,"output":4,"reasoning":2,"cost":{"total":0.25}}`)
-	r := start(t, ar.Options{}, func(p *peer) {
+	r := start(t, ar.Options{}, func(p *fake.Peer) {
 		for range 2 {
-			p.accept()
-			p.say(call, call, settled)
+			accept(p)
+			p.Send(call, call, settled)
 		}
 	})
 	want := &ar.Usage{InputTokens: 32, CachedInputTokens: 10, OutputTokens: 8, ReasoningTokens: 4, CostUSD: 0.5, ContextUsed: 20, ContextSize: 1000}
@@ -68,12 +69,12 @@ func TestUsageIsTheTurnsOwn(t *testing.T) {
 }
 
 func TestNoExtensionNoPrompt(t *testing.T) {
-	_, err := ar.Run(t.Context(), "go", ar.Options{Provider: piped{tb: t, play: func(p *peer) {
-		p.reply(p.expect("get_state"), state)
-		if line, err := p.in.ReadString('\n'); err == nil {
+	_, err := ar.Run(t.Context(), "go", ar.Options{Provider: piped(t, func(p *fake.Peer) {
+		p.Reply(p.Expect("get_state"), state)
+		if line := p.Read().Line; line != "" {
 			t.Errorf("sent %s", line)
 		}
-	}}})
+	})})
 	if !errors.Is(err, ar.ErrProtocol) {
 		t.Errorf("got %v, want a protocol error", err)
 	}
@@ -82,11 +83,11 @@ func TestNoExtensionNoPrompt(t *testing.T) {
 func TestTurnBounds(t *testing.T) {
 	background := make(chan string, 8)
 	opts := ar.Options{OnBackground: func(e ar.CodingAgentEvent) { background <- e.Text }}
-	r := start(t, opts, func(p *peer) {
-		prompt := p.expect("prompt")
-		p.say(delta("early"), settled, started, delta("mine"), settled, delta("stray"))
-		p.reply(prompt, `{"disposition":"started"}`)
-		p.conn.Close()
+	r := start(t, opts, func(p *fake.Peer) {
+		prompt := p.Expect("prompt")
+		p.Send(delta("early"), settled, started, delta("mine"), settled, delta("stray"))
+		p.Reply(prompt, `{"disposition":"started"}`)
+		p.Close()
 	})
 	if _, end := turn(t, r, "go"); end.Type != ar.EventDone || end.Output != "mine" {
 		t.Errorf("the turn ended with %+v", end)
@@ -100,13 +101,13 @@ func TestTurnBounds(t *testing.T) {
 
 func TestAbortIsRepeatedOnceAccepted(t *testing.T) {
 	prompted := make(chan struct{})
-	r := start(t, ar.Options{}, func(p *peer) {
-		prompt := p.expect("prompt")
+	r := start(t, ar.Options{}, func(p *fake.Peer) {
+		prompt := p.Expect("prompt")
 		close(prompted)
-		p.expect("abort")
-		p.reply(prompt, `{"disposition":"started"}`)
-		p.expect("abort")
-		p.say(ended(`"stopReason":"error","errorMessage":"500"`), `{"type":"agent_settled","aborted":true}`)
+		p.Expect("abort")
+		p.Reply(prompt, `{"disposition":"started"}`)
+		p.Expect("abort")
+		p.Send(ended(`"stopReason":"error","errorMessage":"500"`), `{"type":"agent_settled","aborted":true}`)
 	})
 	_, end := turn(t, r, "go", func() {
 		<-prompted
@@ -121,17 +122,17 @@ func TestAbortIsRepeatedOnceAccepted(t *testing.T) {
 
 func TestSteerThatMissesTheRunIsSentAgain(t *testing.T) {
 	running := make(chan struct{})
-	r := start(t, ar.Options{}, func(p *peer) {
-		p.accept()
+	r := start(t, ar.Options{}, func(p *fake.Peer) {
+		accept(p)
 		close(running)
-		steer := p.expect("steer")
-		p.say(settled)
-		p.reply(steer, `{"disposition":"queued"}`)
-		p.reply(p.expect("clear_queue"), `{"steering":["/late"]}`)
-		if again := p.accept(); steer.Message != "\u200b/late" || again.Message != steer.Message {
-			t.Errorf("sent %q and then %q", steer.Message, again.Message)
+		steer := p.Expect("steer")
+		p.Send(settled)
+		p.Reply(steer, `{"disposition":"queued"}`)
+		p.Reply(p.Expect("clear_queue"), `{"steering":["/late"]}`)
+		if again := accept(p); steer.Text != "\u200b/late" || again.Text != steer.Text {
+			t.Errorf("sent %q and then %q", steer.Text, again.Text)
 		}
-		p.say(delta("heard"), settled)
+		p.Send(delta("heard"), settled)
 	})
 	_, end := turn(t, r, "go", func() {
 		<-running
@@ -152,17 +153,17 @@ func TestGate(t *testing.T) {
 		return ar.Decision{Reason: "not today"}, nil
 	}}
 	request := `{"id":"c1","name":"edit","input":{"path":"a.txt","edits":[{"oldText":"b","newText":"B"}]},"file":{"path":` + strconv.Quote(file) + `,"text":"a\nb\n"}}`
-	events, _ := turn(t, start(t, opts, func(p *peer) {
-		p.accept()
-		p.say(strings.Replace(gate(request), "agentrunner.permit", "edit", 1))
-		if got := p.expect("extension_ui_response"); !got.Cancelled {
+	events, _ := turn(t, start(t, opts, func(p *fake.Peer) {
+		accept(p)
+		p.Send(strings.Replace(gate(request), "agentrunner.permit", "edit", 1))
+		if got := p.Expect("extension_ui_response"); !fake.Decode[struct{ Cancelled bool }](got.Line).Cancelled {
 			t.Errorf("another extension's dialog got %+v", got)
 		}
-		p.say(gate(request))
-		if got := p.expect("extension_ui_response"); got.Value != "deny: not today" {
+		p.Send(gate(request))
+		if got := p.Expect("extension_ui_response"); fake.Decode[struct{ Value string }](got.Line).Value != "deny: not today" {
 			t.Errorf("the gate got %+v", got)
 		}
-		p.say(settled)
+		p.Send(settled)
 	}), "go")
 	want := []ar.Diff{{Path: file, Patch: "--- " + file + "\n+++ " + file + "\n@@ -1,2 +1,2 @@\n a\n-b\n+B\n"}}
 	if len(asked) != 1 || !cmp.Equal(want, asked[0].Diffs) || !cmp.Equal([]string{file}, asked[0].Paths) {
@@ -174,11 +175,11 @@ func TestGate(t *testing.T) {
 }
 
 func TestRejectedEffortChangesNothing(t *testing.T) {
-	r := start(t, ar.Options{}, func(p *peer) {
-		p.reply(p.expect("get_available_models"), `{"models":[{"provider":"x","id":"one","reasoning":true},{"provider":"x","id":"plain"}]}`)
-		p.reply(p.expect("get_state"), state)
-		p.accept()
-		p.say(settled)
+	r := start(t, ar.Options{}, func(p *fake.Peer) {
+		p.Reply(p.Expect("get_available_models"), `{"models":[{"provider":"x","id":"one","reasoning":true},{"provider":"x","id":"plain"}]}`)
+		p.Reply(p.Expect("get_state"), state)
+		accept(p)
+		p.Send(settled)
 	})
 	if err := r.SetEffort(t.Context(), "xhigh"); !errors.Is(err, ar.ErrInvalidOptions) {
 		t.Errorf("got %v, want invalid options", err)
@@ -187,14 +188,14 @@ func TestRejectedEffortChangesNothing(t *testing.T) {
 }
 
 func TestHistoryFollowsTheBranch(t *testing.T) {
-	events, err := ar.History(t.Context(), ar.Options{SessionID: "s1", Provider: piped{tb: t, play: func(p *peer) {
-		p.greet()
-		p.reply(p.expect("get_entries"), strings.ReplaceAll(`{"leafId":"d","entries":[
+	events, err := ar.History(t.Context(), ar.Options{SessionID: "s1", Provider: piped(t, func(p *fake.Peer) {
+		greet(p)
+		p.Reply(p.Expect("get_entries"), `{"leafId":"d","entries":[
 			{"id":"a","parentId":null,"message":{"role":"user","content":"hello"}},
 			{"id":"b","parentId":"a","message":{"role":"assistant","content":[{"type":"text","text":"abandoned"}]}},
 			{"id":"c","parentId":"a","message":{"role":"assistant","content":[{"type":"toolCall","id":"t","name":"bash","arguments":{"command":"exit 3"}}]}},
-			{"id":"d","parentId":"c","message":{"role":"toolResult","toolCallId":"t","toolName":"bash","isError":true,"content":"out\n\nCommand exited with code 3"}}]}`, "\n", ""))
-	}}})
+			{"id":"d","parentId":"c","message":{"role":"toolResult","toolCallId":"t","toolName":"bash","isError":true,"content":"out\n\nCommand exited with code 3"}}]}`)
+	})})
 	if err != nil || len(events) != 3 {
 		t.Fatalf("got %+v, %v", events, err)
 	}
@@ -206,10 +207,10 @@ func TestHistoryFollowsTheBranch(t *testing.T) {
 func BenchmarkTextDelta(b *testing.B) {
 	const line = `{"type":"message_update","usage":{"input":0,"output":0,"cacheRead":0,"cacheWrite":0,"totalTokens":0,"cost":{"input":0,"output":0,"cacheRead":0,"cacheWrite":0,"total":0}},"assistantMessageEvent":{"type":"text_delta","contentIndex":0,"delta":"word "}}`
 	batch := strings.Repeat(line+"\n", 1000) + settled
-	r := start(b, ar.Options{}, func(p *peer) {
+	r := start(b, ar.Options{}, func(p *fake.Peer) {
 		for range b.N/1000 + 1 {
-			p.accept()
-			p.say(batch)
+			accept(p)
+			p.Send(batch)
 		}
 	})
 	b.ReportAllocs()
@@ -223,13 +224,13 @@ func BenchmarkTextDelta(b *testing.B) {
 
 func TestWritingALongInputIsNotIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		events, end := turn(t, start(t, ar.Options{IdleTimeout: time.Minute}, func(p *peer) {
-			p.accept()
+		events, end := turn(t, start(t, ar.Options{IdleTimeout: time.Minute}, func(p *fake.Peer) {
+			accept(p)
 			for range 10 {
 				time.Sleep(20 * time.Second)
-				p.say(`{"type":"message_update","assistantMessageEvent":{"type":"toolcall_delta","delta":"x"}}`)
+				p.Send(`{"type":"message_update","assistantMessageEvent":{"type":"toolcall_delta","delta":"x"}}`)
 			}
-			p.say(delta("ok"), settled)
+			p.Send(delta("ok"), settled)
 		}), "go")
 		if end.Output != "ok" || end.Error != nil || len(only(events, ar.EventNotice)) > 0 {
 			t.Errorf("got %+v", events)

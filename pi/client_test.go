@@ -1,30 +1,28 @@
 package pi_test
 
 import (
-	"bufio"
 	"errors"
 	"io"
-	"net"
 	"testing"
 
+	"github.com/agentrunner/agentrunner/internal/fake"
 	"github.com/agentrunner/agentrunner/pi"
 )
 
 func TestClient(t *testing.T) {
-	ours, theirs := net.Pipe()
+	p, ours := fake.Pipe(t, fake.Pi)
 	var events []string
 	client := pi.NewClient(ours, func(e pi.Event) { events = append(events, e.Type+" "+string(e.JSON)) })
 	defer client.Close()
 	go func() {
-		p := &peer{t, theirs, bufio.NewReader(theirs)}
-		if line, _ := p.in.ReadString('\n'); line != `{"command":"ls","id":"1","type":"bash"}`+"\n" {
+		if line := p.Read().Line; line != `{"command":"ls","id":"1","type":"bash"}` {
 			t.Errorf("sent %s", line)
 		}
-		p.say("a banner", started, `{"type":"response","id":"unknown"}`)
-		p.reply(sent{ID: "1"}, `{"exitCode":3}`)
-		p.say(`{"type":"response","id":"` + p.expect("nonsense").ID + `","command":"nonsense","error":"Unknown command"}`)
-		p.expect("abort")
-		theirs.Close()
+		p.Send("a banner", started, `{"type":"response","id":"unknown"}`)
+		p.Reply(fake.Message{ID: `"1"`}, `{"exitCode":3}`)
+		p.Send(`{"type":"response","id":` + p.Expect("nonsense").ID + `,"command":"nonsense","error":"Unknown command"}`)
+		p.Expect("abort")
+		p.Close()
 	}()
 
 	var result struct {

@@ -1,12 +1,6 @@
 package pi_test
 
 import (
-	"bufio"
-	"context"
-	"encoding/json"
-	"fmt"
-	"io"
-	"net"
 	"strconv"
 	"testing"
 
@@ -14,6 +8,7 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 	"github.com/agentrunner/agentrunner/pi"
 )
 
@@ -39,88 +34,29 @@ func gate(request string) string {
 	return `{"type":"extension_ui_request","id":"u1","method":"input","title":"agentrunner.permit","placeholder":` + strconv.Quote(request) + `}`
 }
 
-// A peer plays pi's side of a connection.
-type peer struct {
-	tb   testing.TB
-	conn net.Conn
-	in   *bufio.Reader
+func greet(p *fake.Peer) {
+	request := p.Expect("get_state")
+	p.Send(ready)
+	p.Reply(request, state)
 }
 
-type sent struct {
-	ID, Type, Message, Value string
-	Cancelled                bool
-}
-
-func (p *peer) say(lines ...string) {
-	for _, line := range lines {
-		_, _ = io.WriteString(p.conn, line+"\n") // the test sees what did not arrive
-	}
-}
-
-// expect reads the next line, which must be of a type.
-func (p *peer) expect(kind string) (got sent) {
-	line, err := p.in.ReadBytes('\n')
-	if err == nil {
-		err = json.Unmarshal(line, &got)
-	}
-	if err != nil || got.Type != kind {
-		p.tb.Errorf("got %s (%v), want %s", line, err, kind)
-	}
-	return got
-}
-
-func (p *peer) reply(to sent, data string) {
-	p.say(fmt.Sprintf(`{"type":"response","id":%q,"success":true,"data":%s}`, to.ID, data))
-}
-
-func (p *peer) greet() {
-	request := p.expect("get_state")
-	p.say(ready)
-	p.reply(request, state)
-}
-
-func (p *peer) accept() sent {
-	prompt := p.expect("prompt")
-	p.reply(prompt, `{"disposition":"started"}`)
-	p.say(started)
+func accept(p *fake.Peer) fake.Message {
+	prompt := p.Expect("prompt")
+	p.Reply(prompt, `{"disposition":"started"}`)
+	p.Send(started)
 	return prompt
 }
 
-// piped is the provider with a peer in place of the process.
-type piped struct {
-	pi.Provider
-	tb   testing.TB
-	play func(*peer)
+// piped returns the provider with a script in place of the process.
+func piped(tb testing.TB, script func(*fake.Peer)) agentrunner.Provider {
+	return fake.Behind(tb, pi.Provider{}, func(p *fake.Peer) { script(p); p.Drain() })
 }
 
-func (p piped) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
-	launch, err := p.Provider.Launch(h)
-	connect := launch.Connect
-	launch.InProcess = true
-	launch.Connect = func(ctx context.Context, _ io.ReadWriteCloser) (agentrunner.Agent, error) {
-		ours, theirs := net.Pipe()
-		done := make(chan struct{})
-		p.tb.Cleanup(func() { ours.Close(); <-done })
-		go func() {
-			defer close(done)
-			p.play(&peer{p.tb, theirs, bufio.NewReader(theirs)})
-			_, _ = io.Copy(io.Discard, theirs)
-		}()
-		return connect(ctx, ours)
-	}
-	return launch, err
-}
-
-// start returns a runner whose peer has greeted it and then follows play.
-func start(tb testing.TB, opts agentrunner.Options, play func(*peer)) *agentrunner.Runner {
+// start returns a runner whose peer has greeted it and then follows script.
+func start(tb testing.TB, opts agentrunner.Options, script func(*fake.Peer)) *agentrunner.Runner {
 	tb.Helper()
-	opts.Provider = piped{tb: tb, play: func(p *peer) { p.greet(); play(p) }}
-	r, err := agentrunner.NewRunner(tb.Context(), opts)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	tb.Cleanup(func() { r.Close() })
-	return r
+	opts.Provider = piped(tb, func(p *fake.Peer) { greet(p); script(p) })
+	return fake.Start(tb, opts).Runner
 }
 
 // turn runs a prompt, and calls during once it is on its way.

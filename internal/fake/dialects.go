@@ -4,28 +4,22 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
-
-	"github.com/agentrunner/agentrunner"
 )
 
 // A dialect is one protocol's words. See [Turn.Fill] for the names in them.
 type dialect struct {
-	provider agentrunner.Provider
-
 	accept, begin, delta, whole string
 	toolStart, toolEnd          string
 	ask, allowed, steered       string
 	done, aborted, failed       string
 
-	read func(line string) Message
+	read  func(line string) Message
+	reply func(to Message, result string) string
 	// answer returns the reply to a routine message. The agent's mutex is held.
 	answer func(a *Agent, m Message) string
 }
 
-func decode[T any](line string) (v T) {
-	_ = json.Unmarshal([]byte(line), &v)
-	return v
-}
+var dialects = map[string]*dialect{ACP: acpDialect(), Claude: claudeDialect(), Codex: codexDialect(), Pi: piDialect()}
 
 // steer queues m for the running turn, and reports whether there is one.
 func (a *Agent) steer(m Message) bool {
@@ -35,20 +29,20 @@ func (a *Agent) steer(m Message) bool {
 	return len(a.live) > 0
 }
 
-type rpcMessage struct {
-	ID     json.RawMessage `json:"id"`
-	Method string          `json:"method"`
-	Params struct {
-		Prompt, Input []struct{ Text string }
-		ClientID      json.RawMessage `json:"clientUserMessageId"`
-	} `json:"params"`
+type rpcParams struct {
+	Prompt, Input []struct{ Text string }
+	ClientID      json.RawMessage `json:"clientUserMessageId"`
 }
 
 func readRPC(kinds map[string]Kind) func(string) Message {
 	return func(line string) Message {
-		in := decode[rpcMessage](line)
-		m := Message{Kind: kinds[in.Method], Method: in.Method, ID: string(in.ID)}
-		if blocks := append(in.Params.Prompt, in.Params.Input...); len(blocks) > 0 {
+		in := Decode[struct {
+			Method                    string
+			ID, Params, Result, Error json.RawMessage
+		}](line)
+		m := Message{Kind: kinds[in.Method], Method: in.Method, ID: string(in.ID), Params: in.Params, Answer: string(in.Result) + string(in.Error)}
+		params := Decode[rpcParams](in.Params)
+		if blocks := append(params.Prompt, params.Input...); len(blocks) > 0 {
 			m.Text = blocks[0].Text
 		}
 		return m
@@ -69,22 +63,22 @@ func (m Message) Refusal(message string) string {
 }
 
 // Update returns an ACP session/update with the given fields.
-func Update(fields string) string {
-	return `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"` + SessionID + `","update":{` + fields + `}}}`
+func Update(session, fields string) string {
+	return `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"` + session + `","update":{` + fields + `}}}`
 }
 
-func acpDialect(p agentrunner.Provider) *dialect {
+func acpDialect() *dialect {
 	return &dialect{
-		provider:  p,
-		delta:     Update(`"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":$TEXT}`),
-		toolStart: Update(`"sessionUpdate":"tool_call","toolCallId":"$TOOL","title":"bash","kind":"execute","status":"pending","rawInput":{"command":$TEXT}`),
-		toolEnd:   Update(`"sessionUpdate":"tool_call_update","toolCallId":"$TOOL","status":"completed","content":[{"type":"content","content":{"type":"text","text":$TEXT}}]`),
+		delta:     Update(SessionID, `"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":$TEXT}`),
+		toolStart: Update(SessionID, `"sessionUpdate":"tool_call","toolCallId":"$TOOL","title":"bash","kind":"execute","status":"pending","rawInput":{"command":$TEXT}`),
+		toolEnd:   Update(SessionID, `"sessionUpdate":"tool_call_update","toolCallId":"$TOOL","status":"completed","content":[{"type":"content","content":{"type":"text","text":$TEXT}}]`),
 		ask: `{"jsonrpc":"2.0","id":0,"method":"session/request_permission","params":{"sessionId":"$SESSION","toolCall":{"toolCallId":"$TOOL"},"options":[` +
 			`{"optionId":"no","kind":"reject_once","name":"a"},{"optionId":"always","kind":"allow_always","name":"b"},{"optionId":"yes","kind":"allow_once","name":"c"}]}}`,
 		allowed: `"optionId":"yes"`,
 		done:    `{"jsonrpc":"2.0","id":$ID,"result":{"stopReason":"end_turn"}}`,
 		aborted: `{"jsonrpc":"2.0","id":$ID,"result":{"stopReason":"cancelled"}}`,
 		failed:  `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32603,"message":"Internal error","data":{"details":$ERROR}}}`,
+		reply:   Message.Result,
 		read:    readRPC(map[string]Kind{"": Reply, "initialize": Hello, "session/load": Resume, "session/prompt": Prompt, "session/cancel": Interrupt}),
 		answer: func(_ *Agent, m Message) string {
 			if m.Kind == Hello {
@@ -100,12 +94,11 @@ func Notification(method, fields string) string {
 	return `{"method":"` + method + `","params":{"threadId":"$SESSION","turnId":"$TURN",` + fields + `}}`
 }
 
-func codexDialect(p agentrunner.Provider) *dialect {
+func codexDialect() *dialect {
 	completed := func(fields string) string {
 		return Notification("turn/completed", `"turn":{"id":"$TURN",`+fields+`}`)
 	}
 	return &dialect{
-		provider:  p,
 		accept:    `{"id":$ID,"result":{"turn":{"id":"$TURN","status":"inProgress"}}}`,
 		begin:     Notification("turn/started", `"turn":{"id":"$TURN","status":"inProgress"}`),
 		delta:     Notification("item/agentMessage/delta", `"itemId":"$MESSAGE","delta":$TEXT`),
@@ -119,6 +112,7 @@ func codexDialect(p agentrunner.Provider) *dialect {
 		done:    completed(`"status":"completed"`),
 		aborted: completed(`"status":"interrupted"`),
 		failed:  completed(`"status":"failed","error":{"message":$ERROR,"codexErrorInfo":{"httpConnectionFailed":{"httpStatusCode":$STATUS}}}`),
+		reply:   Message.Result,
 		read: readRPC(map[string]Kind{
 			"": Reply, "initialize": Hello, "thread/resume": Resume, "turn/start": Prompt, "turn/steer": Steer, "turn/interrupt": Interrupt,
 		}),
@@ -132,7 +126,7 @@ func codexDialect(p agentrunner.Provider) *dialect {
 				a.Send(a.tool)
 				a.tool = ""
 			case "turn/steer":
-				if !a.steer(Message{ID: string(decode[rpcMessage](m.Line).Params.ClientID), Text: m.Text}) {
+				if !a.steer(Message{ID: string(Decode[rpcParams](m.Params).ClientID), Text: m.Text}) {
 					return m.Refusal("no active turn to steer")
 				}
 			}
@@ -148,13 +142,12 @@ func ClaudeResult(fields string) string {
 		`{"type":"system","subtype":"session_state_changed","state":"idle"}`
 }
 
-func claudeDialect(p agentrunner.Provider) *dialect {
+func claudeDialect() *dialect {
 	assistant := func(block string) string {
 		return `{"type":"assistant","message":{"id":"$MESSAGE","role":"assistant","model":"fake","content":[` + block + `]},"parent_tool_use_id":null}`
 	}
 	return &dialect{
-		provider: p,
-		accept:   `{"type":"command_lifecycle","command_uuid":$ID,"state":"queued"}`,
+		accept: `{"type":"command_lifecycle","command_uuid":$ID,"state":"queued"}`,
 		begin: `{"type":"system","subtype":"session_state_changed","state":"running"}` + "\n" +
 			`{"type":"command_lifecycle","command_uuid":$ID,"state":"started"}`,
 		delta: `{"type":"stream_event","event":{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":$TEXT}},` +
@@ -169,7 +162,7 @@ func claudeDialect(p agentrunner.Provider) *dialect {
 		failed: `{"type":"assistant","error":"unknown","is_api_error_message":true,"message":{"id":"e","model":"<synthetic>","content":[{"type":"text","text":$ERROR}]}}` + "\n" +
 			ClaudeResult(`"subtype":"success","is_error":true,"terminal_reason":"api_error","api_error_status":$STATUS,"result":$ERROR`),
 		read: func(line string) Message {
-			in := decode[struct {
+			in := Decode[struct {
 				Type      string
 				UUID      json.RawMessage
 				RequestID json.RawMessage `json:"request_id"`
@@ -180,12 +173,14 @@ func claudeDialect(p agentrunner.Provider) *dialect {
 			kinds := map[string]Kind{"control_response": Reply, "initialize": Hello, "user": Prompt, "interrupt": Interrupt}
 			return Message{Kind: kinds[method], Method: method, ID: cmp.Or(string(in.RequestID), string(in.UUID)), Text: in.Message.Content}
 		},
-		answer: func(_ *Agent, m Message) string {
-			body := `{}`
+		reply: func(to Message, result string) string {
+			return `{"type":"control_response","response":{"subtype":"success","request_id":` + to.ID + `,"response":` + result + `}}`
+		},
+		answer: func(a *Agent, m Message) string {
 			if m.Kind == Hello {
-				body = `{"claude_code_version":"` + Version + `","settings_applied":true,"mcp_servers_applied":true}`
+				return a.wire.reply(m, `{"claude_code_version":"`+Version+`","settings_applied":true,"mcp_servers_applied":true}`)
 			}
-			return `{"type":"control_response","response":{"subtype":"success","request_id":` + m.ID + `,"response":` + body + `}}`
+			return a.wire.reply(m, `{}`)
 		},
 	}
 }
@@ -195,9 +190,8 @@ func PiEnd(fields string) string {
 	return `{"type":"message_end","message":{"role":"assistant",` + fields + `}}` + "\n" + `{"type":"agent_settled"}`
 }
 
-func piDialect(p agentrunner.Provider) *dialect {
+func piDialect() *dialect {
 	return &dialect{
-		provider:  p,
 		accept:    `{"id":$ID,"type":"response","command":"prompt","success":true,"data":{"disposition":"started"}}`,
 		begin:     `{"type":"agent_start"}`,
 		delta:     `{"type":"message_update","usage":{"input":0,"output":0,"cacheRead":0,"cacheWrite":0,"totalTokens":0},"assistantMessageEvent":{"type":"text_delta","contentIndex":0,"delta":$TEXT}}`,
@@ -211,12 +205,15 @@ func piDialect(p agentrunner.Provider) *dialect {
 		aborted:   PiEnd(`"stopReason":"aborted"`),
 		failed:    PiEnd(`"stopReason":"error","errorMessage":$ERROR`),
 		read: func(line string) Message {
-			in := decode[struct {
+			in := Decode[struct {
 				ID            json.RawMessage
 				Type, Message string
 			}](line)
 			kinds := map[string]Kind{"extension_ui_response": Reply, "get_state": Hello, "prompt": Prompt, "steer": Steer, "abort": Interrupt}
 			return Message{Kind: kinds[in.Type], Method: in.Type, ID: string(in.ID), Text: in.Message}
+		},
+		reply: func(to Message, result string) string {
+			return `{"id":` + to.ID + `,"type":"response","command":"` + to.Method + `","success":true,"data":` + result + `}`
 		},
 		answer: func(a *Agent, m Message) string {
 			data := `{}`
@@ -233,7 +230,7 @@ func piDialect(p agentrunner.Provider) *dialect {
 				}
 				data, a.queued = `{"steering":[`+strings.Join(a.queued, ",")+`]}`, nil
 			}
-			return `{"id":` + m.ID + `,"type":"response","command":"` + m.Method + `","success":true,"data":` + data + `}`
+			return a.wire.reply(m, data)
 		},
 	}
 }

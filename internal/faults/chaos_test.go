@@ -211,7 +211,7 @@ func (p play) checkWords(events turn, accepted []string) error {
 // playChaos plays turns on one runner, and on another whenever that is closed.
 func playChaos(ctx context.Context, protocol, dir string, seed, turns int) error {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	opts := fake.Options(protocol, "chaos")
+	opts := fake.Options(providers[protocol], "chaos")
 	opts.Dir = dir
 	opts.OnBackground = func(event) {}
 	opts.OnPermission = func(_ context.Context, req ar.PermissionRequest) (ar.Decision, error) {

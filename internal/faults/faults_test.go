@@ -14,8 +14,12 @@ import (
 	"go.uber.org/goleak"
 
 	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/claude"
+	"github.com/agentrunner/agentrunner/codex"
 	"github.com/agentrunner/agentrunner/internal/fake"
+	"github.com/agentrunner/agentrunner/pi"
 )
 
 // The bounds that the docs promise.
@@ -23,6 +27,8 @@ const (
 	crashBound = 2 * time.Second
 	stopBound  = 10 * time.Second
 )
+
+var providers = map[string]ar.Provider{fake.ACP: acp.Provider{}, fake.Claude: claude.Provider{}, fake.Codex: codex.Provider{}, fake.Pi: pi.Provider{}}
 
 // A fault is an agent that misbehaves, and the right result.
 type fault struct {
@@ -87,7 +93,7 @@ type trial struct {
 func newTrial(t *testing.T, protocol, script string) *trial {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	opts := fake.Options(protocol, script)
+	opts := fake.Options(providers[protocol], script)
 	opts.Dir = t.TempDir()
 	return &trial{t, ctx, protocol, opts}
 }

@@ -154,9 +154,9 @@ var drift = []fault{
 			t.Send(t.Fill(strings.Join(map[string][]string{
 				fake.ACP: {
 					`{"jsonrpc":"2.0","method":"future/thing","params":[1]}`,
-					fake.Update(`"sessionUpdate":"future","content":7`),
-					fake.Update(`"sessionUpdate":"agent_message_chunk","content":{"type":"hologram","data":1}`),
-					fake.Update(`"sessionUpdate":"agent_message_chunk","messageId":{"new":1},"content":{"type":"text","text":"b"}`),
+					fake.Update(fake.SessionID, `"sessionUpdate":"future","content":7`),
+					fake.Update(fake.SessionID, `"sessionUpdate":"agent_message_chunk","content":{"type":"hologram","data":1}`),
+					fake.Update(fake.SessionID, `"sessionUpdate":"agent_message_chunk","messageId":{"new":1},"content":{"type":"text","text":"b"}`),
 				},
 				fake.Claude: {
 					`{"type":"future","message":"text"}`,

@@ -34,7 +34,7 @@ func helperMain() {
 		os.Exit(0)
 	case "host":
 		os.Unsetenv(roleVariable)
-		opts := fake.Options(protocol, "leak/host killed")
+		opts := fake.Options(providers[protocol], "leak/host killed")
 		_, err := ar.Run(context.Background(), "stay", opts)
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

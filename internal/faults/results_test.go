@@ -153,7 +153,7 @@ var usage = []fault{
 				if t := a.Next(); a.Protocol == fake.Claude {
 					t.End(fake.ClaudeResult(`"subtype":"success","total_cost_usd":` + total))
 				} else {
-					t.Send(fake.Update(`"sessionUpdate":"usage_update","used":1,"size":2,"cost":{"currency":"USD","amount":` + total + `}`))
+					t.Send(fake.Update(fake.SessionID, `"sessionUpdate":"usage_update","used":1,"size":2,"cost":{"currency":"USD","amount":`+total+`}`))
 					t.Done()
 				}
 			}

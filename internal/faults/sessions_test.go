@@ -65,7 +65,7 @@ var badResumes = []fault{
 	{
 		name: "resume/replay before and after the reply", on: on(fake.ACP), alone: true,
 		agent: func(a *fake.Agent) {
-			old := fake.Update(`"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"old"}`)
+			old := fake.Update(fake.SessionID, `"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"old"}`)
 			a.Intercept = func(m fake.Message) bool {
 				if m.Kind == fake.Resume {
 					a.Send(old)

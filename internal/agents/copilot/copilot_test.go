@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -28,7 +28,7 @@ func TestCopilotUntrustedProject(t *testing.T) {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(c.text), 0o644)); err != nil {
 			t.Fatal(err)
 		}
-		agent := acptest.New(acptest.Script{"session/set_mode": acptest.Result(`{}`), "session/prompt": acptest.Result(acptest.EndTurn)})
+		agent := fake.NewServer(fake.Script{"session/set_mode": fake.Result(`{}`), "session/prompt": fake.Result(fake.EndTurn)})
 		_, err := ar.Run(t.Context(), "go", ar.Options{
 			Provider: agent.Behind(providers.Copilot()), Dir: dir, MCPServers: []ar.MCPServer{{Name: "app", Command: "a"}}, Env: []string{"PATH=" + dir},
 		})

@@ -16,28 +16,28 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ar "github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
 // fakeCursor follows Cursor's documentation and public reports of it.
 type fakeCursor struct {
 	*testing.T
-	agent *acptest.Agent
+	agent *fake.Server
 	opts  ar.Options
 
 	mu            sync.Mutex
 	authenticated bool
 	settings      map[string]string
-	prompt        func(*acptest.Call)
+	prompt        func(*fake.Call)
 }
 
 func newFakeCursor(t *testing.T) *fakeCursor {
 	f := &fakeCursor{T: t, settings: map[string]string{"mode": "plan", "model": "default", "reasoning": "medium"}}
-	f.agent = acptest.New(acptest.Script{
-		"initialize": acptest.Result(`{"protocolVersion":1,"authMethods":[{"id":"cursor_login"}],"agentCapabilities":{"loadSession":true,
+	f.agent = fake.NewServer(fake.Script{
+		"initialize": fake.Result(`{"protocolVersion":1,"authMethods":[{"id":"cursor_login"}],"agentCapabilities":{"loadSession":true,
 			"promptCapabilities":{"image":true},"mcpCapabilities":{"http":true,"sse":true},"sessionCapabilities":{"list":{}}}}`),
-		"authenticate": func(c *acptest.Call) {
+		"authenticate": func(c *fake.Call) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			if f.authenticated = f.settings["account"] != "signed out" && strings.Contains(string(c.Params), "cursor_login"); f.authenticated {
@@ -45,13 +45,13 @@ func newFakeCursor(t *testing.T) *fakeCursor {
 			}
 		},
 		"session/new": f.reply,
-		"session/load": func(c *acptest.Call) {
+		"session/load": func(c *fake.Call) {
 			c.Update(`"sessionUpdate":"user_message_chunk","content":{"type":"text","text":"old prompt"}`)
 			c.Say("old answer")
 			f.reply(c)
 		},
-		"session/list": acptest.Result(`{"sessions":[{"sessionId":"s","title":"Old"}]}`),
-		"session/set_config_option": func(c *acptest.Call) {
+		"session/list": fake.Result(`{"sessions":[{"sessionId":"s","title":"Old"}]}`),
+		"session/set_config_option": func(c *fake.Call) {
 			var session, id, value string
 			_, _ = fmt.Sscanf(string(c.Params), `{"sessionId":%q,"configId":%q,"value":%q}`, &session, &id, &value)
 			f.mu.Lock()
@@ -59,20 +59,20 @@ func newFakeCursor(t *testing.T) *fakeCursor {
 			f.mu.Unlock()
 			f.reply(c)
 		},
-		"session/prompt": func(c *acptest.Call) {
+		"session/prompt": func(c *fake.Call) {
 			f.prompt(c)
-			c.Reply(acptest.EndTurn)
+			c.Reply(fake.EndTurn)
 		},
 	})
 	f.opts = ar.Options{Provider: f.agent.Behind(providers.Cursor()), Dir: t.TempDir()}
 	return f
 }
 
-func (f *fakeCursor) reply(c *acptest.Call) {
+func (f *fakeCursor) reply(c *fake.Call) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.authenticated {
-		acptest.Failure(`{"code":-32000,"message":"Authentication required"}`)(c)
+		fake.Failure(`{"code":-32000,"message":"Authentication required"}`)(c)
 		return
 	}
 	c.Reply(fmt.Sprintf(`{"sessionId":"s","configOptions":[
@@ -82,10 +82,10 @@ func (f *fakeCursor) reply(c *acptest.Call) {
 		f.settings["mode"], f.settings["model"], f.settings["reasoning"]))
 }
 
-func (f *fakeCursor) turn(prompt func(*acptest.Call), with ...ar.PromptOption) []ar.CodingAgentEvent {
+func (f *fakeCursor) turn(prompt func(*fake.Call), with ...ar.PromptOption) []ar.CodingAgentEvent {
 	f.Helper()
 	f.prompt = prompt
-	r := acptest.Start(f.T, f.opts)
+	r := fake.Start(f.T, f.opts)
 	defer r.Close()
 	return r.Turn("go", with...)
 }
@@ -93,7 +93,7 @@ func (f *fakeCursor) turn(prompt func(*acptest.Call), with ...ar.PromptOption) [
 // answers returns what a request of Cursor's is answered with.
 func (f *fakeCursor) answers(method, params string) string {
 	f.Helper()
-	events := f.turn(func(c *acptest.Call) { c.Say(c.Ask(method, params)) })
+	events := f.turn(func(c *fake.Call) { c.Say(c.Ask(method, params)) })
 	return events[len(events)-1].Output
 }
 
@@ -122,11 +122,11 @@ func (f *fakeCursor) refused(kind ar.ErrorKind) {
 	}
 }
 
-func saysHello(c *acptest.Call) { c.Say("Hello.") }
+func saysHello(c *fake.Call) { c.Say("Hello.") }
 
 // cursorTool runs a call whose permission request has only its id.
-func cursorTool(session, fields string) func(*acptest.Call) {
-	return func(c *acptest.Call) {
+func cursorTool(session, fields string) func(*fake.Call) {
+	return func(c *fake.Call) {
 		c.Update(`"sessionUpdate":"tool_call","toolCallId":"t",` + fields)
 		answer := c.Ask("session/request_permission", `{"sessionId":"`+session+`","toolCall":{"toolCallId":"t"},"options":[
 			{"optionId":"allow-always","kind":"allow_always"},{"optionId":"allow-once","kind":"allow_once"},{"optionId":"reject-once","kind":"reject_once"}]}`)
@@ -143,17 +143,17 @@ const cursorShell = `"title":"Shell","kind":"execute","rawInput":{"command":"mak
 // cursorClaims shows each field of Capabilities that Cursor claims.
 var cursorClaims = map[string]func(*fakeCursor){
 	"Approvals": func(f *fakeCursor) {
-		acptest.Want(f, f.turn(cursorTool("s", cursorShell)), "tool_start Shell execute make", "permission false", "tool_end (failed)", "done completed")
+		fake.Want(f, f.turn(cursorTool("s", cursorShell)), "tool_start Shell execute make", "permission false", "tool_end (failed)", "done completed")
 		f.equal(f.settings["mode"], "ask")
 		f.opts.OnPermission = func(_ context.Context, req ar.PermissionRequest) (ar.Decision, error) {
 			return ar.Decision{Allow: req.Command == "make"}, nil
 		}
-		acptest.Want(f, f.turn(cursorTool("subagent", cursorShell)), "tool_start Shell execute make", "permission true", "tool_end", "done completed")
+		fake.Want(f, f.turn(cursorTool("subagent", cursorShell)), "tool_start Shell execute make", "permission true", "tool_end", "done completed")
 		f.equal(f.settings["mode"], "agent")
 	},
 	"Resume": func(f *fakeCursor) {
 		f.opts.SessionID = "s"
-		acptest.Want(f, f.turn(saysHello), "text_delta Hello.", "done completed")
+		fake.Want(f, f.turn(saysHello), "text_delta Hello.", "done completed")
 		f.equal(f.settings["mode"], "ask")
 	},
 	"ListSessions": func(f *fakeCursor) {
@@ -164,7 +164,7 @@ var cursorClaims = map[string]func(*fakeCursor){
 		f.opts.SessionID = "s"
 		events, err := ar.History(f.Context(), f.opts)
 		f.equal(err, nil)
-		acptest.Want(f, events, "user_message old prompt", "text_delta old answer")
+		fake.Want(f, events, "user_message old prompt", "text_delta old answer")
 	},
 	"ListModels": func(f *fakeCursor) {
 		models, err := ar.ListModels(f.Context(), f.opts)
@@ -186,7 +186,7 @@ var cursorClaims = map[string]func(*fakeCursor){
 	},
 	"MCPHTTP": func(f *fakeCursor) {
 		f.opts.Access, f.opts.MCPServers = ar.AccessAsk, []ar.MCPServer{{Name: "app", URL: "http://localhost/mcp"}}
-		acptest.Want(f, f.turn(cursorTool("s", `"title":"MCP: tool","kind":"other","rawInput":{"providerIdentifier":"app","toolName":"add"}`)),
+		fake.Want(f, f.turn(cursorTool("s", `"title":"MCP: tool","kind":"other","rawInput":{"providerIdentifier":"app","toolName":"add"}`)),
 			"tool_start add mcp", "tool_end", "done completed")
 		f.sent("session/new", `{"type":"http","name":"app","url":"http://localhost/mcp","headers":[]}`)
 	},
@@ -210,7 +210,7 @@ var cursorClaims = map[string]func(*fakeCursor){
 		f.equal(f.answers("cursor/ask_question", question), `{"outcome":{"outcome":"skipped","reason":"The user answered: Which? Green"}}`)
 	},
 	"Plan": func(f *fakeCursor) {
-		acptest.Want(f, f.turn(func(c *acptest.Call) {
+		fake.Want(f, f.turn(func(c *fake.Call) {
 			c.Send(`{"method":"cursor/update_todos","params":{"todos":[{"id":"1","content":"a","status":"pending"},{"id":"2","title":"b"}]}}`)
 			c.Say(c.Ask("_cursor/update_todos", `{"merge":true,"todos":[{"id":"1","status":"inProgress"},{"id":"2","status":"cancelled"}]}`))
 			c.Update(`"sessionUpdate":"tool_call","toolCallId":"t","status":"completed",
@@ -246,7 +246,7 @@ func TestCursorFailuresInText(t *testing.T) {
 		{[]string{"The log ends with ", failure}, []string{"text_delta The log ends with " + failure, "done completed"}},
 		{[]string{failure, " means a timeout."}, []string{"text_delta " + failure + " means a timeout.", "done completed"}},
 	} {
-		acptest.Want(t, newFakeCursor(t).turn(func(agent *acptest.Call) { agent.Say(c.chunks...) }), c.want...)
+		fake.Want(t, newFakeCursor(t).turn(func(agent *fake.Call) { agent.Say(c.chunks...) }), c.want...)
 	}
 }
 
@@ -261,7 +261,7 @@ func TestCursorSignedOut(t *testing.T) {
 }
 
 func TestCursorWarnsOfWhatItRanUnasked(t *testing.T) {
-	acptest.Want(t, newFakeCursor(t).turn(func(c *acptest.Call) {
+	fake.Want(t, newFakeCursor(t).turn(func(c *fake.Call) {
 		c.Update(`"sessionUpdate":"tool_call","toolCallId":"t","status":"completed",` + cursorShell)
 	}), "notice warning cursor did not ask before it ran: make", "tool_start Shell execute make", "tool_end", "done completed")
 }

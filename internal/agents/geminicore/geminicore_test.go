@@ -8,17 +8,17 @@ import (
 	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
 // shimmed returns an agent that has loaded the shim, and answers a prompt with play.
-func shimmed(p ar.Provider, play func(c *acptest.Call)) ar.Provider {
-	return acptest.New(acptest.Script{
-		"_agentrunner/hello": acptest.Result(`{}`), "_agentrunner/opened": acptest.Result(`{}`),
-		"session/prompt": func(c *acptest.Call) {
+func shimmed(p ar.Provider, play func(c *fake.Call)) ar.Provider {
+	return fake.NewServer(fake.Script{
+		"_agentrunner/hello": fake.Result(`{}`), "_agentrunner/opened": fake.Result(`{}`),
+		"session/prompt": func(c *fake.Call) {
 			play(c)
-			c.Reply(acptest.EndTurn)
+			c.Reply(fake.EndTurn)
 		},
 	}).Behind(p)
 }
@@ -34,7 +34,7 @@ func TestFamilyReadOnlyVerdicts(t *testing.T) {
 		`"name":"tool_of_a_later_release"`:       false,
 	} {
 		verdict := make(chan string, 1)
-		agent := shimmed(providers.Gemini(), func(c *acptest.Call) { verdict <- c.Ask("_agentrunner/permit", `{"id":"t","input":{},`+call+`}`) })
+		agent := shimmed(providers.Gemini(), func(c *fake.Call) { verdict <- c.Ask("_agentrunner/permit", `{"id":"t","input":{},`+call+`}`) })
 		if _, err := ar.Run(t.Context(), "go", ar.Options{Provider: agent, MCPServers: []ar.MCPServer{{Name: "app", Command: "a"}}}); err != nil {
 			t.Fatal(err)
 		}
@@ -46,7 +46,7 @@ func TestFamilyReadOnlyVerdicts(t *testing.T) {
 
 func TestFamilyAnswerIsOnlyTheModels(t *testing.T) {
 	for reason, want := range map[string]ar.StopReason{"STOP": ar.StopCompleted, "SAFETY": ar.StopRefusal, "MALFORMED_FUNCTION_CALL": ""} {
-		agent := shimmed(providers.Gemini(), func(c *acptest.Call) {
+		agent := shimmed(providers.Gemini(), func(c *fake.Call) {
 			c.Say("[MODE_UPDATE] plan")
 			c.Ask("_agentrunner/text", `{"id":"m","text":"[MODE_UPDATE] is a marker"}`)
 			c.Say("[MODE_UPDATE] is a marker")
@@ -65,7 +65,7 @@ func TestQwenRefusesSystemSettingsThatItCannotCopy(t *testing.T) {
 	if err := os.WriteFile(system, []byte("// policy\n{}"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	agent := shimmed(providers.Qwen(), func(*acptest.Call) {})
+	agent := shimmed(providers.Qwen(), func(*fake.Call) {})
 	_, err := ar.Run(t.Context(), "go", ar.Options{Provider: agent, Env: []string{"QWEN_CODE_SYSTEM_SETTINGS_PATH=" + system}})
 	if !errors.Is(err, ar.ErrInvalidOptions) || !strings.Contains(err.Error(), system) {
 		t.Errorf("got %v, want invalid options that name the file", err)

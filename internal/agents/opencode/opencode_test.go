@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/acptest"
+	"github.com/agentrunner/agentrunner/internal/fake"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -20,12 +20,12 @@ func TestOpenCodeToolOfWhichServer(t *testing.T) {
 		"apply_patch":  `{"allow":false,"reason":"access is read-only"}`,
 		"apply_colour": `{"allow":true}`,
 	} {
-		agent := acptest.New(acptest.Script{
-			"_agentrunner/opened": acptest.Result(`{"servers":{"app":{"status":"connected"},"app.db":{"status":"connected"},"apply":{"status":"connected"}}}`),
-			"session/prompt": func(c *acptest.Call) {
+		agent := fake.NewServer(fake.Script{
+			"_agentrunner/opened": fake.Result(`{"servers":{"app":{"status":"connected"},"app.db":{"status":"connected"},"apply":{"status":"connected"}}}`),
+			"session/prompt": func(c *fake.Call) {
 				c.Update(`"sessionUpdate":"tool_call","toolCallId":"t","status":"in_progress","title":"` + tool + `"`)
 				c.Say(c.Ask("_agentrunner/permit", `{"id":"t","name":"`+tool+`","input":{}}`))
-				c.Reply(acptest.EndTurn)
+				c.Reply(fake.EndTurn)
 			},
 		})
 		result, err := ar.Run(t.Context(), "go", ar.Options{
@@ -41,14 +41,14 @@ func TestOpenCodeRefusesToStart(t *testing.T) {
 	const otherModel = `{"sessionId":"s","configOptions":[{"id":"model","category":"model","currentValue":"opencode/hosted"}]}`
 	for cause, c := range map[string]struct {
 		env    []string
-		script acptest.Script
+		script fake.Script
 	}{
 		"OPENCODE_CONFIG_CONTENT": {env: []string{"OPENCODE_CONFIG_CONTENT={not JSON"}},
-		`"local/missing"`: {script: acptest.Script{
-			"session/new": acptest.Result(otherModel), "_agentrunner/opened": acptest.Result(`{"configuredModel":"local/missing"}`),
+		`"local/missing"`: {script: fake.Script{
+			"session/new": fake.Result(otherModel), "_agentrunner/opened": fake.Result(`{"configuredModel":"local/missing"}`),
 		}},
 	} {
-		_, err := ar.Run(t.Context(), "go", ar.Options{Provider: acptest.New(c.script).Behind(providers.OpenCode()), Env: c.env})
+		_, err := ar.Run(t.Context(), "go", ar.Options{Provider: fake.NewServer(c.script).Behind(providers.OpenCode()), Env: c.env})
 		if !errors.Is(err, ar.ErrInvalidOptions) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want invalid options that name %s", err, cause)
 		}
@@ -70,7 +70,7 @@ func TestOpenCodeProjectPlugins(t *testing.T) {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(c.text), 0o644)); err != nil {
 			t.Fatal(err)
 		}
-		agent := acptest.New(acptest.Script{"_agentrunner/opened": acptest.Result(`{}`), "session/prompt": acptest.Result(acptest.EndTurn)})
+		agent := fake.NewServer(fake.Script{"_agentrunner/opened": fake.Result(`{}`), "session/prompt": fake.Result(fake.EndTurn)})
 		_, err := ar.Run(t.Context(), "go", ar.Options{Provider: agent.Behind(providers.OpenCode()), Dir: dir})
 		if c.refused && !errors.Is(err, ar.ErrUnsupported) || !c.refused && err != nil {
 			t.Errorf("%s holding %s: got %v", c.file, c.text, err)

@@ -1,4 +1,4 @@
-package acptest
+package fake
 
 import (
 	"fmt"

@@ -1,27 +1,15 @@
-// Package fake is an agent that misbehaves to order, on any of the protocols.
-//
-// It runs as a real child process: a test or benchmark binary starts itself
-// again, and [Main] hands that process to a script. The script says what
-// happens in the words of no protocol, and the fake does the routine parts, such
-// as the handshake, by itself.
 package fake
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 	"sync"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/acp"
-	"github.com/agentrunner/agentrunner/claude"
-	"github.com/agentrunner/agentrunner/codex"
-	"github.com/agentrunner/agentrunner/pi"
 )
 
-// The protocols.
+// The protocols, each named by the id of its provider.
 const (
 	ACP    = "acp"
 	Claude = "claude"
@@ -41,15 +29,15 @@ const variable = "AGENTRUNNER_FAKE"
 func Protocols() []string { return []string{ACP, Claude, Codex, Pi} }
 
 // Options returns what starts this program as a fake that follows the named script.
-func Options(protocol, script string) agentrunner.Options {
+func Options(p agentrunner.Provider, script string) agentrunner.Options {
 	self, err := os.Executable()
 	if err != nil {
 		panic(err)
 	}
 	return agentrunner.Options{
-		Provider: dialects[protocol].provider, Command: self,
+		Provider: p, Command: self,
 		// The race detector would hold each exit up for a second.
-		Env: []string{variable + "=" + protocol + ":" + script, "GORACE=atexit_sleep_ms=0"},
+		Env: []string{variable + "=" + p.Info().ID + ":" + script, "GORACE=atexit_sleep_ms=0"},
 	}
 }
 
@@ -64,14 +52,16 @@ func Main(run func(script string, a *Agent)) {
 		fmt.Println(Version)
 		os.Exit(0)
 	}
-	a := &Agent{Protocol: protocol, wire: dialects[protocol], turns: make(chan *Turn, 256), replies: make(chan Message, 256)}
+	a := &Agent{Peer: Stdio(protocol), Protocol: protocol, turns: make(chan *Turn, 256), replies: make(chan Message, 256)}
 	run(script, a)
 	a.Serve()
 	select {}
 }
 
-// Agent is the fake's side of the connection.
+// An Agent does the routine parts of a protocol, such as the handshake. Its
+// script says what else happens, in the words of no protocol.
 type Agent struct {
+	*Peer
 	Protocol string
 	// Intercept sees each message first, on the goroutine that reads. If it
 	// returns true, the fake does nothing more about that message.
@@ -79,51 +69,23 @@ type Agent struct {
 	// AtEOF runs when stdin ends, before the exit.
 	AtEOF func()
 
-	wire    *dialect
 	serve   sync.Once
 	turns   chan *Turn
 	replies chan Message
-	writing sync.Mutex
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the rest, and the steers of each turn
 	count  int
 	live   []*Turn  // those that have not ended, the oldest first
 	tool   string   // the lines that end the running command
 	queued []string // pi's steers that no turn has taken, as JSON
 }
 
-// A Message is a line from the host.
-type Message struct {
-	Kind Kind
-	// Method is the protocol's name for it, and ID its id as JSON.
-	Method, ID string
-	// Text is that of a prompt or a steer.
-	Text string
-	Line string
-}
-
-// Kind is what a [Message] is for.
-type Kind int
-
-// The kinds of message.
-const (
-	Other Kind = iota
-	Hello      // the first of the handshake
-	Resume
-	Prompt
-	Steer
-	Interrupt
-	Reply // to a request of the fake's
-)
-
 // Serve starts to read stdin, if that has not begun.
 func (a *Agent) Serve() {
 	a.serve.Do(func() {
 		go func() {
-			in := bufio.NewReader(os.Stdin)
-			for line, err := in.ReadString('\n'); err == nil; line, err = in.ReadString('\n') {
-				m := a.wire.read(line)
-				if m.Line = line; a.Intercept == nil || !a.Intercept(m) {
+			for m := range a.Messages() {
+				if a.Intercept == nil || !a.Intercept(m) {
 					a.Handle(m)
 				}
 			}
@@ -180,20 +142,6 @@ func (a *Agent) Echo() {
 	}
 }
 
-// Send writes lines, unless there are none.
-func (a *Agent) Send(lines string) {
-	if lines != "" {
-		a.Write([]byte(lines + "\n"))
-	}
-}
-
-// Write writes bytes as they are.
-func (a *Agent) Write(b []byte) {
-	a.writing.Lock()
-	defer a.writing.Unlock()
-	_, _ = os.Stdout.Write(b)
-}
-
 // Request sends a line and waits for the host's next reply.
 func (a *Agent) Request(line string) Message {
 	a.Send(line)
@@ -204,17 +152,4 @@ func (a *Agent) Request(line string) Message {
 func (a *Agent) Exit(code int, stderr string) {
 	fmt.Fprintln(os.Stderr, stderr)
 	os.Exit(code)
-}
-
-// Quote returns text as a JSON string.
-func Quote(text string) string {
-	quoted, _ := json.Marshal(text)
-	return string(quoted)
-}
-
-var dialects = map[string]*dialect{
-	ACP:    acpDialect(acp.Provider{}),
-	Claude: claudeDialect(claude.Provider{}),
-	Codex:  codexDialect(codex.Provider{}),
-	Pi:     piDialect(pi.Provider{}),
 }
