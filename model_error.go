@@ -4,40 +4,80 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
+// internal/apierrors has the messages that these patterns are for.
 var (
-	statusInText  = regexp.MustCompile(`(?i)(?:^|\b(?:status(?: ?code)?|http|error|code)\W{0,3})([45]\d\d)\b`)
-	authText      = regexp.MustCompile(`(?i)unauthori[sz]ed|unauthenticated|authentication|not (?:logged|signed) in|(?:invalid|incorrect|missing|no) (?:x-)?api[ _-]?key|api[ _-]?key (?:is )?(?:not valid|invalid|missing|expired)`)
-	rateLimitText = regexp.MustCompile(`(?i)rate[ _-]?limit|too many requests|usage[ _-]?limit|quota|resource[ _-]?exhausted`)
-	contextText   = regexp.MustCompile(`(?i)context[ _-]?(?:length|window)|(?:prompt|input) is too long|exceeds the maximum number of tokens`)
-	transientText = regexp.MustCompile(`(?i)overloaded|timed? ?out|disconnected|connection (?:reset|refused|error)|internal server error|unavailable`)
+	statusInText = anyOf(`(?:^|\b(?:status(?: ?code)?|http|error|code)\W{0,3})([45]\d\d)\b`)
+
+	authText = anyOf(`unauthori[sz]ed`, `unauthenticated`, `authentication`, `not (?:logged|signed) in`,
+		`(?:invalid|incorrect|missing|no) (?:x-)?api[ _-]?key`, `api[ _-]?key (?:is )?(?:not valid|invalid|missing|expired)`)
+	contextText = anyOf(`context[ _-]?(?:length|window|size)`, `(?:prompt|input) (?:is )?too long`,
+		`exceeds the maximum number of tokens`, `maximum prompt length`)
+	unknownModelText = anyOf(`model[ _]?not[ _]?found`, `\bmodels?\W+\S+ (?:is |was )?(?:not found|does not exist)`,
+		`not a valid model`, `\b(?:unknown|invalid) model\b`)
+	// namedModelText is all that Anthropic's 404 says of a model that it lacks.
+	namedModelText = anyOf(`\bmodel: \S`)
+	transientText  = anyOf(`overloaded`, `timed? ?out`, `disconnected`, `connection (?:reset|refused|error)`,
+		`internal server error`, `unavailable`)
+
+	rateLimitText = anyOf(`rate[ _-]?limit`, `too many requests`, `usage[ _-]?limit`, `quota`, `resource[ _-]?exhausted`)
+	noCreditText  = anyOf(`insufficient[ _](?:quota|credits?|balance|funds)`, `credit balance is too low`, `requires more credits`,
+		`out of credits`, `spend(?:ing)?[ _-]?(?:limit|cap)`, `usage[ _]limit[ _](?:has been )?reached`,
+		`(?:reached|hit) your [\w ]*usage limit`)
+	longLimitText  = anyOf(`per[ _-]?(?:day|month)`, `\b(?:daily|weekly|monthly) (?:\w+ )?(?:quota|limit)`, `\blimit: 0\b`)
+	overQuotaText  = anyOf(`exceeded your current quota`, `\bquota exceeded\. check your plan`)
+	shortLimitText = anyOf(`per[ _-]?min`, `retry in \d`, `ai\.google\.dev`, `resource_exhausted`)
 )
+
+func anyOf(patterns ...string) *regexp.Regexp {
+	return regexp.MustCompile(`(?i)` + strings.Join(patterns, "|"))
+}
 
 // ModelError returns the error for a failed call of a model's API, for
-// providers. It picks the kind from the HTTP status and the message; a status
-// of 0 means that only the message is known.
+// providers. It picks the kind from the HTTP status and the message, which may
+// be the whole body. A status of 0 means that only the message is known.
+//
+// Spent credit or quota is an [ErrRateLimited] that is not retryable. A model
+// that the API does not know is an [ErrInvalidOptions].
 func ModelError(status int, message string) *Error {
 	if m := statusInText.FindStringSubmatch(message); status == 0 && m != nil {
 		status, _ = strconv.Atoi(m[1])
 	}
-	kind := ErrProvider
+	err := &Error{Kind: ErrProvider, Message: message}
 	switch {
+	case isSpent(status, message):
+		err.Kind = ErrRateLimited
 	case status == http.StatusUnauthorized:
-		kind = ErrAuth
+		err.Kind = ErrAuth
 	case status == http.StatusTooManyRequests:
-		kind = ErrRateLimited
-	case status >= http.StatusInternalServerError:
+		err.Kind, err.Retryable = ErrRateLimited, true
 	case contextText.MatchString(message):
-		kind = ErrContextExceeded
+		err.Kind = ErrContextExceeded
+	case status >= http.StatusInternalServerError:
+		err.Retryable = true
+	case unknownModelText.MatchString(message), status == http.StatusNotFound && namedModelText.MatchString(message):
+		err.Kind = ErrInvalidOptions
 	case authText.MatchString(message):
-		kind = ErrAuth
+		err.Kind = ErrAuth
 	case rateLimitText.MatchString(message):
-		kind = ErrRateLimited
-	}
-	err := Errorf(kind, "%s", message)
-	if kind == ErrProvider {
-		err.Retryable = status >= http.StatusInternalServerError || transientText.MatchString(message)
+		err.Kind, err.Retryable = ErrRateLimited, true
+	default:
+		err.Retryable = transientText.MatchString(message)
 	}
 	return err
+}
+
+// isSpent reports whether a limit holds until someone pays, or for hours.
+func isSpent(status int, message string) bool {
+	if status == http.StatusPaymentRequired || noCreditText.MatchString(message) {
+		return true
+	}
+	limited := status == http.StatusTooManyRequests || rateLimitText.MatchString(message)
+	if limited && longLimitText.MatchString(message) {
+		return true
+	}
+	// Google has the words of OpenAI's empty account for a limit of one minute.
+	return overQuotaText.MatchString(message) && !shortLimitText.MatchString(message)
 }

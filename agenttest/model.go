@@ -90,6 +90,14 @@ func (m *Model) on(text string, steps []Step) {
 	m.byPrompt[text].add(steps)
 }
 
+// Clear drops all steps that have not been used, and any failure that repeats.
+func (m *Model) Clear() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.queue = script{}
+	clear(m.byPrompt)
+}
+
 // Requests returns what the model has been sent so far, oldest first.
 func (m *Model) Requests() []Request {
 	m.mu.Lock()
@@ -223,7 +231,11 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	reply := m.reply(req)
 	if last := reply[len(reply)-1]; last.kind == stepFail {
-		out.fail(last.status, wire.failure(last.status, last.text))
+		failure := json.RawMessage(last.text)
+		if !last.raw {
+			failure = wire.failure(last.status, last.text)
+		}
+		out.fail(last.status, failure)
 		return
 	}
 	play(r.Context(), reply, wire.encode(out, req, m.newID()))

@@ -24,6 +24,7 @@ type Step struct {
 	items   []string        // of a plan; a question's choices
 	steps   []Step          // of a subagent
 	status  int             // of an HTTP failure
+	raw     bool            // text is the failure's whole body
 	release <-chan struct{} // ends a wait; nil never does
 
 	output   string // of a tool, for an Agent
@@ -120,6 +121,12 @@ func Question(text string, choices ...string) Step {
 // next step, or the same error again if the script has no more.
 func Fail(status int, message string) Step {
 	return Step{kind: stepFail, status: status, text: message}
+}
+
+// FailWithBody is like [Fail], but the body of the response is sent as it is
+// given, whichever API the agent calls.
+func FailWithBody(status int, body string) Step {
+	return Step{kind: stepFail, status: status, text: body, raw: true}
 }
 
 // Disconnect breaks the connection in the middle of a reply.
