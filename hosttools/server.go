@@ -31,6 +31,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 type Server struct {
 	name, address, authorization string
 
+	beat    time.Duration // between two signs of life during a call
 	http    http.Server
 	stopped chan struct{}
 	calls   calls
@@ -51,6 +52,7 @@ func Serve(name string, tools ...Tool) (*Server, error) {
 		name:          name,
 		address:       listener.Addr().String(),
 		authorization: "Bearer " + rand.Text(),
+		beat:          heartbeat,
 		stopped:       make(chan struct{}),
 	}
 	s.http.Handler = s.guard(s.calls.track(s.protocol(tools)))
@@ -115,12 +117,13 @@ func (s *Server) protocol(tools []Tool) http.Handler {
 		server.AddTool(
 			&mcp.Tool{Name: tool.name, Description: tool.description, InputSchema: tool.schema.Schema()},
 			func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				defer keepAlive(ctx, req, s.beat)()
 				return tool.answer(callContext(ctx), req.Params.Arguments), nil
 			})
 	}
-	return mcp.NewStreamableHTTPHandler(
+	return withStream(mcp.NewStreamableHTTPHandler(
 		func(*http.Request) *mcp.Server { return server },
-		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxRequest})
+		&mcp.StreamableHTTPOptions{Stateless: true, MaxRequestBodyBytes: maxRequest}))
 }
 
 // guard lets in only those who have the token and are not a web page.

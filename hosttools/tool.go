@@ -29,8 +29,8 @@ type Tool struct {
 // The model gets a string result as it is, and any other as JSON. If fn fails or
 // panics, the model gets the message as a tool error and the turn goes on.
 //
-// Calls may be concurrent. The context ends when the agent cancels the call or
-// goes away, and when the server closes.
+// Calls may be concurrent, and have no time limit. The context ends when the
+// agent cancels the call or goes away, and when the server closes.
 func Func[In, Out any](name, description string, fn func(context.Context, In) (Out, error)) Tool {
 	tool := Tool{name: name, description: description}
 	if fn == nil {
