@@ -70,8 +70,7 @@ func (t *tap) show(m RawMessage) {
 		if t.steers != nil {
 			private = append(private, t.steers.texts()...)
 		}
-		line := redact.Text(string(m.Line), private...)
-		t.opts.Logger.Debug("wire", "sent", m.Sent, "line", t.secrets.Redact(line))
+		t.opts.Logger.Debug("wire", "sent", m.Sent, "line", t.secrets.Line(string(m.Line), private...))
 	}
 	if t.opts.OnRaw != nil {
 		t.opts.OnRaw(m)

@@ -17,7 +17,9 @@ const (
 	minLength = 6
 )
 
-var secretName = regexp.MustCompile(`(?i)key|token|secret|passw|credential|authorization|cookie`)
+const secretWords = `key|token|secret|passw|credential|authorization|cookie`
+
+var secretName = regexp.MustCompile(`(?i)` + secretWords)
 
 // A Set is the secrets known so far. The zero value is empty, and it is safe
 // for concurrent use.
