@@ -23,8 +23,11 @@ var (
 		"$NPM_CONFIG_PREFIX/bin",
 		"$HOME/.npm-global/bin",
 		"$HOME/.npm-packages/bin",
+		"$PNPM_HOME/bin", // pnpm 11 and later
 		"$PNPM_HOME",
+		"$HOME/.local/share/pnpm/bin",
 		"$HOME/.local/share/pnpm",
+		"$HOME/Library/pnpm/bin",
 		"$HOME/Library/pnpm",
 		"$HOME/.yarn/bin",
 		"$BUN_INSTALL/bin",
@@ -61,9 +64,12 @@ var (
 		"$USERPROFILE/.local/bin",
 		"$USERPROFILE/.opencode/bin",
 		"$LOCALAPPDATA/cursor-agent",
+		"$LOCALAPPDATA/Programs/OpenAI/Codex/bin",
 		"$NPM_CONFIG_PREFIX",
 		"$APPDATA/npm",
+		"$PNPM_HOME/bin",
 		"$PNPM_HOME",
+		"$LOCALAPPDATA/pnpm/bin",
 		"$LOCALAPPDATA/pnpm",
 		"$LOCALAPPDATA/Yarn/bin",
 		"$USERPROFILE/.bun/bin",
@@ -84,10 +90,13 @@ func folders(env []string) []string {
 	if list, ok := environ.Get(env, "AGENTRUNNER_SEARCH_PATH"); ok {
 		return filepath.SplitList(list)
 	}
-	patterns := unixFolders
 	if runtime.GOOS == "windows" {
-		patterns = windowsFolders
+		return expand(windowsFolders, env)
 	}
+	return expand(unixFolders, env)
+}
+
+func expand(patterns, env []string) []string {
 	var dirs []string
 	for _, pattern := range patterns {
 		dir, below, versioned := strings.Cut(pattern, "/*/")

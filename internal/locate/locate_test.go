@@ -86,6 +86,25 @@ func TestLauncherGetsTheNodeItWasInstalledFor(t *testing.T) {
 	}
 }
 
+func TestNewerPnpmComesFirst(t *testing.T) {
+	root := install(t, agent, "bin/"+agent, "older")
+	for name, want := range map[string]string{agent: "bin/" + agent, "older": "older"} {
+		if path, _, err := Command(name, []string{"PNPM_HOME=" + root}, true); path != program(root, want) {
+			t.Errorf("got %s, %v, want %s", path, err, want)
+		}
+	}
+}
+
+func TestInstallersDefaultFolders(t *testing.T) {
+	root := install(t)
+	dirs := slices.Concat(expand(unixFolders, []string{"HOME=" + root}), expand(windowsFolders, []string{"LOCALAPPDATA=" + root}))
+	for _, want := range []string{".local/share/pnpm/bin", "Library/pnpm/bin", "pnpm/bin", "Programs/OpenAI/Codex/bin"} {
+		if !slices.Contains(dirs, filepath.Join(root, want)) {
+			t.Errorf("%s is not searched", want)
+		}
+	}
+}
+
 func TestRelativeNames(t *testing.T) {
 	root := install(t, agent, "bin/"+agent)
 	t.Chdir(root)
