@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
-	"maps"
+	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/agentrunner/agentrunner/internal/schema"
 )
 
 // RunAs is [Run] with an answer of type T. The schema comes from T's exported
@@ -19,9 +19,9 @@ import (
 func RunAs[T any](ctx context.Context, prompt string, opts Options, with ...PromptOption) (T, Result, error) {
 	var value T
 	if opts.OutputSchema == nil {
-		schema, err := jsonschema.For[T](nil)
+		inferred, err := jsonschema.For[T](nil)
 		if err == nil {
-			opts.OutputSchema, err = json.Marshal(schema)
+			opts.OutputSchema, err = json.Marshal(inferred)
 		}
 		if err != nil {
 			return value, Result{}, Errorf(ErrInvalidOptions, "%T has no JSON Schema: %v", value, err)
@@ -40,7 +40,7 @@ func RunAs[T any](ctx context.Context, prompt string, opts Options, with ...Prom
 // outputSchema is a compiled Options.OutputSchema.
 type outputSchema struct {
 	source   json.RawMessage
-	resolved *jsonschema.Resolved
+	compiled *schema.Schema
 }
 
 // compileSchema returns nil if there is no schema.
@@ -48,46 +48,14 @@ func compileSchema(source json.RawMessage) (*outputSchema, error) {
 	if len(source) == 0 {
 		return nil, nil
 	}
-	var schema jsonschema.Schema
-	if err := json.Unmarshal(source, &schema); err != nil {
+	if err := checkJSON(source); err != nil {
 		return nil, Errorf(ErrInvalidOptions, "the output schema is not a JSON Schema: %v", err)
 	}
-	resolved, err := schema.Resolve(nil)
-	if err == nil {
-		err = checkTypes(&schema)
-	}
+	compiled, err := schema.Compile(source)
 	if err != nil {
 		return nil, Errorf(ErrInvalidOptions, "the output schema cannot be used: %v", err)
 	}
-	// The validator checks the draft only when it is first used.
-	if err := resolved.Validate(nil); err != nil && strings.Contains(err.Error(), "cannot validate version") {
-		return nil, Errorf(ErrInvalidOptions, "the output schema cannot be used: %v", err)
-	}
-	return &outputSchema{source: compact(source), resolved: resolved}, nil
-}
-
-// checkTypes finds a misspelt type, which no answer could ever fit.
-func checkTypes(s *jsonschema.Schema) error {
-	if s == nil {
-		return nil
-	}
-	known := []string{"object", "array", "string", "number", "integer", "boolean", "null"}
-	for _, name := range append([]string{s.Type}, s.Types...) {
-		if name != "" && !slices.Contains(known, name) {
-			return fmt.Errorf("unknown type %q: use one of %s", name, strings.Join(known, ", "))
-		}
-	}
-	parts := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, s.ItemsArray,
-		[]*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Contains, s.Not, s.If, s.Then, s.Else})
-	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
-		parts = slices.AppendSeq(parts, maps.Values(named))
-	}
-	for _, part := range parts {
-		if err := checkTypes(part); err != nil {
-			return err
-		}
-	}
-	return nil
+	return &outputSchema{source: compact(source), compiled: compiled}, nil
 }
 
 const schemaLead = "\n\nYour last message must be only a JSON value that is valid against this JSON Schema, with no other text:\n"
@@ -113,15 +81,20 @@ func (s *outputSchema) extract(answer json.RawMessage, output string) (json.RawM
 			answer = json.RawMessage(blocks[0][1])
 		}
 	}
-	var value any
-	if err := json.Unmarshal(answer, &value); err != nil {
+	if err := checkJSON(answer); err != nil {
 		return nil, Errorf(ErrInvalidOutput, "the answer is not JSON: %v", err)
 	}
-	if err := s.resolved.Validate(value); err != nil {
+	err := s.compiled.Validate(answer)
+	if _, mismatch := errors.AsType[schema.MismatchError](err); mismatch {
 		return nil, Errorf(ErrInvalidOutput, "the answer does not fit the schema: %v", err)
+	}
+	if err != nil {
+		return nil, Errorf(ErrInvalidOutput, "the answer cannot be checked against the schema: %v", err)
 	}
 	return compact(answer), nil
 }
+
+func checkJSON(data []byte) error { return json.Unmarshal(data, new(json.RawMessage)) }
 
 func compact(valid json.RawMessage) json.RawMessage {
 	var b bytes.Buffer
