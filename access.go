@@ -1,8 +1,6 @@
 package agentrunner
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 )
 
@@ -61,66 +59,6 @@ type Decision struct {
 	// Reason shows in the permission event. The model is told why it was denied
 	// where the agent has a way to tell it.
 	Reason string `json:"reason,omitempty"`
-}
-
-// Permit decides a tool call by the host's access level, asking the host where
-// that calls for it, and reports the decision as an event. Fields that req
-// lacks are taken from the tool_start with the same ID. The provider ends ctx if
-// the agent withdraws the request. Permit denies as soon as ctx ends or the turn
-// is interrupted.
-//
-// Permit trusts req.Kind: read, search and task are always allowed, so a task's
-// own tools must come here too, and an edit must list all its Paths. An allowed
-// call is allowed once; Permit itself does the remembering.
-func (t *Turn) Permit(ctx context.Context, req PermissionRequest) Decision {
-	if next := t.successor(); next != nil {
-		return next.Permit(ctx, req)
-	}
-	t.mu.Lock()
-	req = t.seq.describe(req)
-	t.mu.Unlock()
-
-	policy := t.runner.permissions
-	var d Decision
-	switch outcome, reason := policy.judge(req); {
-	case t.ctx.Err() != nil:
-		d.Reason = "the turn was stopped"
-	case outcome == outcomeAllow:
-		return Decision{Allow: true}
-	case outcome != outcomeAsk:
-		d = Decision{Allow: outcome == outcomeRemembered, Reason: reason}
-	default:
-		t.record(req.start())
-		var err error
-		if d, err = consult(ctx, t, policy.ask, policy.forHost(req)); err != nil {
-			d = Decision{Reason: err.Error()}
-		} else if !d.Allow {
-			d.Reason = cmp.Or(d.Reason, "denied by the user")
-		} else if d.Remember {
-			policy.remember(req)
-		}
-	}
-	verdict := req.start() // so that it can start a call that the agent never announced
-	verdict.Type, verdict.Allowed, verdict.Text = EventPermission, &d.Allow, d.Reason
-	t.record(verdict)
-	return Decision{Allow: d.Allow, Reason: d.Reason}
-}
-
-// Allows reports whether the access level lets a call run with no decision. It
-// asks nobody and reports nothing.
-func (t *Turn) Allows(req PermissionRequest) bool {
-	t.mu.Lock()
-	req = t.seq.describe(req)
-	t.mu.Unlock()
-	outcome, _ := t.runner.permissions.judge(req)
-	return outcome == outcomeAllow
-}
-
-// AllowReads makes files and folders of the agent's own readable at every access
-// level, such as those that hold its plans or a command's long output. It may be
-// called at any time.
-func (h *Host) AllowReads(paths ...string) {
-	h.runner.permissions.allowReads(paths)
 }
 
 // start returns the tool_start event of the call that req is about.

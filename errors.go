@@ -42,10 +42,16 @@ type Error struct {
 	Stderr string `json:"stderr,omitempty"`
 	// ExitCode is set if the process exited; it is 128+n after signal n.
 	ExitCode *int `json:"exitCode,omitempty"`
+	// Err is the cause on the host's side, if there is one, such as a missing
+	// file or what the host gave as the reason for a cancel. JSON leaves it out.
+	Err error `json:"-"`
 }
 
 // Error returns the kind and the message.
 func (e *Error) Error() string { return string(e.Kind) + ": " + e.Message }
+
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }
 
 // Is reports whether target is e's kind, or the standard library's error for it.
 func (e *Error) Is(target error) bool {
@@ -60,13 +66,22 @@ func (e *Error) Is(target error) bool {
 	return target == e.Kind
 }
 
-// Errorf returns an error of the given kind, for providers.
+// Errorf returns an error of the given kind. As with [fmt.Errorf], a %w in the
+// format names the cause. It is for adapters.
 func Errorf(kind ErrorKind, format string, args ...any) *Error {
+	err := fmt.Errorf(format, args...)
 	return &Error{
-		Kind:      kind,
-		Message:   fmt.Sprintf(format, args...),
+		Kind: kind, Message: err.Error(), Err: errors.Unwrap(err),
 		Retryable: kind == ErrRateLimited || kind == ErrTimeout || kind == ErrCrashed || kind == ErrSessionBusy,
 	}
+}
+
+// asError returns a copy of err if it is typed, and else gives it a kind.
+func asError(err error, kind ErrorKind) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return new(*e)
+	}
+	return Errorf(kind, "%w", err)
 }
 
 // An ownCause is why this package ended a context. The host's context can have
@@ -85,11 +100,23 @@ func contextError(ctx context.Context) *Error {
 	if own, ok := errors.AsType[ownCause](cause); ok {
 		return new(*own.err)
 	}
-	if given, ok := errors.AsType[*Error](cause); ok && errors.Is(given, ctx.Err()) {
-		return new(*given) // the host's own words for a cancel or a timeout
+	if given, ok := errors.AsType[*Error](cause); ok {
+		if errors.Is(given, ctx.Err()) { // the host's own words for a cancel or a timeout
+			return new(*given)
+		}
+		cause = foreignCause{cause}
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return Errorf(ErrTimeout, "the agent did not finish in time: %v", cause)
+		return Errorf(ErrTimeout, "the agent did not finish in time: %w", cause)
 	}
-	return Errorf(ErrCanceled, "%v", cause)
+	return Errorf(ErrCanceled, "%w", cause)
+}
+
+// A foreignCause is another turn's error, for which the host has cancelled this
+// one. [errors.Is] finds that error, but not its kind, which is not this turn's.
+type foreignCause struct{ error }
+
+func (c foreignCause) Is(target error) bool {
+	_, isKind := errors.AsType[ErrorKind](target)
+	return !isKind && errors.Is(c.error, target)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/agentrunner/agentrunner/internal/environ"
@@ -23,9 +22,22 @@ type Host struct {
 	// never interrupted and never steered.
 	Background *Turn
 
-	runner     *Runner
-	env        []string
-	privateDir string
+	conversation *conversation
+	env          []string
+	privateDir   string
+}
+
+// newHost returns the host for a new process, which comes back to where the
+// last one was.
+func (c *conversation) newHost() *Host {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	h := &Host{Options: c.opts, Background: c.background.Turn, conversation: c, env: c.env}
+	h.Options.Model, h.Options.Effort = c.model, c.effort
+	if c.stored != storedNothing {
+		h.Options.SessionID, h.Options.Fork = c.session.ID, false
+	}
+	return h
 }
 
 // Getenv returns a variable of the agent's environment, without [Launch.Env].
@@ -51,7 +63,7 @@ func (h *Host) WriteFile(name string, data []byte, executable bool) (string, err
 	if h.privateDir == "" {
 		dir, err := os.MkdirTemp("", "agentrunner-")
 		if err != nil {
-			return "", Errorf(ErrProvider, "cannot make a private folder: %v", err)
+			return "", Errorf(ErrProvider, "cannot make a private folder: %w", err)
 		}
 		h.privateDir = absolute(dir)
 	}
@@ -64,12 +76,13 @@ func (h *Host) WriteFile(name string, data []byte, executable bool) (string, err
 		err = os.WriteFile(path, data, mode)
 	}
 	if err != nil {
-		return "", Errorf(ErrProvider, "cannot write a private file: %v", err)
+		return "", Errorf(ErrProvider, "cannot write a private file: %w", err)
 	}
 	return path, nil
 }
 
-func (h *Host) removeFiles() {
+// release frees what the host held for its process.
+func (h *Host) release() {
 	if h.privateDir != "" {
 		_ = os.RemoveAll(h.privateDir)
 	}
@@ -94,16 +107,11 @@ func (h *Host) Instructions() string {
 
 // Notify sends a notice that is about the process and not about one turn, such
 // as an MCP server that failed. It goes to the running turn, or else the next.
-func (h *Host) Notify(code NoticeCode, text string) {
-	r := h.runner
-	notice := CodingAgentEvent{Type: EventNotice, Code: code, Text: text}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.speaking != nil {
-		r.speaking.record(notice)
-	} else if len(r.notices) < maxHeldNotices && !slices.ContainsFunc(r.notices, func(e CodingAgentEvent) bool { return e.Text == text }) {
-		r.notices = append(r.notices, notice)
-	}
-}
+func (h *Host) Notify(code NoticeCode, text string) { h.conversation.notify(code, text) }
 
-const maxHeldNotices = 64
+// AllowReads makes files and folders of the agent's own readable at every access
+// level, such as those that hold its plans or a command's long output. It may be
+// called at any time.
+func (h *Host) AllowReads(paths ...string) {
+	h.conversation.permissions.allowReads(paths)
+}

@@ -20,40 +20,31 @@ type Model struct {
 func ListModels(ctx context.Context, opts Options) ([]Model, error) {
 	opts.SessionID, opts.Fork, opts.MCPServers = "", false, nil
 	opts.Model, opts.Effort = "", ""
-	r, err := newRunner(opts)
+	c, err := newConversation(opts)
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	if !r.can.ListModels {
-		return nil, unsupported(r.info.ID, "listing models")
+	defer c.background.close()
+	if !c.capabilities().ListModels {
+		return nil, unsupported(c.info.ID, "listing models")
 	}
 	var models []Model
-	err = r.visit(ctx, r.listModels(&models))
+	err = c.sendOnce(ctx, c.listModels(&models))
 	return models, err
 }
 
-// Models returns the models that the agent offers.
+// Models returns the models that the agent offers. It also works during a turn.
 func (r *Runner) Models(ctx context.Context) ([]Model, error) {
 	var models []Model
-	r.mu.Lock()
-	l, busy := r.link, r.speaking != nil
-	r.mu.Unlock()
-	if !busy || l == nil {
-		err := r.betweenTurns(ctx, r.listModels(&models))
-		return models, err
-	}
-	if err, _ := r.call(ctx, l, r.listModels(&models)); err != nil {
-		return nil, r.present(err)
-	}
-	return models, nil
+	err := r.send(ctx, atAnyTime, r.conversation.listModels(&models))
+	return models, err
 }
 
-func (r *Runner) listModels(into *[]Model) func(context.Context, *link) error {
-	return func(ctx context.Context, l *link) (err error) {
-		lister, ok := l.agent.(ModelLister)
-		if !ok || !r.Capabilities().ListModels {
-			return unsupported(r.info.ID, "listing models")
+func (c *conversation) listModels(into *[]Model) request {
+	return func(ctx context.Context, conn *connection) (err error) {
+		lister, ok := conn.agent.(ModelLister)
+		if !ok || !c.capabilities().ListModels {
+			return unsupported(c.info.ID, "listing models")
 		}
 		*into, err = lister.Models(ctx)
 		return err
@@ -76,32 +67,40 @@ func (r *Runner) configure(ctx context.Context, what string, can bool, model, ef
 		return Errorf(ErrInvalidOptions, "name %s", what)
 	}
 	r.mu.Lock()
-	err := r.checkIdle(ctx)
+	err := r.checkFreeLocked(ctx)
 	r.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	return r.betweenTurns(ctx, func(ctx context.Context, l *link) error {
-		agent, ok := l.agent.(Configurer)
-		if !ok || !can {
-			return unsupported(r.info.ID, "choosing "+what)
+	return r.send(ctx, betweenTurns, func(ctx context.Context, conn *connection) error {
+		if _, ok := conn.agent.(Configurer); !ok || !can {
+			return unsupported(r.conversation.info.ID, "choosing "+what)
 		}
-		inherited := effort == "" && r.effort != ""
-		model, effort := cmp.Or(model, r.model), cmp.Or(effort, r.effort)
-		err := agent.Configure(ctx, model, effort)
-		if err != nil && inherited && takesNoEffort(ctx, l.agent, model) {
-			effort = ""
-			err = agent.Configure(ctx, model, effort)
-		}
-		if err != nil {
-			return err
-		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.model, r.effort = model, effort
-		r.conversation.Model = cmp.Or(model, r.conversation.Model)
-		return nil
+		return r.conversation.configure(ctx, conn, model, effort)
 	})
+}
+
+// configure changes the model or the effort; the one that is empty stays.
+func (c *conversation) configure(ctx context.Context, conn *connection, newModel, newEffort string) error {
+	agent := conn.agent.(Configurer)
+	c.mu.Lock()
+	model, effort := cmp.Or(newModel, c.model), cmp.Or(newEffort, c.effort)
+	c.mu.Unlock()
+
+	err := agent.Configure(ctx, model, effort)
+	effortIsInherited := newEffort == "" && effort != ""
+	if err != nil && effortIsInherited && takesNoEffort(ctx, conn.agent, model) {
+		effort = ""
+		err = agent.Configure(ctx, model, effort)
+	}
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.model, c.effort = model, effort
+	c.session.Model = cmp.Or(model, c.session.Model)
+	return nil
 }
 
 func takesNoEffort(ctx context.Context, agent Agent, model string) bool {

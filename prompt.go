@@ -43,7 +43,7 @@ func AsCommand() PromptOption {
 }
 
 // newPrompt builds a prompt and checks it against what the agent can take.
-func newPrompt(text string, opts []PromptOption, id string, can Capabilities) (Prompt, error) {
+func (r *Runner) newPrompt(text string, opts []PromptOption) (Prompt, error) {
 	p := Prompt{Text: text}
 	for _, opt := range opts {
 		opt(&p)
@@ -56,7 +56,8 @@ func newPrompt(text string, opts []PromptOption, id string, can Capabilities) (P
 			return p, Errorf(ErrInvalidOptions, "image %d is %s, not PNG, JPEG, GIF or WebP", i+1, image.MediaType)
 		}
 	}
-	return p, require(id,
+	can := r.Capabilities()
+	return p, require(r.conversation.info.ID,
 		need{len(p.Images) > 0, can.Images, "images"},
 		need{p.Command, can.Commands, "commands"})
 }

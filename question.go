@@ -1,7 +1,5 @@
 package agentrunner
 
-import "context"
-
 // QuestionRequest is something that the agent asks its user.
 type QuestionRequest struct {
 	// ID is that of the tool call that asks, if there is one.
@@ -51,26 +49,4 @@ type Answer struct {
 	Values map[string][]string `json:"values,omitempty"`
 	// Reason tells the model why it was declined, where the agent has a way to.
 	Reason string `json:"reason,omitempty"`
-}
-
-// Ask puts a question to the host. The provider ends ctx if the agent withdraws
-// it. Ask declines at once if the host has no handler, and as soon as ctx ends
-// or the turn is interrupted. A declined answer always has a Reason.
-func (t *Turn) Ask(ctx context.Context, req QuestionRequest) Answer {
-	if next := t.successor(); next != nil {
-		return next.Ask(ctx, req)
-	}
-	handler := t.runner.opts.OnQuestion
-	if handler == nil {
-		return Answer{Reason: "there is nobody to ask"}
-	}
-	answer, err := consult(ctx, t, handler, req)
-	if err != nil {
-		return Answer{Reason: err.Error()}
-	}
-	answer.Accept = answer.Accept || len(answer.Values) > 0
-	if !answer.Accept && answer.Reason == "" {
-		answer.Reason = "declined by the user"
-	}
-	return answer
 }

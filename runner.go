@@ -2,12 +2,7 @@ package agentrunner
 
 import (
 	"context"
-	"encoding/json"
-	"os"
 	"sync"
-
-	"github.com/agentrunner/agentrunner/internal/environ"
-	"github.com/agentrunner/agentrunner/internal/redact"
 )
 
 // Run starts an agent, gives it one prompt, waits for the answer and ends the
@@ -26,8 +21,8 @@ func Stream(ctx context.Context, prompt string, opts Options, with ...PromptOpti
 	if err != nil {
 		return nil, err
 	}
-	r.once = true
-	if _, err = newPrompt(prompt, with, r.info.ID, r.can); err == nil {
+	r.oneTurn = true
+	if _, err = r.newPrompt(prompt, with); err == nil {
 		err = r.start(ctx)
 	}
 	var events <-chan CodingAgentEvent
@@ -40,81 +35,26 @@ func Stream(ctx context.Context, prompt string, opts Options, with ...PromptOpti
 	return events, err
 }
 
-// Result is the outcome of a turn. Its fields mean the same as in
-// [CodingAgentEvent].
-type Result struct {
-	Output      string          `json:"output"`
-	SessionID   string          `json:"sessionId"`
-	StopReason  StopReason      `json:"stopReason,omitempty"`
-	Usage       Usage           `json:"usage,omitzero"`
-	Structured  json.RawMessage `json:"structured,omitempty"`
-	Undelivered []string        `json:"undelivered,omitempty"`
-	// Denials are the permission events of the tool calls that were denied.
-	Denials []CodingAgentEvent `json:"denials,omitempty"`
-	// Notices are the turn's notice events.
-	Notices []CodingAgentEvent `json:"notices,omitempty"`
-}
-
-func collect(events <-chan CodingAgentEvent, err error) (Result, error) {
-	var result Result
-	if err != nil {
-		return result, err
-	}
-	for e := range events {
-		switch e.Type {
-		case EventPermission:
-			if !*e.Allowed {
-				result.Denials = append(result.Denials, e)
-			}
-		case EventNotice:
-			if len(result.Notices) < maxHeldNotices {
-				result.Notices = append(result.Notices, e)
-			}
-		case EventDone, EventError:
-			result.Output, result.SessionID, result.StopReason = e.Output, e.SessionID, e.StopReason
-			result.Structured, result.Undelivered = e.Structured, e.Undelivered
-			if e.Usage != nil {
-				result.Usage = *e.Usage
-			}
-			if e.Error != nil {
-				err = e.Error
-			}
-		}
-	}
-	return result, err
-}
-
 // A Runner holds one conversation with an agent whose process stays warm
 // between turns. If the process dies, the next turn starts another and resumes.
 //
 // Its methods are safe for concurrent use, also from inside the loop that reads
 // a turn's events.
 type Runner struct {
-	opts         Options
-	info         ProviderInfo
-	env          []string
-	home         string
-	schema       *outputSchema
-	permissions  *permissions
-	secrets      redact.Set
-	background   *Turn
-	lockMessages []string
-	once         bool // the runner closes itself after one turn
+	conversation *conversation
+	oneTurn      bool // the runner closes itself after its first turn
 
-	// life ends when the runner is closed.
-	life context.Context
-	end  context.CancelCauseFunc
-	// slot is held by whoever starts, prompts, configures or ends the process.
-	slot chan struct{}
+	// life ends when Close is called.
+	life      context.Context
+	end       context.CancelCauseFunc
+	closeOnce sync.Once
 
-	mu            sync.Mutex
-	link          *link
-	can           Capabilities
-	conversation  conversation
-	model, effort string
-	turn          *Turn              // the latest, until it has settled
-	speaking      *Turn              // the turn that has the agent's attention
-	notices       []CodingAgentEvent // for the next turn
+	mu      sync.Mutex // guards the fields below
+	state   state
+	changed chan struct{} // is closed and replaced at each change of state
+	conn    *connection   // nil while there is no process
+	turn    *foreground   // the latest that was accepted, until it has settled
+	guests  int           // requests that share the connection with a turn
 }
 
 // NewRunner starts an agent and opens its conversation. The context covers the
@@ -131,54 +71,22 @@ func NewRunner(ctx context.Context, opts Options) (*Runner, error) {
 	return r, nil
 }
 
-// nestingMarker is left by a Claude Code that runs the host, and makes some
-// agents that are built on it refuse to start.
-const nestingMarker = "CLAUDECODE"
-
 // newRunner returns a runner that has no process yet.
 func newRunner(opts Options) (*Runner, error) {
-	if err := opts.complete(); err != nil {
-		return nil, err
-	}
-	schema, err := compileSchema(opts.OutputSchema)
+	c, err := newConversation(opts)
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{
-		opts: opts, info: opts.Provider.Info(), can: opts.Provider.Capabilities(), schema: schema,
-		env:   environ.SpareLoopback(environ.Merge(os.Environ(), append([]string{nestingMarker}, opts.Env...))),
-		model: opts.Model, effort: opts.Effort,
-		slot: make(chan struct{}, 1),
-	}
-	if r.home, _ = environ.Get(r.env, "HOME"); r.home == "" {
-		r.home, _ = environ.Get(r.env, "USERPROFILE")
-	}
-	r.permissions = newPermissions(&r.opts, r.home)
-	for _, s := range opts.MCPServers {
-		r.secrets.AddServer(s.Args, s.Env, s.URL, s.Headers)
-	}
+	r := &Runner{conversation: c, state: stateAsleep, changed: make(chan struct{})}
 	r.life, r.end = context.WithCancelCause(context.Background())
-	r.background = r.newBackground()
 	return r, nil
 }
 
-// newBackground returns the endless turn that feeds Options.OnBackground.
-func (r *Runner) newBackground() *Turn {
-	out := &outbox{}
-	if r.opts.OnBackground != nil {
-		out = newOutbox(func() bool { return true })
-		go func() {
-			for e := range out.ch {
-				func() {
-					defer survive(r.opts.Logger)
-					r.opts.OnBackground(e)
-				}()
-			}
-		}()
+func (r *Runner) start(ctx context.Context) error {
+	if _, err := r.acquire(ctx, stateIdle); err != nil {
+		return r.conversation.errorForHost(err)
 	}
-	t := r.newTurn(r.life, out)
-	t.seq.forgetful = true
-	return t
+	return nil
 }
 
 // Run gives the agent a prompt and waits for the answer. After an error, the
@@ -194,37 +102,40 @@ func (r *Runner) Run(ctx context.Context, prompt string, with ...PromptOption) (
 // agent and its running command, and ends the turn with [ErrCanceled] or
 // [ErrTimeout]; the caller may then read on or walk away.
 func (r *Runner) Stream(ctx context.Context, prompt string, with ...PromptOption) (<-chan CodingAgentEvent, error) {
-	p, err := newPrompt(prompt, with, r.info.ID, r.Capabilities())
+	p, err := r.newPrompt(prompt, with)
 	if err != nil {
 		return nil, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.checkIdle(ctx); err != nil {
+	if err := r.checkFreeLocked(ctx); err != nil {
 		return nil, err
 	}
-	t := r.newTurn(ctx, newOutbox(func() bool { return ctx.Err() != nil || !r.once && r.life.Err() != nil }))
-	t.steering.queue = make(chan *Steer, maxWaitingSteers)
+	mayHaveLeft := func() bool {
+		closedByHost := r.life.Err() != nil && !r.oneTurn
+		return ctx.Err() != nil || closedByHost
+	}
+	t := newForeground(ctx, r.conversation, newOutbox(mayHaveLeft))
 	r.turn = t
-	go r.play(t, p)
+	go r.runTurn(t, p)
 	return t.out.ch, nil
 }
 
-// checkIdle reports why the runner cannot take work. A turn that is stopping
-// does not count: the new work waits for it. The caller holds r.mu.
-func (r *Runner) checkIdle(ctx context.Context) error {
+// checkFreeLocked reports why the runner cannot take work. A turn that is
+// stopping does not count: the new work waits for it.
+func (r *Runner) checkFreeLocked(ctx context.Context) error {
 	switch {
 	case r.life.Err() != nil:
 		return contextError(r.life)
 	case ctx.Err() != nil:
 		return contextError(ctx)
-	case r.turn != nil && r.turn.ctx.Err() == nil:
+	case r.turn != nil && !r.turn.Stopped():
 		return Errorf(ErrSessionBusy, "a turn is still running: wait for its last event, or interrupt it")
 	}
 	return nil
 }
 
-func (r *Runner) currentTurn() *Turn {
+func (r *Runner) latestTurn() *foreground {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.turn
@@ -234,7 +145,7 @@ func (r *Runner) currentTurn() *Turn {
 // has stopped. The turn ends with [EventDone] and [StopInterrupted]. With no
 // turn running it does nothing. If ctx ends first, the interrupt still holds.
 func (r *Runner) Interrupt(ctx context.Context) error {
-	t := r.currentTurn()
+	t := r.latestTurn()
 	if t == nil {
 		return nil
 	}
@@ -249,44 +160,17 @@ func (r *Runner) Interrupt(ctx context.Context) error {
 
 // SessionID returns the id that resumes this conversation. Most agents store
 // nothing before the first turn, so there is nothing to resume until then.
-func (r *Runner) SessionID() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.conversation.ID
-}
+func (r *Runner) SessionID() string { return r.conversation.sessionID() }
 
 // Capabilities returns what the running agent can do.
-func (r *Runner) Capabilities() Capabilities {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.can
-}
+func (r *Runner) Capabilities() Capabilities { return r.conversation.capabilities() }
 
 // Close cancels the running turn, and ends the agent and all that it started.
-// When it returns, another process can resume the conversation. It may be called
-// more than once.
+// When it returns, another process can resume the conversation, and
+// [Options.OnBackground] is not called again. It may be called more than once.
 func (r *Runner) Close() error {
 	r.end(causef(ErrCanceled, "the runner was closed"))
-	r.background.out.release()
-	r.slot <- struct{}{}
-	defer func() { <-r.slot }()
-	r.disconnect(exitGrace)
-	r.background.seal()
-	r.background.out.close()
+	r.conversation.background.cancel()
+	r.closeOnce.Do(r.shutDown)
 	return nil
-}
-
-// acquire takes the slot, unless ctx ends while another holds it.
-func (r *Runner) acquire(ctx context.Context) (release func(), ok bool) {
-	select {
-	case r.slot <- struct{}{}:
-	default:
-		select {
-		case r.slot <- struct{}{}:
-		case <-ctx.Done():
-			return func() {}, false
-		}
-	}
-	undo := r.background.out.release()
-	return func() { undo(); <-r.slot }, true
 }

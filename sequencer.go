@@ -27,8 +27,8 @@ type sequencer struct {
 	send      func(CodingAgentEvent)
 	// active means that the agent has said or done something.
 	active bool
-	// forgetful means that nobody will ask for the output.
-	forgetful bool
+	// skipOutput means that nobody will ask for the output.
+	skipOutput bool
 
 	tools    map[string]*runningTool
 	ended    map[string]bool
@@ -41,7 +41,7 @@ type sequencer struct {
 }
 
 type runningTool struct {
-	start    CodingAgentEvent
+	call     PermissionRequest
 	order    int
 	denied   bool
 	streamed bool   // an update has been sent
@@ -104,7 +104,7 @@ func (s *sequencer) speaker(parentID string) *speaker {
 	who := s.speakers[parentID]
 	if who == nil {
 		if len(s.speakers) >= maxOpen {
-			s.hushAll()
+			s.endAllMessages()
 		}
 		who = &speaker{}
 		s.speakers[parentID] = who
@@ -122,7 +122,7 @@ func (s *sequencer) text(e CodingAgentEvent) *Error {
 		e.ID = s.newID()
 	}
 	who.message = e.ID
-	if e.ParentID == "" && !s.forgetful {
+	if e.ParentID == "" && !s.skipOutput {
 		m := s.message(e.ID)
 		if m.text.Len()+len(e.Text) > maxMessage {
 			return Errorf(ErrProtocol, "the agent's message is longer than %d MiB", maxMessage>>20)
@@ -221,7 +221,7 @@ func (s *sequencer) tool(e CodingAgentEvent) *Error {
 		}
 		tool = s.startTool(e)
 	}
-	next := CodingAgentEvent{Type: e.Type, ID: tool.start.ID, ParentID: tool.start.ParentID, Name: tool.start.Name}
+	next := CodingAgentEvent{Type: e.Type, ID: tool.call.ID, ParentID: tool.call.ParentID, Name: tool.call.Name}
 	switch e.Type {
 	case EventPermission:
 		tool.denied = !allowed
@@ -231,7 +231,7 @@ func (s *sequencer) tool(e CodingAgentEvent) *Error {
 		if !e.Replace {
 			e.Output = s.halves.Join(e.ID, e.Output)
 		}
-		if next.Output, next.Replace = tool.news(e.Output, e.Replace); next.Output != "" {
+		if next.Output, next.Replace = tool.unseen(e.Output, e.Replace); next.Output != "" {
 			s.send(next)
 		}
 	case EventToolEnd:
@@ -240,8 +240,8 @@ func (s *sequencer) tool(e CodingAgentEvent) *Error {
 	return nil
 }
 
-// news returns what the consumer has not seen of an update.
-func (t *runningTool) news(output string, snapshot bool) (text string, replace bool) {
+// unseen returns what the consumer has not seen of an update.
+func (t *runningTool) unseen(output string, snapshot bool) (text string, replace bool) {
 	if output == "" {
 		return "", false
 	}
@@ -263,12 +263,13 @@ func (s *sequencer) startTool(e CodingAgentEvent) *runningTool {
 	who.message = ""
 	s.count++
 	s.active = true
-	start := s.describe(PermissionRequest{
+	call := s.describe(PermissionRequest{
 		ID: e.ID, ParentID: e.ParentID, Name: e.Name, Kind: e.Kind,
 		Title: e.Title, Input: e.Input, Command: e.Command, Paths: e.Paths,
-	}).start()
-	tool := &runningTool{start: start, order: s.count}
-	s.tools[start.ID] = tool
+	})
+	tool := &runningTool{call: call, order: s.count}
+	s.tools[call.ID] = tool
+	start := call.start()
 	start.Paths = slices.Clone(start.Paths) // the consumer's copy must not reach a decision
 	s.send(start)
 	return tool
@@ -283,7 +284,7 @@ func (s *sequencer) describe(req PermissionRequest) PermissionRequest {
 		req.Input = nil
 	}
 	if tool := s.tools[req.ID]; tool != nil {
-		known := tool.start
+		known := tool.call
 		req.ParentID, req.Name = cmp.Or(req.ParentID, known.ParentID), cmp.Or(req.Name, known.Name)
 		req.Kind, req.Command = cmp.Or(req.Kind, known.Kind), cmp.Or(req.Command, known.Command)
 		req.Title = cmp.Or(req.Title, known.Title)
@@ -342,7 +343,7 @@ func (s *sequencer) absoluteDiffs(diffs []Diff) []Diff {
 }
 
 func (s *sequencer) endTool(tool *runningTool, e CodingAgentEvent) {
-	start := tool.start
+	start := tool.call.start()
 	delete(s.tools, start.ID)
 	if len(s.ended) >= maxOpen {
 		clear(s.ended)
@@ -362,7 +363,7 @@ func (s *sequencer) endTool(tool *runningTool, e CodingAgentEvent) {
 	s.send(end)
 }
 
-func (s *sequencer) hushAll() {
+func (s *sequencer) endAllMessages() {
 	for _, parentID := range slices.Sorted(maps.Keys(s.speakers)) {
 		s.endThought(parentID, s.speakers[parentID])
 	}
@@ -372,7 +373,7 @@ func (s *sequencer) hushAll() {
 // closeAll ends every thought, and cuts off every tool, the newest first so
 // that a subagent's tools end before the subagent.
 func (s *sequencer) closeAll() {
-	s.hushAll()
+	s.endAllMessages()
 	for _, tool := range slices.SortedFunc(maps.Values(s.tools), func(a, b *runningTool) int { return b.order - a.order }) {
 		s.endTool(tool, CodingAgentEvent{IsError: true, Output: "The turn ended before this tool did."})
 	}

@@ -19,7 +19,7 @@ const maxWaitingSteers = 64
 // fails first, its last event lists the text in Undelivered.
 func (r *Runner) Steer(ctx context.Context, text string) error {
 	if !r.Capabilities().Steer {
-		return unsupported(r.info.ID, "steering")
+		return unsupported(r.conversation.info.ID, "steering")
 	}
 	if err := checkText("steering text", text); err != nil {
 		return err
@@ -27,13 +27,13 @@ func (r *Runner) Steer(ctx context.Context, text string) error {
 	if ctx.Err() != nil {
 		return contextError(ctx)
 	}
-	if t := r.currentTurn(); t == nil || t.ctx.Err() != nil || !t.steering.add(text) {
+	if t := r.latestTurn(); t == nil || t.Stopped() || !t.steering.add(text) {
 		return ErrNotDelivered
 	}
 	return nil
 }
 
-// A Steer is text that the host has added to a running [Turn].
+// A Steer is text that the host has added to a running [Turn]. It is for adapters.
 type Steer struct {
 	// Text must reach the model as it is, like that of a [Prompt].
 	Text      string
@@ -47,13 +47,13 @@ func (s *Steer) Delivered() { s.delivered.Store(true) }
 // passes each to the agent and calls Delivered when the agent has taken it in.
 // One that is not delivered when Prompt returns must be gone from the agent's
 // queue: it is sent as a further prompt of this turn, or reported to the host.
-func (t *Turn) Steers() <-chan *Steer { return t.steering.queue }
+func (t *Turn) Steers() <-chan *Steer { return t.steers }
 
 // steering keeps track of one turn's steers.
 type steering struct {
 	queue chan *Steer
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the fields below
 	all    []*Steer
 	closed bool
 }

@@ -64,7 +64,7 @@ func (t *tap) observe(sent bool, data []byte) {
 }
 
 func (t *tap) show(m RawMessage) {
-	defer survive(t.opts.Logger)
+	defer recoverAndLog(t.opts.Logger)
 	if t.debug {
 		private := []string{t.prompt, t.opts.SystemPrompt}
 		if t.steers != nil {

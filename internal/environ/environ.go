@@ -4,6 +4,7 @@ package environ
 
 import (
 	"cmp"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -24,6 +25,15 @@ func Merge(base, changes []string) []string {
 	}
 	slices.Reverse(merged)
 	return merged
+}
+
+// nestingMarker is left by a Claude Code that runs the host, and makes some
+// agents that are built on it refuse to start.
+const nestingMarker = "CLAUDECODE"
+
+// ForAgent returns the host's environment as an agent gets it, with changes applied.
+func ForAgent(changes []string) []string {
+	return SpareLoopback(Merge(os.Environ(), append([]string{nestingMarker}, changes...)))
 }
 
 // Get returns the value of key in env and whether it is set. The last entry

@@ -31,11 +31,11 @@ type outbox struct {
 	// abandoned reports whether the consumer is free to have walked away.
 	abandoned func() bool
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards the fields below
 	room     sync.Cond
 	backlog  []queued
 	size     int
-	releases int // while positive, wait does not block
+	blocking bool // wait may block
 	pumping  bool
 	closed   bool
 }
@@ -59,20 +59,20 @@ func (o *outbox) push(e CodingAgentEvent) {
 	if o.ch == nil || o.closed {
 		return
 	}
-	if o.flush(window); len(o.backlog) == 0 && len(o.ch) < window {
+	if o.flushLocked(window); len(o.backlog) == 0 && len(o.ch) < window {
 		o.ch <- e
 		return
 	}
-	if !o.merge(&e) {
+	if !o.mergeLocked(&e) {
 		q := queued{event: e, size: sizeOf(&e)}
 		o.backlog = append(o.backlog, q)
 		o.size += q.size
 	}
-	o.startPump()
+	o.startPumpLocked()
 }
 
-// merge adds a delta to the one before it, if both belong to the same thing.
-func (o *outbox) merge(e *CodingAgentEvent) bool {
+// mergeLocked adds a delta to the one before it, if both belong to the same thing.
+func (o *outbox) mergeLocked(e *CodingAgentEvent) bool {
 	text := deltaText(e)
 	if text == nil || len(o.backlog) == 0 {
 		return false
@@ -118,9 +118,9 @@ func sizeOf(e *CodingAgentEvent) int {
 	return size
 }
 
-// flush moves events into the channel until limit of them wait there, and
+// flushLocked moves events into the channel until limit of them wait there, and
 // reports whether it moved any.
-func (o *outbox) flush(limit int) (moved bool) {
+func (o *outbox) flushLocked(limit int) (moved bool) {
 	for len(o.backlog) > 0 && len(o.ch) < limit {
 		q := &o.backlog[0]
 		if q.merged != nil {
@@ -137,12 +137,12 @@ func (o *outbox) flush(limit int) (moved bool) {
 	return moved
 }
 
-// drain moves what it can, and closes the channel after the last event.
-func (o *outbox) drain() (moved bool) {
+// drainLocked moves what it can, and closes the channel after the last event.
+func (o *outbox) drainLocked() (moved bool) {
 	if !o.closed || len(o.ch)+len(o.backlog) > cap(o.ch) {
-		moved = o.flush(window)
+		moved = o.flushLocked(window)
 	} else {
-		moved = o.flush(cap(o.ch))
+		moved = o.flushLocked(cap(o.ch))
 	}
 	if o.closed && len(o.backlog) == 0 {
 		close(o.ch)
@@ -150,7 +150,7 @@ func (o *outbox) drain() (moved bool) {
 	return moved
 }
 
-func (o *outbox) startPump() {
+func (o *outbox) startPumpLocked() {
 	if !o.pumping {
 		o.pumping = true
 		go o.pump()
@@ -162,7 +162,7 @@ func (o *outbox) pump() {
 	defer o.mu.Unlock()
 	poll, unread := minPoll, time.Duration(0)
 	for {
-		if o.drain() {
+		if o.drainLocked() {
 			poll, unread = minPoll, 0
 		}
 		if len(o.backlog) == 0 {
@@ -171,7 +171,7 @@ func (o *outbox) pump() {
 		}
 		if o.closed && o.abandoned() {
 			if unread += poll; unread > patience {
-				o.cut()
+				o.cutLocked()
 				continue
 			}
 		}
@@ -182,9 +182,9 @@ func (o *outbox) pump() {
 	}
 }
 
-// cut gives up the backlog, but for the ends of what the consumer has seen
+// cutLocked gives up the backlog, but for the ends of what the consumer has seen
 // start and the terminal event. That becomes an error: the turn is not whole.
-func (o *outbox) cut() {
+func (o *outbox) cutLocked() {
 	type item struct {
 		end EventType
 		id  string
@@ -216,7 +216,7 @@ func (o *outbox) cut() {
 func (o *outbox) wait() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.size > maxBacklog && o.releases == 0 && !o.closed {
+	for o.size > maxBacklog && o.blocking && !o.closed {
 		o.room.Wait()
 	}
 }
@@ -232,19 +232,15 @@ func (o *outbox) full() bool {
 func (o *outbox) overflowing() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.size > maxBacklog && o.releases > 0
+	return o.size > maxBacklog && !o.blocking
 }
 
-// release stops wait from blocking, because what the agent says next is needed.
-func (o *outbox) release() (undo func()) {
-	change := func(by int) {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.releases += by
-		o.room.Broadcast()
-	}
-	change(1)
-	return func() { change(-1) }
+// setBlocking says whether wait may block.
+func (o *outbox) setBlocking(blocking bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.blocking = blocking
+	o.room.Broadcast()
 }
 
 // close closes the channel once all that was pushed is in it.

@@ -46,10 +46,10 @@ func History(ctx context.Context, opts Options) ([]CodingAgentEvent, error) {
 	err := readArchive(ctx, opts, "reading a conversation's history",
 		func(c Capabilities) bool { return c.History },
 		func(ctx context.Context, a Archive, h *Host) error {
-			var mu sync.Mutex
+			var mu sync.Mutex // guards seq, events and done
 			done := false
-			seq := newSequencer(h.Options.Dir, h.runner.home, func(e CodingAgentEvent) { events = append(events, e) })
-			seq.forgetful = true
+			seq := newSequencer(h.Options.Dir, h.conversation.home, func(e CodingAgentEvent) { events = append(events, e) })
+			seq.skipOutput = true
 			err := a.History(ctx, h, func(e CodingAgentEvent) {
 				mu.Lock()
 				defer mu.Unlock()
@@ -76,77 +76,30 @@ func History(ctx context.Context, opts Options) ([]CodingAgentEvent, error) {
 // the provider cannot do without.
 func readArchive(ctx context.Context, opts Options, what string, can func(Capabilities) bool, read func(context.Context, Archive, *Host) error) error {
 	opts.MCPServers = nil
-	r, err := newRunner(opts)
+	c, err := newConversation(opts)
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	if !can(r.can) {
-		return unsupported(r.info.ID, what)
+	defer c.background.close()
+	if !can(c.capabilities()) {
+		return unsupported(c.info.ID, what)
 	}
 	if archive, ok := opts.Provider.(Archive); ok {
-		h := r.newHost()
-		defer h.removeFiles()
+		h := c.newHost()
+		defer h.release()
 		if err := read(ctx, archive, h); err != nil {
 			if ctx.Err() != nil {
 				return contextError(ctx)
 			}
-			return r.present(asError(err, ErrProvider))
+			return c.errorForHost(asError(err, ErrProvider))
 		}
 		return nil
 	}
-	return r.visit(ctx, func(ctx context.Context, l *link) error {
-		archive, ok := l.agent.(Archive)
-		if !ok || !can(r.Capabilities()) {
-			return unsupported(r.info.ID, what)
+	return c.sendOnce(ctx, func(ctx context.Context, conn *connection) error {
+		archive, ok := conn.agent.(Archive)
+		if !ok || !can(c.capabilities()) {
+			return unsupported(c.info.ID, what)
 		}
-		return read(ctx, archive, l.host)
+		return read(ctx, archive, conn.host)
 	})
-}
-
-// conversation is what a runner knows of its session.
-type conversation struct {
-	Session
-	announced string // the id in the last session event
-	// prompted means that the agent may have stored the session, and used that
-	// it has said something there, which a fresh start would lose.
-	prompted, used bool
-}
-
-// attend makes t the turn that gets the process's notices, and opens it with
-// what is due. With nil, there is no such turn.
-func (r *Runner) attend(t *Turn) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.speaking = t; t == nil {
-		return
-	}
-	r.announce()
-	for _, notice := range r.notices {
-		t.record(notice)
-	}
-	r.notices = nil
-}
-
-// announce sends a session event if the id is new. The caller holds r.mu.
-func (r *Runner) announce() {
-	c := &r.conversation
-	if r.speaking == nil || c.announced == c.ID {
-		return
-	}
-	c.announced = c.ID
-	r.speaking.record(CodingAgentEvent{
-		Type: EventSession, SessionID: c.ID, Provider: r.info.ID, Cwd: r.opts.Dir,
-		Timestamp: time.Now().UTC(), Model: c.Model, AgentVersion: c.AgentVersion,
-	})
-}
-
-// moveSession follows an agent that has changed its session's id.
-func (r *Runner) moveSession(id string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if id != "" {
-		r.conversation.ID = id
-		r.announce()
-	}
 }

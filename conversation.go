@@ -1,0 +1,166 @@
+package agentrunner
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/agentrunner/agentrunner/internal/environ"
+	"github.com/agentrunner/agentrunner/internal/redact"
+)
+
+// maxNotices is how many notices are kept for a later turn, or for a Result.
+const maxNotices = 64
+
+// A conversation is all that outlasts an agent's process: the options, what the
+// host has allowed, and the session to come back to.
+type conversation struct {
+	opts        Options
+	info        ProviderInfo
+	env         []string
+	home        string
+	schema      *outputSchema
+	permissions *permissions
+	secrets     redact.Set
+	background  *background
+
+	mu            sync.Mutex // guards the fields below
+	can           Capabilities
+	session       Session
+	announced     string // the id in the last session event
+	stored        storage
+	model, effort string
+	active        *foreground        // the turn that the agent is working on
+	notices       []CodingAgentEvent // for the next turn
+}
+
+// storage says how much of a session the agent can be expected to have stored.
+type storage int
+
+const (
+	storedNothing storage = iota // no prompt has been sent
+	storedPerhaps                // some agents store nothing until they finish a prompt
+	storedSurely                 // the agent has answered a prompt to its end
+)
+
+// newConversation checks the options. The caller must close the background.
+func newConversation(opts Options) (*conversation, error) {
+	if err := opts.complete(); err != nil {
+		return nil, err
+	}
+	schema, err := compileSchema(opts.OutputSchema)
+	if err != nil {
+		return nil, err
+	}
+	c := &conversation{
+		opts: opts, info: opts.Provider.Info(), can: opts.Provider.Capabilities(), schema: schema,
+		env: environ.ForAgent(opts.Env), model: opts.Model, effort: opts.Effort,
+	}
+	if c.home, _ = environ.Get(c.env, "HOME"); c.home == "" {
+		c.home, _ = environ.Get(c.env, "USERPROFILE")
+	}
+	for _, s := range opts.MCPServers {
+		c.secrets.AddServer(s.Args, s.Env, s.URL, s.Headers)
+	}
+	c.permissions = newPermissions(&c.opts, c.home)
+	c.background = newBackground(c)
+	return c, nil
+}
+
+func (c *conversation) sessionID() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.session.ID
+}
+
+func (c *conversation) capabilities() Capabilities {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.can
+}
+
+func (c *conversation) activeTurn() *foreground {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.active
+}
+
+// setActiveTurn makes t the turn that gets the process's notices, and opens it
+// with what is due. With nil, there is no such turn.
+func (c *conversation) setActiveTurn(t *foreground) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.active = t
+	if t == nil {
+		return
+	}
+	c.announceLocked()
+	for _, notice := range c.notices {
+		t.record(notice)
+	}
+	c.notices = nil
+}
+
+// announceLocked sends a session event if the id is new.
+func (c *conversation) announceLocked() {
+	if c.active == nil || c.announced == c.session.ID {
+		return
+	}
+	c.announced = c.session.ID
+	c.active.record(CodingAgentEvent{
+		Type: EventSession, SessionID: c.session.ID, Provider: c.info.ID, Cwd: c.opts.Dir,
+		Timestamp: time.Now().UTC(), Model: c.session.Model, AgentVersion: c.session.AgentVersion,
+	})
+}
+
+// setSessionID follows an agent that has changed its session's id.
+func (c *conversation) setSessionID(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if id != "" && id != c.session.ID {
+		c.session.ID = id
+		c.announceLocked()
+	}
+}
+
+// notify gives a notice to the active turn, or else keeps it for the next.
+func (c *conversation) notify(code NoticeCode, text string) {
+	notice := CodingAgentEvent{Type: EventNotice, Code: code, Text: text}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	alreadyKept := slices.ContainsFunc(c.notices, func(e CodingAgentEvent) bool { return e.Text == text })
+	if c.active != nil {
+		c.active.record(notice)
+	} else if !alreadyKept && len(c.notices) < maxNotices {
+		c.notices = append(c.notices, notice)
+	}
+}
+
+func (c *conversation) markStored(s storage) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stored = max(c.stored, s)
+}
+
+// forgetUnstored gives up a session that may never have been stored, so that the
+// next process starts as the first did. It reports whether the session is such.
+func (c *conversation) forgetUnstored() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stored != storedPerhaps {
+		return false
+	}
+	c.stored = storedNothing
+	return true
+}
+
+// errorForHost returns err with what to do about it, and with no secrets.
+func (c *conversation) errorForHost(err *Error) *Error {
+	e := *err
+	e.Message, e.Stderr = c.secrets.Redact(e.Message), c.secrets.Redact(e.Stderr)
+	if e.Kind == ErrAuth && c.info.Login != "" && !strings.Contains(e.Message, c.info.Login) {
+		e.Message += "; check the API key, or sign in with: " + c.info.Login
+	}
+	return &e
+}

@@ -1,0 +1,141 @@
+package agentrunner
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Why a turn's context ends, when it is not a failure.
+var (
+	errInterrupted = errors.New("interrupted")
+	errFinished    = errors.New("finished")
+)
+
+// stalledAfter is the silence that earns a notice, unless half the idle timeout
+// comes sooner.
+const stalledAfter = 2 * time.Minute
+
+// A foreground is a turn that the host has asked for.
+type foreground struct {
+	*Turn
+	recorder
+	stop     context.CancelCauseFunc
+	settled  chan struct{} // closes when the runner is free again
+	steering steering
+
+	progress uint64 // counts the agent's signs of life; guarded by mu
+}
+
+// newForeground returns a turn that stops when ctx ends.
+func newForeground(ctx context.Context, c *conversation, out *outbox) *foreground {
+	t := &foreground{settled: make(chan struct{})}
+	t.init(c, out)
+	t.steering.queue = make(chan *Steer, maxWaitingSteers)
+	ctx, t.stop = context.WithCancelCause(ctx)
+	t.Turn = &Turn{conversation: c, sink: t, ctx: ctx, steers: t.steering.queue}
+	return t
+}
+
+func (t *foreground) record(e CodingAgentEvent) *outbox {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.finished {
+		return t.conversation.background.record(e)
+	}
+	// A stopped turn never makes the agent wait, so it must not grow either.
+	isWords := e.Type == EventTextDelta || e.Type == EventThinkingDelta
+	if t.Stopped() && (isWords || t.out.full()) {
+		return t.out
+	}
+	if e.Type != EventNotice {
+		t.progress++
+	}
+	if err := t.addLocked(e); err != nil {
+		t.fail(err)
+	}
+	return t.out
+}
+
+func (t *foreground) noteProgress() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.progress++
+}
+
+func (t *foreground) fail(err *Error) { t.stop(ownCause{err}) }
+
+// activity returns a number that grows while the agent makes progress, and
+// whether its silence has a good reason.
+func (t *foreground) activity() (progress uint64, excused bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.progress, len(t.seq.tools) > 0 || t.deciding.Load() > 0 || t.out.full()
+}
+
+// hasAnswered reports whether the agent has said or done anything.
+func (t *foreground) hasAnswered() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.seq.active
+}
+
+// watch enforces the idle timeout while a prompt runs. It reports true when
+// returned closes, and false if the turn stops or exited closes before that.
+func (t *foreground) watch(returned, exited <-chan struct{}) bool {
+	limit := t.conversation.opts.IdleTimeout
+	stalled := min(stalledAfter, limit/2)
+	step := max(stalled/8, time.Millisecond)
+	ticker := time.NewTicker(step)
+	defer ticker.Stop()
+
+	var (
+		last  uint64
+		quiet time.Duration
+	)
+	for {
+		select {
+		case <-returned:
+			return true
+		case <-t.Interrupted():
+			return false
+		case <-exited:
+			return false
+		case <-ticker.C:
+		}
+		quiet += step
+		if progress, excused := t.activity(); excused || progress != last {
+			last, quiet = progress, 0
+		}
+		justStalled := quiet >= stalled && quiet-step < stalled
+		if quiet >= limit {
+			t.fail(Errorf(ErrTimeout, "%s did nothing for %v, which is the idle timeout", t.conversation.info.ID, limit))
+		} else if justStalled {
+			t.record(CodingAgentEvent{Type: EventNotice, Code: NoticeStalled, Text: "nothing from the agent for " + stalled.String()})
+		}
+	}
+}
+
+// nextPrompt readies the turn for a further prompt, which counts its usage from zero.
+func (t *foreground) nextPrompt() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spent = t.usage
+	t.seq.endAllMessages()
+}
+
+// finish ends what is still open, and leaves later events to the background. It
+// returns the facts for the terminal event.
+func (t *foreground) finish() CodingAgentEvent {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.finished = true
+	t.stop(errFinished)
+	t.seq.closeAll()
+	end := CodingAgentEvent{Output: t.seq.output(), Undelivered: t.steering.close()}
+	if t.usage != (Usage{}) {
+		end.Usage = new(t.usage)
+	}
+	t.seq = newSequencer(t.seq.dir, t.seq.home, nil) // an idle agent may hold on to its last turn
+	return end
+}

@@ -1,0 +1,87 @@
+package agentrunner
+
+import "context"
+
+// A request is anything that is asked of a connected agent and is not a turn.
+type request func(context.Context, *connection) error
+
+// When a runner may send a request.
+func betweenTurns(s state) bool { return s.atRest() }
+func atAnyTime(s state) bool    { return s.atRest() || s == stateRunning }
+
+// send waits for a state in which it may, and then runs req.
+func (r *Runner) send(ctx context.Context, may func(state) bool, req request) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := r.awaitLocked(ctx, may)
+	if err == nil && r.state == stateRunning {
+		err = r.sendAsGuestLocked(ctx, req)
+	} else if err == nil {
+		err = r.sendAsOwnerLocked(ctx, req)
+	}
+	if err != nil {
+		return r.conversation.errorForHost(err)
+	}
+	return nil
+}
+
+// sendAsGuestLocked shares the connection with the running turn, and leaves a
+// process that has failed to that turn. It unlocks while it waits.
+func (r *Runner) sendAsGuestLocked(ctx context.Context, req request) *Error {
+	conn := r.conn
+	r.guests++
+	r.setBackPressureLocked()
+	r.mu.Unlock()
+	err, _ := conn.send(ctx, req)
+	r.mu.Lock()
+	r.guests--
+	r.setBackPressureLocked()
+	return err
+}
+
+// sendAsOwnerLocked takes a runner that is at rest. It unlocks while it waits.
+func (r *Runner) sendAsOwnerLocked(ctx context.Context, req request) *Error {
+	conn, err := r.acquireLocked(ctx, stateServing)
+	if err != nil {
+		return err
+	}
+	r.mu.Unlock()
+	err, usable := conn.send(ctx, req)
+	if !usable {
+		r.disconnect(failGrace)
+	}
+	r.mu.Lock()
+	r.releaseLocked()
+	return err
+}
+
+// send runs a request for no longer than a start may take. After one that was
+// cut off, the agent's state is unknown and so not usable.
+func (conn *connection) send(ctx context.Context, req request) (failure *Error, usable bool) {
+	c := conn.host.conversation
+	ctx, cancel := context.WithTimeoutCause(ctx, c.opts.StartTimeout,
+		causef(ErrTimeout, "%s did not answer within %v", c.info.ID, c.opts.StartTimeout))
+	defer cancel()
+	switch err := req(ctx, conn); {
+	case err == nil:
+		return nil, true
+	case ctx.Err() != nil:
+		return contextError(ctx), false
+	default:
+		return conn.process.explain(err)
+	}
+}
+
+// sendOnce starts a process for one request, and does not open the conversation.
+func (c *conversation) sendOnce(ctx context.Context, req request) error {
+	conn, err := c.connect(ctx, req)
+	if err != nil {
+		return c.errorForHost(err)
+	}
+	conn.close(exitGrace)
+	return nil
+}

@@ -1,0 +1,155 @@
+package agentrunner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+)
+
+// stopGrace is how long an agent gets to stop a turn before it is ended.
+const stopGrace = 5 * time.Second
+
+// runTurn takes a turn from the prompt to the terminal event.
+func (r *Runner) runTurn(t *foreground, p Prompt) {
+	c, began := r.conversation, time.Now()
+	defer context.AfterFunc(r.life, func() { t.stop(context.Cause(r.life)) })()
+
+	var outcome Outcome
+	conn, err := r.acquire(t.ctx, stateRunning)
+	owner := err == nil
+	if owner {
+		r.setActiveTurn(t)
+		outcome, err = r.converse(t, conn, p)
+		r.setActiveTurn(nil)
+	} else if t.Stopped() {
+		err = nil // the reason for the stop is the turn's end
+	}
+	end := c.terminalEvent(t, p, outcome, err)
+
+	r.mu.Lock()
+	if r.turn == t {
+		r.turn = nil
+	}
+	if owner {
+		r.releaseLocked()
+	}
+	r.mu.Unlock()
+	if r.oneTurn {
+		_ = r.Close()
+	}
+	c.opts.Logger.Info("turn ended", "type", end.Type, "took", time.Since(began))
+	t.out.push(end)
+	t.out.close()
+	close(t.settled)
+}
+
+func (r *Runner) setActiveTurn(t *foreground) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if previous := r.conversation.activeTurn(); previous != nil {
+		previous.out.setBlocking(false)
+	}
+	r.conversation.setActiveTurn(t)
+	r.setBackPressureLocked()
+}
+
+// converse sends the prompt, and then any steers that came too late for it.
+func (r *Runner) converse(t *foreground, conn *connection, first Prompt) (outcome Outcome, err *Error) {
+	c, p := r.conversation, first
+	var late []*Steer // that p is made of
+	for !t.Stopped() {
+		if c.schema != nil && !conn.nativeSchema && !p.Command {
+			p.Text += c.schema.instruction()
+		}
+		before, _ := t.activity()
+		outcome, err = r.prompt(t, conn, p)
+		after, _ := t.activity()
+
+		ranToItsEnd := err == nil && !t.Stopped()
+		if reachedModel := ranToItsEnd || after != before; reachedModel {
+			for _, s := range late {
+				s.Delivered()
+			}
+		}
+		late = t.steering.missed()
+		if err != nil || len(late) == 0 || outcome.StopReason == StopInterrupted {
+			break
+		}
+		p = Prompt{Text: strings.Join(steerTexts(late), "\n\n")}
+		t.nextPrompt()
+	}
+	return outcome, err
+}
+
+// prompt runs one prompt, and ends the process if that goes wrong.
+func (r *Runner) prompt(t *foreground, conn *connection, p Prompt) (Outcome, *Error) {
+	c := r.conversation
+	c.markStored(storedPerhaps)
+	conn.process.tap.hidePrompt(p.Text, &t.steering)
+
+	ctx, giveUp := context.WithCancel(context.WithoutCancel(t.ctx))
+	defer giveUp()
+	var (
+		outcome  Outcome
+		err      error
+		returned = make(chan struct{})
+	)
+	go func() {
+		defer close(returned)
+		outcome, err = conn.agent.Prompt(ctx, t.Turn, p)
+	}()
+	if !t.watch(returned, conn.process.exited()) {
+		r.setState(stateStopping)
+		if !closesWithin(returned, stopGrace) {
+			giveUp()
+			<-returned
+		}
+	}
+
+	var failure *Error
+	switch gaveUp := ctx.Err() != nil; {
+	case gaveUp && t.Stopped():
+		c.opts.Logger.Warn("the agent did not stop its turn, and is ended")
+		r.disconnect(failGrace)
+		return outcome, nil
+	case gaveUp || err != nil:
+		var usable bool
+		if failure, usable = conn.process.explain(cmp.Or(err, ctx.Err())); !usable {
+			r.disconnect(0)
+			return outcome, failure
+		}
+	}
+	if t.hasAnswered() {
+		c.markStored(storedSurely)
+	}
+	return outcome, failure
+}
+
+// terminalEvent finishes the turn and returns its last event.
+func (c *conversation) terminalEvent(t *foreground, p Prompt, outcome Outcome, err *Error) CodingAgentEvent {
+	answered := t.hasAnswered() || outcome.Structured != nil
+	end := t.finish()
+	end.SessionID = c.sessionID()
+
+	reason := cmp.Or(outcome.StopReason, StopCompleted)
+	switch cause := context.Cause(t.ctx); {
+	case errors.Is(cause, errInterrupted):
+		reason = StopInterrupted
+	case !errors.Is(cause, errFinished):
+		err = contextError(t.ctx)
+	case reason == StopCompleted && !answered:
+		reason = StopEmpty
+	}
+	heldToSchema := c.schema != nil && !p.Command && reason != StopInterrupted
+	if err == nil && heldToSchema {
+		end.Structured, err = c.schema.extract(outcome.Structured, end.Output)
+	}
+	if err != nil {
+		end.Type, end.Error = EventError, c.errorForHost(err)
+	} else {
+		end.Type, end.StopReason = EventDone, reason
+	}
+	return end
+}
