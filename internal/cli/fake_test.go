@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -10,7 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 const (
@@ -21,157 +23,137 @@ const (
 	controlsEscaped = `\x1b]0;title\x07\x1b[31mred\x7f\x9b\x0dend`
 )
 
-// A fake is an ACP agent that does what a word of the prompt says, such as
+// fakeAgent is an ACP agent that does what a word of the prompt says, such as
 // "!crash", and otherwise repeats the prompt. It keeps its files in $HOME.
-type fake struct {
-	peer
-	session string
-	answers chan json.RawMessage
-}
-
 func fakeAgent(args []string) {
-	f := &fake{peer: peer{out: os.Stdout}, answers: make(chan json.RawMessage, 1)}
-	_ = writeFile(f.path(fakePID), strconv.Itoa(os.Getpid()))
+	_ = writeFile(inHome(fakePID), strconv.Itoa(os.Getpid()))
 	fmt.Fprintln(os.Stderr, "a banner that nobody should see")
-	stop := func() {}
-	_ = serve(context.Background(), os.Stdin, func(m incoming) {
-		var params struct {
-			SessionID  string
-			MCPServers json.RawMessage
-			Prompt     []struct{ Text, MimeType string }
-		}
-		_ = json.Unmarshal(m.Params, &params)
-		switch m.Method {
-		case "":
-			f.answers <- m.Result
-		case "initialize":
-			if slices.Contains(args, "mute") {
-				return
-			}
-			if slices.Contains(args, "garbled") {
-				f.reply(m, json.RawMessage(`{"protocolVersion":99}`))
-				return
-			}
-			f.reply(m, json.RawMessage(`{"protocolVersion":1,"agentCapabilities":
-				{"loadSession":true,"promptCapabilities":{"image":true},"mcpCapabilities":{"http":true}}}`))
-		case "session/new":
-			f.session = rand.Text()
-			f.append(f.session, "")
-			f.append(fakeLog, fmt.Sprintf("servers %s\nenv %s\n", params.MCPServers, os.Getenv("FAKE_SETTING")))
-			f.reply(m, map[string]string{"sessionId": f.session})
-		case "session/load":
-			f.session = params.SessionID
-			if f.session == "taken" {
-				f.fail(m, -32603, "the session is in use")
-			} else if _, err := os.Stat(f.path(f.session)); err != nil {
-				f.fail(m, -32002, "session not found")
-			} else {
-				f.reply(m, struct{}{})
-			}
-		case "session/prompt":
-			var prompt string
-			for _, block := range params.Prompt {
-				prompt += block.Text + block.MimeType
-			}
-			f.append(fakeLog, "prompt "+prompt+"\n")
-			ctx, cancel := context.WithCancel(context.Background())
-			stop = cancel
-			go f.turn(ctx, m, prompt)
-		case "session/cancel":
-			stop()
-		default:
-			f.refuse(m)
-		}
-	})
+	hello := fake.Result(`{"protocolVersion":1,"agentCapabilities":
+{"loadSession":true,"promptCapabilities":{"image":true},"mcpCapabilities":{"http":true}}}`)
+	if slices.Contains(args, "mute") {
+		hello = func(*fake.Call) {}
+	} else if slices.Contains(args, "garbled") {
+		hello = fake.Result(`{"protocolVersion":99}`)
+	}
+	var cancelled atomic.Bool // a cancel that overtakes its prompt is sent again
+	<-fake.NewServer(fake.Script{
+		"initialize":     hello,
+		"session/new":    fakeNew,
+		"session/load":   fakeLoad,
+		"session/prompt": func(c *fake.Call) { cancelled.Store(false); fakeTurn(c, cancelled.Load) },
+		"session/cancel": func(*fake.Call) { cancelled.Store(true) },
+	}).Serve(fake.Stdio(fake.ACP))
 }
 
-func (f *fake) path(name string) string { return filepath.Join(os.Getenv("HOME"), name) }
+type fakeParams struct {
+	SessionID  string
+	MCPServers json.RawMessage
+	Prompt     []struct{ Text, MimeType string }
+}
 
-func (f *fake) append(name, text string) {
-	file := must(os.OpenFile(f.path(name), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600))
+func inHome(name string) string { return filepath.Join(os.Getenv("HOME"), name) }
+
+func appendInHome(name, text string) {
+	file := must(os.OpenFile(inHome(name), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600))
 	defer file.Close()
 	must(file.WriteString(text))
 }
 
-func (f *fake) fail(m incoming, code int, message string) {
-	f.send(outgoing{ID: m.ID, Error: &rpcError{code, message}})
+func fakeNew(c *fake.Call) {
+	c.Session = rand.Text()
+	appendInHome(c.Session, "")
+	appendInHome(fakeLog, fmt.Sprintf("servers %s\nenv %s\n", fake.Decode[fakeParams](c.Params).MCPServers, os.Getenv("FAKE_SETTING")))
+	c.Reply(`{"sessionId":"` + c.Session + `"}`)
 }
 
-func (f *fake) say(text string) {
-	f.update(f.session, acpUpdate{Type: "agent_message_chunk", Content: textBlock{"text", text}})
+func fakeLoad(c *fake.Call) {
+	c.Session = fake.Decode[fakeParams](c.Params).SessionID
+	if c.Session == "taken" {
+		c.Fail(-32603, "the session is in use")
+	} else if _, err := os.Stat(inHome(c.Session)); err != nil {
+		c.Fail(-32002, "session not found")
+	} else {
+		c.Reply(`{}`)
+	}
 }
 
-func (f *fake) tool(title, output string) {
-	id := rand.Text()
-	f.update(f.session, acpUpdate{Type: "tool_call", ID: id, Title: title, Kind: "search", Status: "in_progress", Input: &acpLocation{"."}})
-	f.update(f.session, acpUpdate{Type: "tool_call_update", ID: id, Status: "completed", Content: []acpToolContent{{"content", textBlock{"text", output}}}})
-}
-
-func (f *fake) turn(ctx context.Context, m incoming, prompt string) {
+func fakeTurn(c *fake.Call, cancelled func() bool) {
+	var prompt string
+	for _, block := range fake.Decode[fakeParams](c.Params).Prompt {
+		prompt += block.Text + block.MimeType
+	}
+	appendInHome(fakeLog, "prompt "+prompt+"\n")
 	reason := "end_turn"
 	switch has := func(word string) bool { return strings.Contains(prompt, word) }; {
 	case has("!auth"):
-		f.fail(m, -32000, "Authentication required")
+		c.Fail(-32000, "Authentication required")
 		return
 	case has("!rate"):
-		f.fail(m, -32603, "429 too many requests")
+		c.Fail(-32603, "429 too many requests")
 		return
 	case has("!fail"):
-		f.say("half an answer")
-		f.fail(m, -32603, "it broke\nin two lines "+controls)
+		c.Say("half an answer")
+		c.Fail(-32603, "it broke\nin two lines "+controls)
 		return
 	case has("!crash"):
 		fmt.Fprintln(os.Stderr, "out of luck")
 		os.Exit(9)
 	case has("!hang"):
-		f.say("hanging on")
-		<-ctx.Done()
+		c.Say("hanging on")
+		for !cancelled() {
+			time.Sleep(5 * time.Millisecond)
+		}
 	case has("!flood"):
-		for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
-			f.say("more ")
+		for ; !cancelled(); time.Sleep(time.Millisecond) {
+			c.Say("more ")
 		}
 	case has("!controls"):
-		f.update(f.session, acpUpdate{Type: "agent_thought_chunk", Content: textBlock{"text", "thought " + controls}})
-		f.tool("title "+controls, "output "+controls)
-		f.say("text " + controls)
+		c.Update(`"sessionUpdate":"agent_thought_chunk","content":{"type":"text","text":` + fake.Quote("thought "+controls) + `}`)
+		fakeSearch(c, "title "+controls, "output "+controls)
+		c.Say("text " + controls)
 	case has("!work"):
-		f.say("Let me look.")
-		f.tool("Look around", "a finding")
-		f.say("All ")
-		f.say("is well.")
+		c.Say("Let me look.")
+		fakeSearch(c, "Look around", "a finding")
+		c.Say("All ", "is well.")
 	case has("!write"):
-		f.write()
+		fakeWrite(c)
 	case has("!json"):
-		f.say("```json\n{\"city\": \"Zürich\"}\n```")
+		c.Say("```json\n{\"city\": \"Zürich\"}\n```")
 	case has("!long"):
-		f.say("cut")
+		c.Say("cut")
 		reason = "max_tokens"
 	case has("!recall"):
-		f.say("earlier:" + string(must(os.ReadFile(f.path(f.session)))))
+		c.Say("earlier:" + string(must(os.ReadFile(inHome(c.Session)))))
 	default:
-		f.append(f.session, " "+prompt)
-		f.say("heard ")
-		f.say(prompt)
+		appendInHome(c.Session, " "+prompt)
+		c.Say("heard ", prompt)
 	}
-	if ctx.Err() != nil {
+	if cancelled() {
 		reason = "cancelled"
 	}
-	f.reply(m, map[string]string{"stopReason": reason})
+	c.Reply(`{"stopReason":"` + reason + `"}`)
 }
 
-// write asks to create note.txt, and does so if it may.
-func (f *fake) write() {
+func fakeSearch(c *fake.Call, title, output string) {
+	id := `"toolCallId":"` + rand.Text() + `",`
+	c.Update(
+		id+`"sessionUpdate":"tool_call","title":`+fake.Quote(title)+`,"kind":"search","status":"in_progress","rawInput":{"path":"."}`,
+		id+`"sessionUpdate":"tool_call_update","status":"completed","content":[{"type":"content","content":{"type":"text","text":`+fake.Quote(output)+`}}]`)
+}
+
+// fakeWrite asks to create note.txt, and does so if it may.
+func fakeWrite(c *fake.Call) {
 	id, path := rand.Text(), must(filepath.Abs("note.txt"))
-	f.send(outgoing{ID: json.RawMessage(`"ask"`), Method: "session/request_permission", Params: json.RawMessage(fmt.Sprintf(`{
+	answer := c.Ask("session/request_permission", fmt.Sprintf(`{
 		"sessionId": %q,
 		"toolCall": {"toolCallId": %q, "title": "Write", "kind": "edit", "locations": [{"path": %[3]s}],
 			"content": [{"type": "diff", "path": %[3]s, "newText": "a new line\n"}]},
 		"options": [{"optionId": "yes", "name": "Yes", "kind": "allow_once"}, {"optionId": "no", "name": "No", "kind": "reject_once"}]
-	}`, f.session, id, must(json.Marshal(path))))})
+	}`, c.Session, id, fake.Quote(path)))
 	status, text := "failed", "I may not."
-	if strings.Contains(string(<-f.answers), `"yes"`) && writeFile(path, "a new line\n") == nil {
+	if strings.Contains(answer, `"yes"`) && writeFile(path, "a new line\n") == nil {
 		status, text = "completed", "Written."
 	}
-	f.update(f.session, acpUpdate{Type: "tool_call_update", ID: id, Status: status})
-	f.say(text)
+	c.Update(fmt.Sprintf(`"sessionUpdate":"tool_call_update","toolCallId":%q,"status":%q`, id, status))
+	c.Say(text)
 }

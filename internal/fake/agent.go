@@ -3,8 +3,10 @@ package fake
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
+	"testing"
 
 	"github.com/agentrunner/agentrunner"
 )
@@ -52,10 +54,13 @@ func Main(run func(script string, a *Agent)) {
 		fmt.Println(Version)
 		os.Exit(0)
 	}
-	a := &Agent{Peer: Stdio(protocol), Protocol: protocol, turns: make(chan *Turn, 256), replies: make(chan Message, 256)}
-	run(script, a)
-	a.Serve()
-	select {}
+	newAgent(Stdio(protocol), protocol, func() { os.Exit(0) }).follow(func(a *Agent) { run(script, a) })
+}
+
+// InProcess returns p with an [Agent] on a pipe in place of each process, so
+// that a test can run it in virtual time. The script must not exit.
+func InProcess(tb testing.TB, p agentrunner.Provider, script func(*Agent)) agentrunner.Provider {
+	return Behind(tb, p, func(peer *Peer) { newAgent(peer, p.Info().ID, peer.Close).follow(script) })
 }
 
 // An Agent does the routine parts of a protocol, such as the handshake. Its
@@ -66,10 +71,12 @@ type Agent struct {
 	// Intercept sees each message first, on the goroutine that reads. If it
 	// returns true, the fake does nothing more about that message.
 	Intercept func(Message) bool
-	// AtEOF runs when stdin ends, before the exit.
+	// AtEOF runs when the input ends, before the exit.
 	AtEOF func()
 
 	serve   sync.Once
+	exit    func()
+	gone    chan struct{} // closed after exit
 	turns   chan *Turn
 	replies chan Message
 
@@ -80,7 +87,21 @@ type Agent struct {
 	queued []string // pi's steers that no turn has taken, as JSON
 }
 
-// Serve starts to read stdin, if that has not begun.
+func newAgent(p *Peer, protocol string, exit func()) *Agent {
+	return &Agent{
+		Peer: p, Protocol: protocol, exit: exit,
+		gone: make(chan struct{}), turns: make(chan *Turn, 256), replies: make(chan Message, 256),
+	}
+}
+
+// follow runs a script, and then does the routine until the input ends.
+func (a *Agent) follow(script func(*Agent)) {
+	script(a)
+	a.Serve()
+	<-a.gone
+}
+
+// Serve starts to read the input, if that has not begun.
 func (a *Agent) Serve() {
 	a.serve.Do(func() {
 		go func() {
@@ -92,7 +113,8 @@ func (a *Agent) Serve() {
 			if a.AtEOF != nil {
 				a.AtEOF()
 			}
-			os.Exit(0)
+			a.exit()
+			close(a.gone)
 		}()
 	})
 }
@@ -127,10 +149,17 @@ func (a *Agent) Next() *Turn {
 	return t
 }
 
-// Receive waits for a prompt, and says nothing.
+// Receive waits for a prompt, and says nothing. The script ends here if the
+// host has hung up.
 func (a *Agent) Receive() *Turn {
 	a.Serve()
-	return <-a.turns
+	select {
+	case t := <-a.turns:
+		return t
+	case <-a.gone:
+		runtime.Goexit()
+		return nil
+	}
 }
 
 // Echo answers every prompt with its own text.

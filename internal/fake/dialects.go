@@ -3,6 +3,7 @@ package fake
 import (
 	"cmp"
 	"encoding/json"
+	"strconv"
 	"strings"
 )
 
@@ -58,8 +59,8 @@ func (m Message) Result(result string) string {
 }
 
 // Refusal returns a JSON-RPC error reply to m.
-func (m Message) Refusal(message string) string {
-	return `{"jsonrpc":"2.0","id":` + m.ID + `,"error":{"code":-32600,"message":` + Quote(message) + `}}`
+func (m Message) Refusal(code int, message string) string {
+	return `{"jsonrpc":"2.0","id":` + m.ID + `,"error":{"code":` + strconv.Itoa(code) + `,"message":` + Quote(message) + `}}`
 }
 
 // Update returns an ACP session/update with the given fields.
@@ -127,7 +128,7 @@ func codexDialect() *dialect {
 				a.tool = ""
 			case "turn/steer":
 				if !a.steer(Message{ID: string(Decode[rpcParams](m.Params).ClientID), Text: m.Text}) {
-					return m.Refusal("no active turn to steer")
+					return m.Refusal(-32600, "no active turn to steer")
 				}
 			}
 			return m.Result(`{}`)

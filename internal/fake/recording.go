@@ -14,6 +14,19 @@ type Entry struct {
 	Msg json.RawMessage `json:"msg"`
 }
 
+// ReadRecording reads the recording in a file.
+func ReadRecording(file string) (entries []Entry, _ error) {
+	data, err := os.ReadFile(file)
+	for line := range bytes.Lines(data) {
+		var e Entry
+		if err := json.Unmarshal(line, &e); err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+	}
+	return entries, err
+}
+
 // Recordings returns all of a provider's, for a package at the top of the module.
 func Recordings(tb testing.TB, provider string) (recordings [][]Entry) {
 	files, _ := filepath.Glob("../internal/replay/testdata/" + provider + "/*.jsonl")
@@ -21,17 +34,9 @@ func Recordings(tb testing.TB, provider string) (recordings [][]Entry) {
 		tb.Fatal("there are no recordings of", provider)
 	}
 	for _, file := range files {
-		data, err := os.ReadFile(file)
+		entries, err := ReadRecording(file)
 		if err != nil {
 			tb.Fatal(err)
-		}
-		var entries []Entry
-		for line := range bytes.Lines(data) {
-			var e Entry
-			if err := json.Unmarshal(line, &e); err != nil {
-				tb.Fatal(err)
-			}
-			entries = append(entries, e)
 		}
 		recordings = append(recordings, entries)
 	}

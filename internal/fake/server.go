@@ -34,6 +34,9 @@ type Call struct {
 // Reply answers the call.
 func (c *Call) Reply(result string) { c.Server.Reply(c.Message, result) }
 
+// Fail answers the call with an error.
+func (c *Call) Fail(code int, message string) { c.Send(c.Refusal(code, message)) }
+
 // A Server is an ACP agent that follows a [Script]. Its methods speak on the
 // latest connection, and those of a [Call] on the call's own.
 type Server struct {
@@ -96,7 +99,7 @@ func (s *Server) take(m Message) {
 	case step != nil:
 		go step(&Call{s, m})
 	case m.ID != "":
-		go Failure(`{"code":-32601,"message":"Method not found"}`)(&Call{s, m})
+		go s.Send(m.Refusal(-32601, "Method not found"))
 	}
 }
 

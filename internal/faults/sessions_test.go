@@ -24,7 +24,7 @@ func forget(a *fake.Agent) {
 	}
 	a.Intercept = func(m fake.Message) bool {
 		if m.Kind == fake.Resume {
-			a.Send(m.Refusal("no rollout found for thread id: the session does not exist"))
+			a.Send(m.Refusal(-32600, "no rollout found for thread id: the session does not exist"))
 		}
 		return m.Kind == fake.Resume
 	}
@@ -90,7 +90,7 @@ var badResumes = []fault{
 					return false
 				}
 				if os.Mkdir("lock", 0o700) != nil {
-					a.Send(m.Refusal("thread already has an active writer"))
+					a.Send(m.Refusal(-32600, "thread already has an active writer"))
 					return true
 				}
 				a.AtEOF = func() {

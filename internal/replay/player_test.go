@@ -1,24 +1,15 @@
 package replay
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
-)
 
-// An entry is one line of a recording.
-type entry struct {
-	Dir string          `json:"dir"` // "in" is from the agent
-	Msg json.RawMessage `json:"msg"`
-}
+	"github.com/agentrunner/agentrunner/internal/fake"
+)
 
 // message is any protocol's, since the player knows none of them.
 type message map[string]any
@@ -43,35 +34,25 @@ type player struct {
 	calls    map[float64]any
 }
 
-func play(file, root string, stdin io.Reader, stdout io.Writer) error {
-	data, err := os.ReadFile(file)
+func play(file, root string) error {
+	entries, err := fake.ReadRecording(file)
 	if err != nil {
 		return err
 	}
-	arrivals := make(chan message)
+	peer, arrivals := fake.Stdio(fake.ACP), make(chan message) // any dialect gives the lines
 	go func() {
 		defer close(arrivals)
-		for decoder := json.NewDecoder(stdin); ; {
-			var m message
-			if decoder.Decode(&m) != nil {
-				return
-			}
-			arrivals <- m
+		for m := range peer.Messages() {
+			arrivals <- fake.Decode[message](m.Line)
 		}
 	}()
 	p := player{arrivals: arrivals, calls: map[float64]any{}}
-	for line := range bytes.Lines(bytes.ReplaceAll(data, []byte(scratch), []byte(filepath.ToSlash(root)))) {
-		var e entry
-		var m message
-		if err := errors.Join(json.Unmarshal(line, &e), json.Unmarshal(e.Msg, &m)); err != nil {
-			return err
-		}
-		if e.Dir == "out" {
-			err = p.await(m)
-		} else {
-			_, err = fmt.Fprintln(stdout, p.rewrite(m, string(e.Msg)))
-		}
-		if err != nil {
+	for _, e := range entries {
+		line := strings.ReplaceAll(string(e.Msg), scratch, filepath.ToSlash(root))
+		m := fake.Decode[message](line)
+		if e.Dir == "in" {
+			peer.Send(p.rewrite(m, line))
+		} else if err := p.await(m); err != nil {
 			return err
 		}
 	}

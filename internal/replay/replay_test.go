@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 4 || os.Args[1] != "replay" {
 		os.Exit(m.Run())
 	}
-	if err := play(os.Args[2], os.Args[3], os.Stdin, os.Stdout); err != nil {
+	if err := play(os.Args[2], os.Args[3]); err != nil {
 		fmt.Fprintf(os.Stderr, "error: %v; if that is meant, run scripts/real-cli record\n", err)
 		os.Exit(1)
 	}
