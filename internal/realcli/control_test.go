@@ -13,13 +13,16 @@ import (
 
 func controlScenarios() []scenario {
 	return []scenario{{name: "control", setup: setUpLongCommand, checks: []check{
+		{name: "killed-in-first-turn", run: checkKilledInFirstTurn},
 		{name: "cancel-command", run: checkCancelCommand},
 		{name: "interrupt-command", run: checkInterruptCommand},
+		{name: "interrupt-usage", shows: "Usage", run: checkInterruptUsage},
 		{name: "interrupt-text", run: checkInterruptText},
 		{name: "interrupt-at-once", run: checkInterruptAtOnce},
 		{name: "steer-command", shows: "Steer", run: checkSteerCommand, refused: func(f *fixture) error { return f.runner().Steer(f.ctx, "left") }},
 		{name: "steer-text", shows: "Steer", run: checkSteerText},
 		{name: "steer-interrupted", shows: "Steer", run: checkSteerInterrupted},
+		{name: "steer-killed", shows: "Steer", run: checkSteerKilled},
 		{name: "agent-killed", run: checkAgentKilled},
 		{name: "close", run: checkClose},
 	}}}
@@ -67,6 +70,11 @@ func checkInterruptCommand(f *fixture) {
 	if f.wantNextTurn(); f.agentPID() != pid {
 		f.Error("the interrupt cost the agent its process")
 	}
+}
+
+func checkInterruptUsage(f *fixture) {
+	f.inCommand(f.ctx, f.interrupt).stopped(ar.StopInterrupted).wantUsage()
+	f.wantNextTurn().wantUsage()
 }
 
 func checkInterruptText(f *fixture) {
@@ -125,8 +133,29 @@ func checkSteerInterrupted(f *fixture) {
 		f.must(f.runner().Steer(f.ctx, "drop anchor"))
 		f.interrupt()
 	}).stopped(ar.StopInterrupted)
-	reported := slices.Contains(t.end.Undelivered, "drop anchor")
-	if reached := strings.Contains(f.wantNextTurn().heard(), "drop anchor"); reached == reported {
-		f.Errorf("the steer reached the model: %v; it was reported as undelivered: %v", reached, reported)
+	t.wantSteerAccountedFor("drop anchor")
+}
+
+// checkSteerKilled kills the agent at the moment when it takes a steer in.
+func checkSteerKilled(f *fixture) {
+	f.turn()
+	pid := f.agentPID()
+	script := f.write(f.outside("hatch.sh"), `until [ -e "$0.open" ]; do sleep 0.1; done; sleep 0.5`)
+	steer := once(ar.EventToolStart, func() {
+		f.must(f.runner().Steer(f.ctx, "reef the sails"))
+		f.write(script+".open", "")
+	})
+	kill := once(ar.EventToolEnd, func() { f.kill(pid) })
+	f.play(prompt{during: func(e ar.CodingAgentEvent) { steer(e); kill(e) }}, at.Shell("sh "+script), at.Stall(), at.Stall()).
+		failed(ar.ErrCrashed).wantSteerAccountedFor("reef the sails")
+}
+
+// wantSteerAccountedFor checks that a steer of a turn that was cut off is either
+// with the model in the next turn or reported, and not both.
+func (t *turn) wantSteerAccountedFor(steer string) {
+	t.f.Helper()
+	reported := slices.Contains(t.end.Undelivered, steer)
+	if reached := strings.Contains(t.f.wantNextTurn().heard(), steer); reached == reported {
+		t.f.Errorf("the steer reached the model: %v; it was reported as undelivered: %v", reached, reported)
 	}
 }

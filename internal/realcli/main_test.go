@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
+	"sync"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	ar "github.com/agentrunner/agentrunner"
+	at "github.com/agentrunner/agentrunner/agenttest"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -69,8 +72,38 @@ func (f *fixture) self() string {
 // A hostJob is the turn that runHost runs.
 type hostJob struct {
 	Provider, Prompt, Dir string
+	SessionID             string
+	Access                ar.Access
 	Env                   []string
 	MCPServers            []ar.MCPServer
+}
+
+// job returns a turn with full access, in which the model follows steps.
+func (f *fixture) job(steps ...at.Step) hostJob {
+	return hostJob{
+		Provider: f.agent.id, Prompt: f.script(steps...), Dir: f.opts.Dir,
+		Access: ar.AccessFull, Env: f.opts.Env, MCPServers: f.opts.MCPServers,
+	}
+}
+
+// hostCommand returns a process that runs job, with env added to its own.
+func (f *fixture) hostCommand(job hostJob, env ...string) *exec.Cmd {
+	data, err := json.Marshal(job)
+	f.must(err)
+	host := exec.CommandContext(f.ctx, f.self(), "host", f.write(f.outside("job.json"), string(data)))
+	host.Env = append(os.Environ(), env...)
+	return host
+}
+
+// startHost starts such a process. Its kill may be called twice.
+func (f *fixture) startHost(job hostJob, env ...string) (kill func()) {
+	host := f.hostCommand(job, env...)
+	host.Stderr = os.Stderr
+	f.must(host.Start())
+	return sync.OnceFunc(func() {
+		_ = host.Process.Kill() // it may have ended
+		_ = host.Wait()         // it was killed
+	})
 }
 
 func runHost(path string) error {
@@ -88,7 +121,7 @@ func runHost(path string) error {
 	}
 	_, err = ar.Run(context.Background(), job.Prompt, ar.Options{
 		Provider: provider, Dir: job.Dir, Env: job.Env, MCPServers: job.MCPServers,
-		Access: ar.AccessFull, SystemPrompt: houseRules, StartTimeout: patience,
+		SessionID: job.SessionID, Access: job.Access, SystemPrompt: houseRules, StartTimeout: patience,
 	})
 	return err
 }

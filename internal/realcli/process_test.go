@@ -1,9 +1,7 @@
 package realcli
 
 import (
-	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -116,6 +114,12 @@ func checkAgentKilled(f *fixture) {
 	f.wantIn("the prompts after the restart", f.wantNextTurn().told(), first.prompt)
 }
 
+// checkKilledInFirstTurn kills an agent that may have stored nothing yet.
+func checkKilledInFirstTurn(f *fixture) {
+	f.play(prompt{during: once(ar.EventTextDelta, func() { f.kill(f.agentPID()) })}, at.Say("Once "), at.Stall()).failed(ar.ErrCrashed)
+	f.wantNextTurn()
+}
+
 func checkClose(f *fixture) {
 	f.inCommand(f.ctx, func() {
 		f.close()
@@ -124,18 +128,12 @@ func checkClose(f *fixture) {
 }
 
 func checkHostKilled(f *fixture) {
-	job, err := json.Marshal(hostJob{f.agent.id, f.script(f.longCommand()), f.opts.Dir, f.opts.Env, f.opts.MCPServers})
-	f.must(err)
 	tmp := f.outside("host-tmp")
 	f.must(os.Mkdir(tmp, 0o700))
-	host := exec.Command(f.self(), "host", f.write(f.outside("job.json"), string(job)))
-	host.Env, host.Stderr = append(os.Environ(), "TMPDIR="+tmp), os.Stderr
-	f.must(host.Start())
-	func() {
-		defer host.Wait()         //nolint:errcheck // it was killed
-		defer host.Process.Kill() //nolint:errcheck // a host that has ended fails the wait below
-		f.awaitLongCommand()
-	}()
+	kill := f.startHost(f.job(f.longCommand()), "TMPDIR="+tmp)
+	defer kill()
+	f.awaitLongCommand()
+	kill()
 	eventually(20*time.Second, func() bool { return f.processes() == nil })
 	f.wantNoProcesses()
 	var left []os.DirEntry

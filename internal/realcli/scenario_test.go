@@ -11,7 +11,8 @@ import (
 
 // table is what every agent must pass.
 func table() []scenario {
-	return slices.Concat(turnScenarios(), controlScenarios(), accessScenarios(), sessionScenarios(), processScenarios())
+	return slices.Concat(turnScenarios(), controlScenarios(), accessScenarios(), sessionScenarios(), processScenarios(),
+		storedScenarios(), []scenario{errorScenario(), busyScenario(), dirScenario(), logScenario()})
 }
 
 // A scenario is a list of checks that share a fixture, and so a process.
@@ -57,6 +58,8 @@ type agent struct {
 	bare func(prompt string) []string
 	// guards are set-ups in which the CLI protects its user, or should.
 	guards []guard
+	// projects are set-ups of instructions that must reach the model as on the bare CLI.
+	projects []project
 
 	// limits gives, by "scenario/check", the reason why the CLI cannot pass a
 	// check. Each is a limit that the docs must state.
@@ -78,7 +81,7 @@ func register(a agent) bool {
 }
 
 func (a agent) scenarios() []scenario {
-	return slices.Concat(table(), a.own, guardScenarios(a.guards))
+	return slices.Concat(table(), a.own, projectScenarios(a), guardScenarios(a.guards))
 }
 
 func claims(p ar.Provider, capability string) bool {

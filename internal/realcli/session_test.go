@@ -169,5 +169,6 @@ func checkUnknownModel(f *fixture) {
 	if err == nil || result.Output != "" {
 		f.Fatalf("got the output %q and the error %v", result.Output, err)
 	}
+	f.wantKind(err, ar.ErrInvalidOptions)
 	f.wantIn("the error", err.Error(), at.UnknownModel)
 }

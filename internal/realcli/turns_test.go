@@ -1,11 +1,8 @@
 package realcli
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"image"
-	"image/png"
 	"math"
 	"slices"
 	"strings"
@@ -36,6 +33,7 @@ func turnScenarios() []scenario {
 			{name: "prompt-is-text", run: checkPromptIsText},
 			{name: "command", shows: "Commands", run: checkCommand, refused: refusePrompt(ar.AsCommand())},
 			{name: "image", shows: "Images", run: checkImage, refused: refusePrompt(ar.WithImage(picture()))},
+			{name: "image-alone", shows: "Images", run: checkImageAlone},
 			{name: "mcp-stdio", shows: "MCPStdio", run: checkStdioMCP, refused: refuseServer(ar.MCPServer{Name: "x", Command: "true"})},
 			{name: "mcp-failed", shows: "MCPStdio", run: checkFailedMCP},
 			{name: "host-tool", shows: "MCPHTTP", run: checkHostTool, refused: refuseServer(ar.MCPServer{Name: "x", URL: "http://127.0.0.1:1"})},
@@ -261,24 +259,6 @@ func checkCommand(f *fixture) {
 	f.model.On("GREETING", at.Say("Hello."))
 	t := f.play(prompt{text: "/greet", with: []ar.PromptOption{ar.AsCommand()}}, at.Say("Hello.")).completed("Hello.")
 	f.wantIn("the prompts", t.request().Text(at.RoleUser), "GREETING")
-}
-
-func picture() []byte {
-	var b bytes.Buffer
-	_ = png.Encode(&b, image.NewGray(image.Rect(0, 0, 48, 32)))
-	return b.Bytes()
-}
-
-func checkImage(f *fixture) {
-	t := f.play(prompt{with: []ar.PromptOption{ar.WithImage(picture())}}, at.Say("Black.")).completed("Black.")
-	for _, m := range t.request().Messages {
-		for _, data := range m.Images {
-			if c, _, err := image.DecodeConfig(bytes.NewReader(data)); err == nil && c.Width == 48 && c.Height == 32 {
-				return
-			}
-		}
-	}
-	f.Error("the picture did not reach the model")
 }
 
 func checkStdioMCP(f *fixture) {
