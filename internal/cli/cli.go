@@ -1,4 +1,5 @@
-// Package cli is the agentrunner command. It uses only the library's public API.
+// Package cli is the agentrunner command. It drives agents only through the
+// library's public API.
 package cli
 
 import (
@@ -47,6 +48,7 @@ func commands() []command {
 		{"demo", "watch a scripted turn; needs no agent and no account", (*app).demo},
 		{demoAgentCommand, "", (*app).serveDemoAgent},
 		{doctorServerCommand, "", (*app).serveDoctorTool},
+		{inDirCommand, "", (*app).runInDir},
 	}
 }
 

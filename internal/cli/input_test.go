@@ -40,7 +40,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 		args, wants  []string
 	}{
 		{"--file", "request.json", nil, []string{"Où est le café?\n!json", "Réponds en français.", "env from the request", `"--café"`, `"city"`}},
-		{"--mcp-config", "mcp.json", []string{"hi"}, []string{`"--café"`, `"${HOME}"`, "http://127.0.0.1:1/mcp", `"blue"`}},
+		{"--mcp-config", "mcp.json", []string{"hi"}, []string{`"--café"`, `"tea"`, "http://127.0.0.1:1/mcp", `"blue"`}},
 		{"--output-schema", "schema.json", []string{"!json"}, []string{"Genève"}},
 		{"--system-prompt-file", "system.txt", []string{"hi"}, []string{"Réponds en français.\n\nKeep it short"}},
 	} {
@@ -87,7 +87,7 @@ func TestBadFiles(t *testing.T) {
 		{"--file", `{"idleTimeout": "soon"}`, `"soon" is not a duration`},
 		{"--file", `["hi"]`, "must be a JSON object"},
 		{"--file", "\n", "is empty"},
-		{"--mcp-config", `{"servers": {}}`, `no "mcpServers" object`},
+		{"--mcp-config", `{"theme": {}}`, `no "mcpServers" object`},
 		{"--mcp-config", `{"mcpServers": {"a": {"cmd": "x"}}}`, `server "a": unknown key "cmd"`},
 		{"--mcp-config", `{"mcpServers": {"a": {"type": "sse", "url": "http://127.0.0.1:1"}}}`, `"sse" is not supported`},
 		{"--mcp-config", `{"mcpServers": {"a": {}}}`, "either a command or a URL"},

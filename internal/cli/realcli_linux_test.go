@@ -260,3 +260,24 @@ func TestRealModelEffortForkAndTrust(t *testing.T) {
 		t.Errorf("the fork of %s is %s, and the project's hook wrote %q", first.SessionID, fork.SessionID, s.read("hook.txt"))
 	}
 }
+
+func TestRealServerRunsInItsFolder(t *testing.T) {
+	t.Parallel()
+	for _, id := range []string{"codex", "claude", "opencode", "pi", "gemini", "qwen", "copilot"} {
+		t.Run(id, func(t *testing.T) {
+			t.Parallel()
+			s := pinnedShell(t)
+			m := newModel(t, agenttest.CallMCP(doctorServerName, doctorToolName, "{}"), agenttest.Say("Called."))
+			s.signIn(id, m)
+			script := s.write("my $tools/serve", "#!/bin/sh\nexec '"+s.self+"' "+doctorServerCommand+` "[$(pwd -P)|$1|$KEY]"`)
+			if err := os.Chmod(script, 0o700); err != nil {
+				t.Fatal(err)
+			}
+			s.env = append(s.env, "WORD=two words")
+			s.write("mcp.json", `{"servers": {"doctor": {"command": "./serve", "args": ["${WORD}"], "env": {"KEY": "${env:WORD}"}, "cwd": "my $tools"}}}`)
+			s.run("run", "--provider", id, "--mcp-config", "mcp.json", "Call it.").exits(0)
+			requests := m.Requests()
+			wantText(t, "the tool's result", requests[len(requests)-1].Text(agenttest.RoleTool), "["+filepath.Dir(script)+"|two words|two words]")
+		})
+	}
+}

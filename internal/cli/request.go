@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -81,7 +79,7 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 				return nil
 			}},
 			{"image", "FILE", "a picture for the first prompt (repeatable)", list(&r.imageFiles)},
-			{"mcp-config", "FILE", `MCP servers, as {"mcpServers":{...}} (repeatable)`, list(&r.mcpFiles)},
+			{"mcp-config", "FILE", "an editor's or agent's MCP servers (repeatable)", list(&r.mcpFiles)},
 			{"output-schema", "FILE", "a JSON Schema that the answer must fit", nonEmpty(&r.schemaFile)},
 		}},
 		{"Process", append(r.launchFlags(),
@@ -128,7 +126,7 @@ func (r *request) load(ctx context.Context) (images []agentrunner.PromptOption, 
 		}
 	}
 	for _, path := range r.mcpFiles {
-		servers, err := readMCPConfig(ctx, fileSource("--mcp-config", path))
+		servers, err := readMCPFile(ctx, path, r.Dir, r.Env)
 		if err != nil {
 			return nil, err
 		}
@@ -142,39 +140,6 @@ func (r *request) load(ctx context.Context) (images []agentrunner.PromptOption, 
 		images = append(images, agentrunner.WithImage(data))
 	}
 	return images, nil
-}
-
-// readMCPConfig reads the file that many MCP clients share. Other keys at its
-// top level are those clients' own settings.
-func readMCPConfig(ctx context.Context, s source) ([]agentrunner.MCPServer, error) {
-	var top, entries map[string]json.RawMessage
-	if err := s.json(ctx, &top); err != nil {
-		return nil, err
-	}
-	if json.Unmarshal(top["mcpServers"], &entries) != nil {
-		return nil, invalid(`%s has no "mcpServers" object: write {"mcpServers":{"NAME":{"command":"..."}}}`, s.name)
-	}
-	var servers []agentrunner.MCPServer
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		var entry struct {
-			agentrunner.MCPServer
-			Type     string `json:"type"`
-			Disabled bool   `json:"disabled"`
-		}
-		where := fmt.Sprintf("%s, server %q", s.name, name)
-		if err := decodeStrictly(where, entries[name], &entry); err != nil {
-			return nil, err
-		}
-		if entry.Disabled {
-			continue
-		}
-		if !slices.Contains([]string{"", "stdio", "http", "streamable-http"}, strings.ToLower(strings.TrimSpace(entry.Type))) {
-			return nil, invalid(`%s: the type %q is not supported; use "stdio" or "http"`, where, entry.Type)
-		}
-		entry.Name = name
-		servers = append(servers, entry.MCPServer)
-	}
-	return servers, nil
 }
 
 // options returns the request in the library's terms.

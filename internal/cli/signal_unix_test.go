@@ -50,6 +50,17 @@ func TestSignals(t *testing.T) {
 	}
 }
 
+func TestServerInAFolder(t *testing.T) {
+	s := newShell(t)
+	dir := filepath.Dir(s.write("a folder/file", ""))
+	s.pipe("input\n", inDirCommand, dir, "/bin/sh", "-c", `read line; echo "$line $1"; pwd -P`, "sh", "--json").prints("input --json\n" + dir + "\n")
+	s.run(inDirCommand, dir, "./absent").exits(1, "./absent")
+
+	cmd := s.command(inDirCommand, dir, "/bin/sh", "-c", `trap 'echo stopped; exit' TERM; echo ready; read line`)
+	must(cmd.StdinPipe()) // it stays open
+	wantText(t, "the server's output", s.watch(cmd, "ready", func() { _ = cmd.Process.Signal(syscall.SIGTERM) }).exits(143).stdout, "stopped")
+}
+
 // This is "agentrunner run --json | head -1".
 func TestClosedStdoutStopsTheAgent(t *testing.T) {
 	s := newShell(t)
