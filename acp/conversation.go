@@ -12,8 +12,8 @@ import (
 
 // A Conversation is one runner's connection to its agent, as a [Dialect] sees it.
 //
-// Its methods that take a context are for the dialect's functions that take
-// one. Session is for any, and the rest are only for those that take none.
+// Its methods that take a context are for the dialect's calls. Session is for
+// any function, and the rest are only for the dialect's hooks.
 type Conversation struct {
 	Host   *agentrunner.Host
 	Client *Client
@@ -39,9 +39,9 @@ type Conversation struct {
 	// cancelled means that the last turn was.
 	cancelled bool
 	cost      costMeter
-	// The next prompt waits until nothing has been heard for the time in lull.
-	lull  time.Duration
-	heard time.Time
+	// silence is how long after lastHeard the next prompt may be sent.
+	silence   time.Duration
+	lastHeard time.Time
 }
 
 func newConversation(h *agentrunner.Host, d Dialect, conn io.ReadWriteCloser) *Conversation {
@@ -118,9 +118,9 @@ func (c *Conversation) foreign(sessionID string) bool {
 	return sessionID != own && sessionID != "" && own != ""
 }
 
-// stray reports whether a request must not be put to the host: it is foreign, or
+// strayLocked reports whether a request must not be put to the host: it is foreign, or
 // it trails a cancelled turn.
-func (c *Conversation) stray(sessionID string) bool {
+func (c *Conversation) strayLocked(sessionID string) bool {
 	return c.foreign(sessionID) || c.turn == nil && c.cancelled
 }
 

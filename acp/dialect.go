@@ -9,10 +9,10 @@ import (
 
 // A Dialect is what is peculiar to one agent. Every field is optional.
 //
-// The functions that take no context run one at a time, in the order of the
-// wire, so the state that they share needs no lock. They must not wait for the
-// agent or the host; a [Responder] that they return may.
+// Its functions are in three groups, by when they run and what they may wait for.
 type Dialect struct {
+	// SETTINGS. These are read once the dialect has been made.
+
 	// Command, Flags, Env, LockMessages and Explain are as in [agentrunner.Launch].
 	Command                  string
 	Flags, Env, LockMessages []string
@@ -36,17 +36,22 @@ type Dialect struct {
 	// began, so that one which session/list shows in another folder is refused.
 	Anchored bool
 
+	// CALLS. These run on the caller's goroutine, and may wait for the agent.
+	// State that they share with the next group needs a lock of its own.
+
 	// Initialized runs after the handshake.
 	Initialized func(ctx context.Context, c *Conversation) error
 	// Opened runs when the conversation has been started, resumed or forked,
 	// before its model and effort are set.
 	Opened func(ctx context.Context, c *Conversation) error
-	// Closed runs when the process has ended, if Initialized may have run.
-	Closed func()
 	// Configure replaces [Conversation.Configure], which it may call.
 	Configure func(ctx context.Context, c *Conversation, model, effort string) error
 	// Models replaces [Conversation.Models], which it may call.
 	Models func(ctx context.Context, c *Conversation) ([]agentrunner.Model, error)
+
+	// HOOKS. These run one at a time, in the order of the wire, so the state that
+	// they share needs no lock. They must not wait for the agent or the host; a
+	// [Responder] that they return may.
 
 	// Prompt starts a turn. It may change or refuse what is about to be sent.
 	// A leading "/" that is no command has had U+200B put before it.
@@ -75,7 +80,11 @@ type Dialect struct {
 	// a notification is not called.
 	Extension func(c *Conversation, method string, params json.RawMessage) Responder
 
+	// OTHERS. These may run on any goroutine, and get no conversation.
+
+	// Closed runs when the process has ended, if Initialized may have run.
+	Closed func()
 	// Error explains an error reply to a method, or returns nil to leave that
-	// to this package. It may run at any time.
+	// to this package.
 	Error func(method string, err *Error) *agentrunner.Error
 }

@@ -10,8 +10,8 @@ import (
 // Decide takes in a call that waits for permission, and returns a function, for
 // a [Responder], that gets the decision from [agentrunner.Turn.Permit].
 func (c *Conversation) Decide(call *ToolCall) func(context.Context) agentrunner.Decision {
-	t := c.track(call, true)
-	c.announce(t)
+	t := c.trackLocked(call, true)
+	c.announceLocked(t)
 	if t.life == nil {
 		t.life, t.withdraw = context.WithCancel(context.Background())
 	}
@@ -33,7 +33,7 @@ func (c *Conversation) permission(req *PermissionRequest) Responder {
 			return respond
 		}
 	}
-	if c.stray(req.SessionID) {
+	if c.strayLocked(req.SessionID) {
 		return answer(PermissionResult{})
 	}
 	turn, decide := c.Turn(), c.Decide(&req.ToolCall)

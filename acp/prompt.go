@@ -20,15 +20,15 @@ const (
 
 var blockTag = regexp.MustCompile(`(?i)<(\s*/?\s*(?:system|user)(?:[\s/>]|$))`)
 
-// plain returns the text to send for a prompt that is no command.
-func (c *Conversation) plain(text string) string {
+// wrapPromptLocked returns the text to send for a prompt that is no command.
+func (c *Conversation) wrapPromptLocked(text string) string {
 	if c.dialect.OwnInstructions || c.instructed {
-		return unslash(text)
+		return escapeCommand(text)
 	}
 	c.instructed = true
 	instructions := c.Host.Instructions()
 	if instructions == "" {
-		return unslash(text)
+		return escapeCommand(text)
 	}
 	return systemOpen + escapeTags(instructions) + systemUser + escapeTags(text) + userClose
 }
@@ -36,7 +36,7 @@ func (c *Conversation) plain(text string) string {
 // escapeTags leaves no tag in text that could open or close a block.
 func escapeTags(text string) string { return blockTag.ReplaceAllString(text, "&lt;$1") }
 
-func unslash(text string) string {
+func escapeCommand(text string) string {
 	space := func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' } // as JavaScript has it
 	if strings.HasPrefix(strings.TrimLeftFunc(text, space), "/") {
 		return zeroWidthSpace + text
@@ -44,8 +44,8 @@ func unslash(text string) string {
 	return text
 }
 
-// typed returns a stored prompt without what plain has put around it.
-func typed(text string) string {
+// unwrapPrompt returns a stored prompt without what wrapPromptLocked has put around it.
+func unwrapPrompt(text string) string {
 	if strings.HasPrefix(text, systemOpen) && strings.HasSuffix(text, userClose) {
 		if _, user, ok := strings.Cut(text, systemUser); ok {
 			return strings.TrimSuffix(user, userClose)

@@ -77,7 +77,7 @@ func (c *Conversation) open(ctx context.Context, method string) error {
 		defer c.unlock()
 		c.session.Store(&s)
 		if method != methodNew && !c.dialect.Orderly {
-			c.heard, c.lull = time.Now(), lullAfterReplay
+			c.lastHeard, c.silence = time.Now(), silenceAfterReplay
 		}
 	})
 	return c.explain(method, err)
@@ -129,7 +129,7 @@ func (a agent) History(ctx context.Context, _ *agentrunner.Host, emit func(agent
 	}
 	defer c.unlock()
 	c.history.flush()
-	c.forgetTools()
+	c.forgetToolsLocked()
 	c.history = nil
 	return nil
 }
@@ -155,7 +155,7 @@ func (h *history) add(e agentrunner.CodingAgentEvent) {
 
 func (h *history) flush() {
 	if h.prompt.Len() > 0 {
-		text := typed(h.prompt.String())
+		text := unwrapPrompt(h.prompt.String())
 		h.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUserMessage, ID: h.id, Text: text})
 		h.prompt.Reset()
 	}

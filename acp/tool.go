@@ -49,13 +49,13 @@ func (t *Tool) Ended() bool { return t.Status == StatusCompleted || t.Status == 
 // Tool returns the running call with an id, or nil.
 func (c *Conversation) Tool(id string) *Tool { return c.tools[id] }
 
-func (c *Conversation) toolUpdate(u *Update) {
+func (c *Conversation) toolUpdateLocked(u *Update) {
 	if u.ID == "" || u.Type == UpdateTool && c.ended[u.ID] {
 		return
 	}
-	t := c.track(&u.ToolCall, false)
+	t := c.trackLocked(&u.ToolCall, false)
 	if t.Ready || t.Ended() || t.More != "" {
-		c.announce(t)
+		c.announceLocked(t)
 	}
 	e := agentrunner.CodingAgentEvent{Type: agentrunner.EventToolUpdate, ID: t.ID, ParentID: t.ParentID}
 	if t.announced && t.More != "" {
@@ -66,7 +66,7 @@ func (c *Conversation) toolUpdate(u *Update) {
 	e.Output = t.Output
 	switch {
 	case t.Ended():
-		c.forget(t)
+		c.forgetLocked(t)
 		if t.announced {
 			e.Type, e.ExitCode, e.Diffs = agentrunner.EventToolEnd, t.ExitCode, t.Diffs
 			e.IsError = t.IsError || t.Status == StatusFailed
@@ -78,12 +78,12 @@ func (c *Conversation) toolUpdate(u *Update) {
 	}
 }
 
-// track adds what a message says to the call that it is about.
-func (c *Conversation) track(call *ToolCall, asking bool) *Tool {
+// trackLocked adds what a message says to the call that it is about.
+func (c *Conversation) trackLocked(call *ToolCall, asking bool) *Tool {
 	t := c.tools[call.ID]
 	if t == nil {
 		if len(c.tools) >= maxTools {
-			c.forgetTools()
+			c.forgetToolsLocked()
 		}
 		t = &Tool{order: len(c.tools) + len(c.ended)}
 		t.ID = call.ID
@@ -224,7 +224,7 @@ func contentDiffs(content Content, dir string) (diffs []agentrunner.Diff) {
 	return diffs
 }
 
-func (c *Conversation) announce(t *Tool) {
+func (c *Conversation) announceLocked(t *Tool) {
 	if t.announced || t.Hidden || t.ID == "" {
 		return
 	}
@@ -235,7 +235,7 @@ func (c *Conversation) announce(t *Tool) {
 	})
 }
 
-func (c *Conversation) forget(t *Tool) {
+func (c *Conversation) forgetLocked(t *Tool) {
 	if t.withdraw != nil {
 		t.withdraw()
 	}
@@ -246,13 +246,13 @@ func (c *Conversation) forget(t *Tool) {
 	c.ended[t.ID] = true
 }
 
-// forgetTools gives up on the running calls, which the runner reports as cut
+// forgetToolsLocked gives up on the running calls, which the runner reports as cut
 // off. They are then the only ones known to have ended, since an agent may use
 // an id again in its next turn.
-func (c *Conversation) forgetTools() {
+func (c *Conversation) forgetToolsLocked() {
 	clear(c.ended)
 	for _, t := range slices.SortedFunc(maps.Values(c.tools), func(a, b *Tool) int { return a.order - b.order }) {
-		c.announce(t)
-		c.forget(t)
+		c.announceLocked(t)
+		c.forgetLocked(t)
 	}
 }

@@ -14,10 +14,10 @@ import (
 // Nothing in the protocol says which turn an update belongs to, so a prompt is
 // held back until the agent has been silent for one of these times.
 const (
-	lullAfterTurn   = 100 * time.Millisecond
-	lullAfterCancel = 150 * time.Millisecond
-	lullAfterReplay = 250 * time.Millisecond
-	maxLullWait     = 5 * time.Second
+	silenceAfterTurn   = 100 * time.Millisecond
+	silenceAfterCancel = 150 * time.Millisecond
+	silenceAfterReplay = 250 * time.Millisecond
+	maxSilenceWait     = 5 * time.Second
 )
 
 // An agent can lose a cancel that overtakes its prompt, so it is sent again.
@@ -43,7 +43,7 @@ func (a agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner
 		return agentrunner.Outcome{}, err
 	}
 	t := &turn{Turn: host, failed: make(chan struct{}), over: make(chan struct{})}
-	call, err := c.begin(t, p)
+	call, err := c.beginLocked(t, p)
 	c.unlock()
 	if call == nil {
 		return agentrunner.Outcome{}, err
@@ -54,7 +54,7 @@ func (a agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner
 		if err := call.Wait(ctx, nil); err != nil {
 			c.lock()
 			defer c.unlock()
-			c.finish(t, err)
+			c.finishLocked(t, err)
 		}
 	})
 	c.follow(t)
@@ -63,13 +63,13 @@ func (a agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner
 	return agentrunner.Outcome{StopReason: stopReason(t.result.StopReason)}, t.err
 }
 
-// lockWhenSilent takes the mutex once the lull has passed or stop is closed.
+// lockWhenSilent takes the mutex once the silence has passed or stop is closed.
 func (c *Conversation) lockWhenSilent(ctx context.Context, stop <-chan struct{}) error {
-	for deadline := time.Now().Add(maxLullWait); ; {
+	for deadline := time.Now().Add(maxSilenceWait); ; {
 		if err := c.lockUnless(ctx); err != nil {
 			return err
 		}
-		wait := min(time.Until(c.heard.Add(c.lull)), time.Until(deadline))
+		wait := min(time.Until(c.lastHeard.Add(c.silence)), time.Until(deadline))
 		if wait <= 0 {
 			return nil
 		}
@@ -84,16 +84,16 @@ func (c *Conversation) lockWhenSilent(ctx context.Context, stop <-chan struct{})
 	}
 }
 
-// begin sends the prompt, unless the turn has been stopped or refused.
-func (c *Conversation) begin(t *turn, p agentrunner.Prompt) (*rpc.Pending, error) {
+// beginLocked sends the prompt, unless the turn has been stopped or refused.
+func (c *Conversation) beginLocked(t *turn, p agentrunner.Prompt) (*rpc.Pending, error) {
 	if t.Stopped() {
 		return nil, nil
 	}
 	if len(c.tools) > 0 {
-		c.forgetTools()
+		c.forgetToolsLocked()
 	}
 	if !p.Command {
-		p.Text = c.plain(p.Text)
+		p.Text = c.wrapPromptLocked(p.Text)
 	}
 	c.turn = t
 	if c.dialect.Prompt != nil {
@@ -115,7 +115,7 @@ func (c *Conversation) begin(t *turn, p agentrunner.Prompt) (*rpc.Pending, error
 		if !t.ending {
 			t.result = decode[PromptResult](result)
 		}
-		c.finish(t, err)
+		c.finishLocked(t, err)
 	}), nil
 }
 
@@ -165,12 +165,12 @@ func (c *Conversation) Fail(err *agentrunner.Error) {
 	t.err = err
 	close(t.failed)
 	if err.Kind == agentrunner.ErrCrashed || err.Kind == agentrunner.ErrProtocol {
-		c.finish(t, err)
+		c.finishLocked(t, err)
 	}
 }
 
-// finish ends a turn, once. An error of the dialect's goes before err.
-func (c *Conversation) finish(t *turn, err error) {
+// finishLocked ends a turn, once. An error of the dialect's goes before err.
+func (c *Conversation) finishLocked(t *turn, err error) {
 	if t.ending {
 		return
 	}
@@ -181,16 +181,16 @@ func (c *Conversation) finish(t *turn, err error) {
 	if t.result.Usage != nil && t.usage.InputTokens+t.usage.OutputTokens == 0 {
 		c.AddUsage(t.result.Usage.usage())
 	}
-	c.forgetTools()
+	c.forgetToolsLocked()
 	c.cancelled = t.Stopped() || t.result.StopReason == "cancelled"
 	if c.cancelled || t.err != nil {
 		c.instructed = false // the agent may have dropped the prompt
 	}
-	c.turn, c.heard, c.lull = nil, time.Now(), 0
+	c.turn, c.lastHeard, c.silence = nil, time.Now(), 0
 	if c.cancelled {
-		c.lull = lullAfterCancel
+		c.silence = silenceAfterCancel
 	} else if !c.dialect.Orderly {
-		c.lull = lullAfterTurn
+		c.silence = silenceAfterTurn
 	}
 	close(t.over)
 }

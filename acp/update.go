@@ -18,13 +18,13 @@ func (c *Conversation) Apply(u *Update) {
 	case UpdateUserMessage:
 		c.chunk(agentrunner.EventUserMessage, u)
 	case UpdateToolCall, UpdateTool:
-		c.hear()
-		c.toolUpdate(u)
+		c.noteActivityLocked()
+		c.toolUpdateLocked(u)
 	case UpdatePlan:
-		c.hear()
+		c.noteActivityLocked()
 		c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventPlan, ParentID: u.ParentID, Plan: planSteps(u.Entries)})
 	case UpdateUsage:
-		c.usageUpdate(u)
+		c.usageUpdateLocked(u)
 	case UpdateConfig:
 		if u.Options != nil {
 			c.changeSession(func(s *Session) { s.Options = u.Options })
@@ -41,7 +41,7 @@ func (c *Conversation) Apply(u *Update) {
 }
 
 func (c *Conversation) chunk(kind agentrunner.EventType, u *Update) {
-	c.hear()
+	c.noteActivityLocked()
 	if text := u.Content.Text(); text != "" {
 		c.Emit(agentrunner.CodingAgentEvent{Type: kind, ID: u.MessageID, ParentID: u.ParentID, Text: text})
 	}
@@ -51,13 +51,13 @@ func (c *Conversation) notice(code agentrunner.NoticeCode, text string) {
 	c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventNotice, Code: code, Text: text})
 }
 
-// hear notes that the agent is talking outside a turn, so that the next prompt
+// noteActivityLocked notes that the agent is talking outside a turn, so that the next prompt
 // waits until it has stopped.
-func (c *Conversation) hear() {
+func (c *Conversation) noteActivityLocked() {
 	if c.turn == nil {
-		c.heard = time.Now()
+		c.lastHeard = time.Now()
 		if c.prompted {
-			c.lull = max(c.lull, lullAfterTurn)
+			c.silence = max(c.silence, silenceAfterTurn)
 		}
 	}
 }

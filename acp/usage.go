@@ -15,7 +15,7 @@ func (c *Conversation) AddUsage(u agentrunner.Usage) {
 	}
 }
 
-func (c *Conversation) usageUpdate(u *Update) {
+func (c *Conversation) usageUpdateLocked(u *Update) {
 	usage := agentrunner.Usage{ContextUsed: u.Used, ContextSize: u.Size}
 	if u.Cost != nil && u.Cost.Currency == "USD" {
 		usage.CostUSD = c.cost.advance(u.Cost.Amount)

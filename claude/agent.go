@@ -21,7 +21,8 @@ type agent struct {
 	// failStart ends the handshake with the reason that Claude Code gave.
 	failStart context.CancelCauseFunc
 
-	// mu is held while a message is handled.
+	// mu guards the fields below, and the turn and feeds that they lead to. It is
+	// held while a message is handled.
 	mu         sync.Mutex
 	turn       *turn // nil between turns
 	background *feed

@@ -61,11 +61,11 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	f := a.feedOf(u.ID)
+	f := a.feedOfLocked(u.ID)
 	if u.Name != "" && f.calls[u.ID] == nil { // a subagent's request can overtake its message
 		var parentID string
 		if u.AgentID != "" {
-			f, parentID = a.parentOf(u.AgentID)
+			f, parentID = a.parentOfLocked(u.AgentID)
 		}
 		f.startCall(&Block{ID: u.ID, Name: u.Name, Input: u.Input}, parentID)
 	}
@@ -108,13 +108,14 @@ func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use)
 	if req.Kind == agentrunner.ToolTask && in.Isolation != "" {
 		req.Kind = agentrunner.ToolOther // it makes a git worktree, or runs where no access level holds
 	}
-	seal := a.approvalOf(req)
+	fingerprint := a.approvalOf(req)
 	a.mu.Lock()
-	passed := c.approved == seal
+	passed := c.approved == fingerprint
 	a.mu.Unlock()
 
 	d := agentrunner.Decision{Allow: true}
-	if !passed && (u.Mode != "plan" || req.Kind != agentrunner.ToolEdit || !a.isPlanFile(in.FilePath)) {
+	draftsPlan := u.Mode == "plan" && req.Kind == agentrunner.ToolEdit && a.isPlanFile(in.FilePath)
+	if !passed && !draftsPlan {
 		if req.Kind == agentrunner.ToolEdit && (o.Access == agentrunner.AccessAsk || o.Access == agentrunner.AccessEdit) {
 			req.Diffs = proposedDiffs(in)
 		}
@@ -123,7 +124,7 @@ func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if c.denied = !d.Allow; d.Allow {
-		c.approved = seal
+		c.approved = fingerprint
 		if len(req.Paths) > 0 && in.FilePath != "" {
 			c.input.FilePath = in.FilePath // as Claude Code has resolved it, after any cd
 		}

@@ -43,12 +43,12 @@ type modelUsage struct {
 	ContextWindow int64   `json:"contextWindow"`
 }
 
-func (a *agent) result(r *result) {
+func (a *agent) resultLocked(r *result) {
 	if r.StartupFailure != "" || r.IsError && a.turn == nil {
 		a.failStart(r.failure("")) // without effect after the handshake
 	}
 	t := a.turn
-	if !a.claims(t, r) {
+	if !a.claimsLocked(t, r) {
 		f := a.background
 		f.account(a.meter.read(r, f.model))
 		if _, err := r.outcome(f.apiError); err != nil {
@@ -73,15 +73,15 @@ func (a *agent) result(r *result) {
 		t.outcome.Structured = r.Structured
 	}
 	if err != nil {
-		a.fail(t, err)
+		a.failLocked(t, err)
 	} else {
-		a.settle(t)
+		a.settleLocked(t)
 	}
 }
 
-// claims reports whether r is part of t: it answers one of t's messages, or it
+// claimsLocked reports whether r is part of t: it answers one of t's messages, or it
 // follows up on t's work.
-func (a *agent) claims(t *turn, r *result) bool {
+func (a *agent) claimsLocked(t *turn, r *result) bool {
 	switch {
 	case t == nil:
 		return false
@@ -90,7 +90,7 @@ func (a *agent) claims(t *turn, r *result) bool {
 	case t.answered:
 		return true
 	}
-	return a.speaking() == t && (len(t.pending) == 0 || len(r.Answers) == 0 && r.Origin == nil)
+	return a.mainTurnLocked() == t && (len(t.pending) == 0 || len(r.Answers) == 0 && r.Origin == nil)
 }
 
 // outcome says how r ended. The code is that of the turn's last API error.

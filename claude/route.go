@@ -15,31 +15,31 @@ func (a *agent) handle(m *Message) {
 	defer a.mu.Unlock()
 	switch m.Type {
 	case "stream_event":
-		a.feedFor(m.ParentToolUseID).stream(m)
+		a.feedForLocked(m.ParentToolUseID).stream(m)
 	case "assistant":
-		a.feedFor(m.ParentToolUseID).assistant(m)
+		a.feedForLocked(m.ParentToolUseID).assistant(m)
 	case "user":
-		a.toolResults(m)
+		a.toolResultsLocked(m)
 	case "result":
-		a.result(new(decode[result](m.Raw)))
+		a.resultLocked(new(decode[result](m.Raw)))
 	case "command_lifecycle":
 		s := decode[system](m.Raw)
-		a.lifecycle(s.CommandUUID, s.State)
+		a.lifecycleLocked(s.CommandUUID, s.State)
 	case "system":
 		if m.Subtype != "thinking_tokens" && m.Subtype != "status" { // frequent, and of no use here
-			a.system(m.Subtype, new(decode[system](m.Raw)))
+			a.systemLocked(m.Subtype, new(decode[system](m.Raw)))
 		}
 	}
 }
 
-func (a *agent) toolResults(m *Message) {
+func (a *agent) toolResultsLocked(m *Message) {
 	refused := map[string]bool{}
 	for _, meta := range m.ToolResultMeta {
 		refused[meta.ID] = meta.RefusedBy != ""
 	}
 	for i := range m.Message.Content {
 		b := &m.Message.Content[i]
-		f := a.feedOf(b.ToolUseID)
+		f := a.feedOfLocked(b.ToolUseID)
 		if b.IsError && refused[b.ToolUseID] { // not every denial has a message of its own
 			f.denied(b.ToolUseID, b.Content.Text())
 		}
@@ -47,26 +47,26 @@ func (a *agent) toolResults(m *Message) {
 	}
 }
 
-// speaking returns the turn that the main thread works for, or nil.
-func (a *agent) speaking() *turn {
+// mainTurnLocked returns the turn that the main thread works for, or nil.
+func (a *agent) mainTurnLocked() *turn {
 	if t := a.turn; t != nil && (t.started || !a.reportsLifecycle) {
 		return t
 	}
 	return nil
 }
 
-// feedFor returns the feed of the main thread or of a subagent. A subagent's
+// feedForLocked returns the feed of the main thread or of a subagent. A subagent's
 // last words can trail the turn that started it.
-func (a *agent) feedFor(parentID string) *feed {
-	if t := a.speaking(); t != nil && (parentID == "" || t.calls[parentID] != nil || t.subagents[parentID] != "") {
+func (a *agent) feedForLocked(parentID string) *feed {
+	if t := a.mainTurnLocked(); t != nil && (parentID == "" || t.calls[parentID] != nil || t.subagents[parentID] != "") {
 		return t.feed
 	}
 	return a.background
 }
 
-// parentOf returns the call that started a subagent, and its feed.
-func (a *agent) parentOf(taskID string) (*feed, string) {
-	current := a.feedFor("")
+// parentOfLocked returns the call that started a subagent, and its feed.
+func (a *agent) parentOfLocked(taskID string) (*feed, string) {
+	current := a.feedForLocked("")
 	for _, f := range []*feed{current, a.background} {
 		for parentID, id := range f.subagents {
 			if id == taskID {
@@ -82,12 +82,12 @@ func (a *agent) parentOf(taskID string) (*feed, string) {
 	return current, ""
 }
 
-// feedOf returns the feed that announced a tool call.
-func (a *agent) feedOf(toolID string) *feed {
+// feedOfLocked returns the feed that announced a tool call.
+func (a *agent) feedOfLocked(toolID string) *feed {
 	if a.background.calls[toolID] != nil {
 		return a.background
 	}
-	return a.feedFor("")
+	return a.feedForLocked("")
 }
 
 // system holds the fields of the "system" messages that matter here.
@@ -124,40 +124,40 @@ type task struct {
 	Summary    string `json:"summary"`
 }
 
-func (a *agent) system(subtype string, s *system) {
-	f, t := a.feedFor(""), a.speaking()
+func (a *agent) systemLocked(subtype string, s *system) {
+	f, t := a.feedForLocked(""), a.mainTurnLocked()
 	switch subtype {
 	case "init":
 		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventSession, SessionID: s.SessionID})
-		a.checkServers(s)
+		a.checkServersLocked(s)
 	case "session_state_changed":
 		a.reportsState, a.idle = true, s.State == "idle"
 		if t != nil && a.idle {
 			t.busy = false
-			a.settle(t)
+			a.settleLocked(t)
 		}
 	case "api_retry":
-		a.retry(t, s)
+		a.retryLocked(t, s)
 	case "compact_boundary":
 		f.notice(agentrunner.NoticeCompaction, "the conversation was summarized to fit the context")
 	case "model_fallback", "model_refusal_fallback":
 		f.notice(agentrunner.NoticeWarning, fmt.Sprintf("%s answers in place of %s", s.FallbackModel, s.OriginalModel))
 	case "permission_denied":
-		a.feedOf(s.ToolUseID).denied(s.ToolUseID, s.Message)
+		a.feedOfLocked(s.ToolUseID).denied(s.ToolUseID, s.Message)
 	case "background_tasks_changed":
-		a.tasksChanged(t, s.Tasks)
+		a.tasksChangedLocked(t, s.Tasks)
 	case "task_started":
-		a.taskStarted(t, s.task)
+		a.taskStartedLocked(t, s.task)
 	case "task_notification":
-		a.feedOf(s.ToolUseID).endTask(s.task)
+		a.feedOfLocked(s.ToolUseID).endTask(s.task)
 		if t != nil {
 			t.dropCommand(s.TaskID)
 		}
 	}
 }
 
-func (a *agent) taskStarted(t *turn, task task) {
-	f, isCommand := a.feedOf(task.ToolUseID), task.TaskType == "local_bash"
+func (a *agent) taskStartedLocked(t *turn, task task) {
+	f, isCommand := a.feedOfLocked(task.ToolUseID), task.TaskType == "local_bash"
 	if !isCommand && task.ToolUseID != "" {
 		if len(f.subagents) >= maxCalls {
 			clear(f.subagents)
@@ -176,7 +176,7 @@ func (a *agent) taskStarted(t *turn, task task) {
 	}
 }
 
-func (a *agent) tasksChanged(t *turn, tasks []task) {
+func (a *agent) tasksChangedLocked(t *turn, tasks []task) {
 	a.detached = 0
 	for _, task := range tasks {
 		if task.TaskType != "local_bash" {
@@ -190,25 +190,25 @@ func (a *agent) tasksChanged(t *turn, tasks []task) {
 	}
 }
 
-// retry reports a retry. Claude Code would try a rejected key for three minutes;
+// retryLocked reports a retry. Claude Code would try a rejected key for three minutes;
 // it gets one more try, which is what a token that has expired needs.
-func (a *agent) retry(t *turn, s *system) {
+func (a *agent) retryLocked(t *turn, s *system) {
 	cause := cmp.Or(s.Error, "unknown")
 	if s.ErrorStatus != 0 {
 		cause = fmt.Sprintf("HTTP %d, %s", s.ErrorStatus, cause)
 	}
 	delay := time.Duration(s.DelayMS) * time.Millisecond
 	if t != nil && s.Error == "authentication_failed" && (s.Attempt > 1 || delay > 3*time.Second) {
-		a.fail(t, agentrunner.Errorf(agentrunner.ErrAuth, "the API rejected Claude Code's credentials (%s)", cause))
+		a.failLocked(t, agentrunner.Errorf(agentrunner.ErrAuth, "the API rejected Claude Code's credentials (%s)", cause))
 		return
 	}
-	a.feedFor("").notice(agentrunner.NoticeRetry,
+	a.feedForLocked("").notice(agentrunner.NoticeRetry,
 		fmt.Sprintf("the model call failed (%s); retry %d of %d in %v", cause, s.Attempt, s.MaxRetries, delay))
 }
 
-// checkServers reports each MCP server that is newly out of order. The user's
+// checkServersLocked reports each MCP server that is newly out of order. The user's
 // own may still be connecting; the host's have been waited for.
-func (a *agent) checkServers(s *system) {
+func (a *agent) checkServersLocked(s *system) {
 	status := map[string]string{}
 	for _, server := range a.host.Options.MCPServers {
 		status[server.Name] = "rejected"

@@ -58,9 +58,9 @@ func (a *agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunne
 	if err != nil {
 		return agentrunner.Outcome{}, err
 	}
-	a.attend(ctx, t, host)
+	a.relayHost(ctx, t, host)
 	if err := a.client.wait(ctx, t.settled); err != nil {
-		a.during(t, func() { a.end(t) })
+		a.ifRunning(t, func() { a.endLocked(t) })
 		if t.failure == nil {
 			return agentrunner.Outcome{}, err
 		}
@@ -71,21 +71,21 @@ func (a *agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunne
 	return t.outcome, nil
 }
 
-// attend passes on what the host does, until there is no turn to wait for.
-func (a *agent) attend(ctx context.Context, t *turn, host *agentrunner.Turn) {
+// relayHost passes on what the host does, until there is no turn to wait for.
+func (a *agent) relayHost(ctx context.Context, t *turn, host *agentrunner.Turn) {
 	ticker := time.NewTicker(pace)
 	defer ticker.Stop()
 	for interrupted := host.Interrupted(); ; {
 		select {
 		case <-interrupted:
 			interrupted = nil
-			a.during(t, func() { a.stop(t) })
+			a.ifRunning(t, func() { a.stopLocked(t) })
 		case s := <-host.Steers():
-			a.during(t, func() { a.steer(t, s) })
+			a.ifRunning(t, func() { a.steerLocked(t, s) })
 		case <-ticker.C:
 			stuck := false
-			a.during(t, func() {
-				a.tick(t)
+			a.ifRunning(t, func() {
+				a.tickLocked(t)
 				stuck = t.failure != nil && time.Since(t.stopped) > failGrace
 			})
 			if stuck {
@@ -101,8 +101,8 @@ func (a *agent) attend(ctx context.Context, t *turn, host *agentrunner.Turn) {
 	}
 }
 
-// during calls f, unless t has ended.
-func (a *agent) during(t *turn, f func()) {
+// ifRunning calls f with a.mu held, unless t has ended.
+func (a *agent) ifRunning(t *turn, f func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.turn == t {
@@ -134,7 +134,7 @@ func (a *agent) begin(host *agentrunner.Turn, p agentrunner.Prompt) (*turn, erro
 	return a.turn, nil
 }
 
-func (a *agent) steer(t *turn, s *agentrunner.Steer) {
+func (a *agent) steerLocked(t *turn, s *agentrunner.Steer) {
 	if t.stopping {
 		return
 	}
@@ -143,8 +143,8 @@ func (a *agent) steer(t *turn, s *agentrunner.Steer) {
 	}
 }
 
-// stop ends the turn's work. An interrupt spares commands in the background.
-func (a *agent) stop(t *turn) {
+// stopLocked ends the turn's work. An interrupt spares commands in the background.
+func (a *agent) stopLocked(t *turn) {
 	if t.stopping {
 		return
 	}
@@ -154,32 +154,32 @@ func (a *agent) stop(t *turn) {
 			a.stopTask(id)
 		}
 	}
-	a.interrupt(t)
+	a.interruptLocked(t)
 }
 
 func (a *agent) stopTask(id string) {
 	_, _ = a.client.post(control{Subtype: "stop_task", TaskID: id}, nil)
 }
 
-// interrupt also cancels what is queued, since a prompt that has not started
+// interruptLocked also cancels what is queued, since a prompt that has not started
 // would otherwise run in full. Such a prompt gets no result.
-func (a *agent) interrupt(t *turn) {
+func (a *agent) interruptLocked(t *turn) {
 	t.forgetInterrupt()
 	t.forgetInterrupt, _ = a.client.post(control{Subtype: "interrupt", CancelQueued: true}, func(body json.RawMessage, _ error) {
-		a.during(t, func() {
+		a.ifRunning(t, func() {
 			for _, uuid := range decode[struct {
 				Cancelled []string `json:"cancelled"`
 			}](body).Cancelled {
 				delete(t.pending, uuid)
 			}
-			a.settle(t)
+			a.settleLocked(t)
 		})
 	})
 }
 
-func (a *agent) tick(t *turn) {
+func (a *agent) tickLocked(t *turn) {
 	if t.stopping {
-		a.interrupt(t)
+		a.interruptLocked(t)
 		return
 	}
 	for id, c := range t.commands {
@@ -187,7 +187,7 @@ func (a *agent) tick(t *turn) {
 			continue
 		}
 		c.forget, _ = a.client.post(control{Subtype: "get_task_output", TaskID: id}, func(body json.RawMessage, err error) {
-			a.during(t, func() {
+			a.ifRunning(t, func() {
 				if err != nil || t.calls[c.toolID] == nil {
 					return
 				}
@@ -203,18 +203,18 @@ func (a *agent) tick(t *turn) {
 	}
 }
 
-// fail ends the turn with an error, and stops whatever would go on.
-func (a *agent) fail(t *turn, err *agentrunner.Error) {
+// failLocked ends the turn with an error, and stops whatever would go on.
+func (a *agent) failLocked(t *turn, err *agentrunner.Error) {
 	if t.failure == nil {
 		t.failure = err
 	}
-	if a.settle(t); a.turn == t {
-		a.stop(t)
+	if a.settleLocked(t); a.turn == t {
+		a.stopLocked(t)
 	}
 }
 
-// settle ends the turn if nothing more is due.
-func (a *agent) settle(t *turn) {
+// settleLocked ends the turn if nothing more is due.
+func (a *agent) settleLocked(t *turn) {
 	switch {
 	case len(t.pending) > 0, t.busy:
 		return
@@ -225,10 +225,10 @@ func (a *agent) settle(t *turn) {
 	case !t.answered && !t.stopping && t.failure == nil:
 		t.failure = agentrunner.Errorf(agentrunner.ErrProvider, "Claude Code dropped the prompt without an answer")
 	}
-	a.end(t)
+	a.endLocked(t)
 }
 
-func (a *agent) end(t *turn) {
+func (a *agent) endLocked(t *turn) {
 	t.forgetInterrupt()
 	for id := range t.commands {
 		t.dropCommand(id)
@@ -244,8 +244,8 @@ func (t *turn) dropCommand(id string) {
 	delete(t.commands, id)
 }
 
-// lifecycle follows one of our messages through Claude Code's queue.
-func (a *agent) lifecycle(uuid, state string) {
+// lifecycleLocked follows one of our messages through Claude Code's queue.
+func (a *agent) lifecycleLocked(uuid, state string) {
 	a.reportsLifecycle = true
 	t := a.turn
 	if t == nil {
@@ -262,12 +262,12 @@ func (a *agent) lifecycle(uuid, state string) {
 			steer.Delivered()
 		}
 		if t.stopping {
-			a.interrupt(t)
+			a.interruptLocked(t)
 		}
 	case "completed", "cancelled", "discarded", "refused":
 		delete(t.pending, uuid)
 		// With no state to follow, the last word on a prompt must end the wait.
 		t.busy = t.busy && (steer != nil || a.reportsState)
-		a.settle(t)
+		a.settleLocked(t)
 	}
 }

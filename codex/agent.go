@@ -18,12 +18,12 @@ import (
 
 // agent is one app server with one conversation.
 type agent struct {
-	provider Provider
-	host     *agentrunner.Host
-	client   *Client
-	feed     *feed
-	seal     string // see readOnlyProfile
-	version  string
+	provider   Provider
+	host       *agentrunner.Host
+	client     *Client
+	feed       *feed
+	hiddenFile string // see readOnlyProfile
+	version    string
 
 	// The rest belongs to Open, Configure and Prompt, which never overlap.
 	next   TurnParams // all of the next prompt but its input
@@ -32,8 +32,8 @@ type agent struct {
 	stamp  string     // identifies the instructions
 }
 
-func newAgent(p Provider, h *agentrunner.Host, seal string, conn io.ReadWriteCloser) *agent {
-	a := &agent{provider: p, host: h, seal: seal, feed: newFeed(h, seal != "")}
+func newAgent(p Provider, h *agentrunner.Host, hiddenFile string, conn io.ReadWriteCloser) *agent {
+	a := &agent{provider: p, host: h, hiddenFile: hiddenFile, feed: newFeed(h, hiddenFile != "")}
 	a.client = NewClient(conn, ClientOptions{OnNotification: a.feed.notified, OnRequest: a.feed.requested, Logger: h.Options.Logger})
 	return a
 }

@@ -17,19 +17,21 @@ type feed struct {
 	host     *agentrunner.Host
 	confined bool // no command can leave a read-only sandbox
 
+	// mu guards the fields below, and every thread and run. The functions that
+	// take a thread or a run need it.
 	mu       sync.Mutex
 	main     *thread // nil until the conversation is open
 	threads  map[string]*thread
 	run      *run // the prompt in progress, if there is one
 	requests map[string]pendingRequest
-	warned   map[string]bool
 
-	// outbox belongs to the reading goroutine. Emit may block, so events wait
-	// here until mu is released.
-	outbox []letter
+	// The rest belongs to the reading goroutine.
+	warned map[string]bool
+	// Emit may block, so events wait in outbox until mu is released.
+	outbox []queuedEvent
 }
 
-type letter struct {
+type queuedEvent struct {
 	to *agentrunner.Turn
 	event
 }
@@ -143,7 +145,7 @@ func (f *feed) sink(th *thread, turnID string) *agentrunner.Turn {
 func (f *feed) emit(th *thread, turnID string, e event) {
 	if to := f.sink(th, turnID); to != nil {
 		e.ParentID = th.parentID
-		f.outbox = append(f.outbox, letter{to, e})
+		f.outbox = append(f.outbox, queuedEvent{to, e})
 	}
 }
 

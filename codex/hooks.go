@@ -37,8 +37,8 @@ func guardOverride() string {
 
 // guarded reports whether allow rules could break the access level, and the
 // guard can stop them. It needs a POSIX shell.
-func guarded(access agentrunner.Access, seal string) bool {
-	return access != agentrunner.AccessFull && seal == "" && runtime.GOOS != "windows"
+func guarded(access agentrunner.Access, hiddenFile string) bool {
+	return access != agentrunner.AccessFull && hiddenFile == "" && runtime.GOOS != "windows"
 }
 
 type hook struct {
@@ -102,7 +102,7 @@ func displacesGuard(config table) bool {
 // findRules returns a folder of rules that calls for the guard, if there is
 // one. It asks Codex, whose files a wrapper may hide from us.
 func (a *agent) findRules(ctx context.Context, configDirs []string) (string, error) {
-	if !guarded(a.host.Options.Access, a.seal) {
+	if !guarded(a.host.Options.Access, a.hiddenFile) {
 		return "", nil
 	}
 	for _, dir := range slices.Compact(configDirs) {

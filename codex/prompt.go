@@ -137,7 +137,7 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 	})
 	calls.Go(func() { _ = reply.Wait(ctx, nil) })
 
-	if err := a.attend(ctx, r, &calls); err != nil {
+	if err := a.relayHost(ctx, r, &calls); err != nil {
 		return agentrunner.Outcome{}, err
 	}
 	f.mu.Lock()
@@ -148,8 +148,8 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 	return r.outcome()
 }
 
-// attend passes on the host's steers and its interrupt until r has settled.
-func (a *agent) attend(ctx context.Context, r *run, calls *sync.WaitGroup) error {
+// relayHost passes on the host's steers and its interrupt until r has settled.
+func (a *agent) relayHost(ctx context.Context, r *run, calls *sync.WaitGroup) error {
 	f := a.feed
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()

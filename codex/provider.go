@@ -69,18 +69,18 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	if h.Options.TrustProject {
 		launch.Flags = []string{"-c", trustOverride(h.Options.Dir)}
 	}
-	var seal string
+	var hiddenFile string
 	if h.Options.Access == agentrunner.AccessReadOnly && !p.NoSandbox && runtime.GOOS != "windows" {
 		var err error
-		if seal, err = h.WriteFile("seal", nil, false); err != nil {
+		if hiddenFile, err = h.WriteFile("seal", nil, false); err != nil {
 			return launch, err
 		}
 	}
-	if guarded(h.Options.Access, seal) {
+	if guarded(h.Options.Access, hiddenFile) {
 		launch.Flags = append(launch.Flags, "-c", guardOverride())
 	}
 	launch.Connect = func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
-		a := newAgent(p, h, seal, conn)
+		a := newAgent(p, h, hiddenFile, conn)
 		if err := a.greet(ctx); err != nil {
 			_ = a.Close()
 			return nil, err

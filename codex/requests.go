@@ -177,8 +177,9 @@ func (th *thread) mcpCall(p *requestParams) (found *openItem) {
 	_ = jsonl.Unmarshal(p.Meta.Params, &want) // a tool may have no parameters
 	for _, id := range slices.Sorted(maps.Keys(th.items)) {
 		open := th.items[id]
-		if open.asked || open.server != p.Server || open.start.Kind != agentrunner.ToolMCP ||
-			p.Meta.Tool != "" && open.start.Name != mcpToolName(p.Server, p.Meta.Tool) {
+		awaitsServer := !open.asked && open.server == p.Server && open.start.Kind == agentrunner.ToolMCP
+		nameFits := p.Meta.Tool == "" || open.start.Name == mcpToolName(p.Server, p.Meta.Tool)
+		if !awaitsServer || !nameFits {
 			continue
 		}
 		var have any

@@ -13,8 +13,8 @@ import (
 type table = map[string]any
 
 const (
-	// readOnlyProfile is a sandbox that can read all but one empty file, the
-	// seal. Codex never lets a command out of a sandbox that hides a file, not
+	// readOnlyProfile is a sandbox that can read all but one empty file of ours.
+	// Codex never lets a command out of a sandbox that hides a file, not
 	// after an approval and not for one of the user's allow rules.
 	readOnlyProfile = "agentrunner-read-only"
 	// mcpWait is how many milliseconds the first turn waits for MCP servers.
@@ -94,11 +94,11 @@ func (a *agent) holdAccess(p *ThreadParams) table {
 		config["web_search"] = "disabled"
 	}
 	switch {
-	case a.seal != "":
+	case a.hiddenFile != "":
 		p.Sandbox, p.Permissions = "", readOnlyProfile
-		config["permissions"] = table{readOnlyProfile: table{"filesystem": table{":root": "read", a.seal: "deny"}}}
+		config["permissions"] = table{readOnlyProfile: table{"filesystem": table{":root": "read", a.hiddenFile: "deny"}}}
 		config["default_permissions"] = readOnlyProfile
-		// This keeps the seal and drops the profile's name, which Codex would
+		// This keeps the file hidden and drops the profile's name, which Codex would
 		// store and then miss when the user resumed the conversation without us.
 		a.next.SandboxPolicy.Type = "readOnly"
 	case a.host.Options.Access == agentrunner.AccessReadOnly && !a.provider.NoSandbox:

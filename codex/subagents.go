@@ -78,7 +78,7 @@ func (f *feed) subagentStarted(th *thread, turnID string) {
 		start.ID += "/" + turnID
 		th.task, th.parentID, th.run = start.ID, start.ID, f.run
 		if to := f.sink(th, turnID); to != nil {
-			f.outbox = append(f.outbox, letter{to, start})
+			f.outbox = append(f.outbox, queuedEvent{to, start})
 		}
 	}
 }
@@ -87,7 +87,7 @@ func (f *feed) endTask(th *thread, output string, failed bool) {
 	if to := f.sink(th, th.turn); to != nil && th.task != "" {
 		end := th.call
 		end.Type, end.ID, end.Output, end.IsError = agentrunner.EventToolEnd, th.task, output, failed
-		f.outbox = append(f.outbox, letter{to, end})
+		f.outbox = append(f.outbox, queuedEvent{to, end})
 	}
 	th.task, th.answer = "", ""
 }

@@ -80,7 +80,8 @@ func (f *feed) ranUnasked(th *thread, turnID string, it *Item) {
 }
 
 func (f *feed) itemCompleted(th *thread, turnID string, it *Item) {
-	if open := th.items[it.ID]; open == nil || open.start.Type == "" && it.Type != "agentMessage" && it.Type != "reasoning" {
+	isText := it.Type == "agentMessage" || it.Type == "reasoning"
+	if open := th.items[it.ID]; open == nil || open.start.Type == "" && !isText {
 		f.itemStarted(th, turnID, it)
 	} else {
 		f.noteSubagents(th, turnID, it)
@@ -219,5 +220,5 @@ func (f *feed) usageUpdated(th *thread, n *Notification) {
 		spent.ContextUsed, spent.ContextSize = report.Last.Total, report.Window
 	}
 	r.usage = r.usage.Add(spent)
-	f.outbox = append(f.outbox, letter{r.turn, event{Type: agentrunner.EventUsage, Usage: new(r.usage)}})
+	f.outbox = append(f.outbox, queuedEvent{r.turn, event{Type: agentrunner.EventUsage, Usage: new(r.usage)}})
 }

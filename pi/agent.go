@@ -23,8 +23,8 @@ type agent struct {
 
 	background *piagent.Run // only for the goroutine that reads
 
-	mu     sync.Mutex
-	prompt *prompt // the one that gets the events, if any
+	mu     sync.Mutex // guards prompt
+	prompt *prompt    // the one that gets the events, if any
 }
 
 type state struct {
@@ -65,10 +65,10 @@ func (a *agent) greet(ctx context.Context) error {
 
 // call is [Client.Call] with pi's refusal as a typed error.
 func (a *agent) call(ctx context.Context, cmd Command, result any) error {
-	return typed(a.client.Call(ctx, cmd, result))
+	return explain(a.client.Call(ctx, cmd, result))
 }
 
-func typed(err error) error {
+func explain(err error) error {
 	if refusal, ok := errors.AsType[*CommandError](err); ok {
 		return piagent.Failure(refusal.Message)
 	}

@@ -26,7 +26,7 @@ type prompt struct {
 	// Only the goroutine that reads uses these.
 	begun, over bool
 
-	steersMu sync.Mutex
+	steersMu sync.Mutex           // guards the fields below
 	steers   []*agentrunner.Steer // sent to pi and not yet delivered
 	own      string               // the prompt's text, until it has reached the model
 }
@@ -35,8 +35,8 @@ type prompt struct {
 func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, in agentrunner.Prompt) (agentrunner.Outcome, error) {
 	p := &prompt{agent: a, run: a.process.NewRun(t), own: in.Text, replies: make(chan reply, 1), settled: make(chan struct{})}
 	p.run.OnUser = p.delivered
-	a.attend(p)
-	defer a.attend(nil)
+	a.setPrompt(p)
+	defer a.setPrompt(nil)
 
 	cmd := command(in)
 	p.runless = cmd.Type != "prompt"
@@ -51,7 +51,7 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, in agentrunner.
 	return p.follow(ctx, t)
 }
 
-func (a *agent) attend(p *prompt) {
+func (a *agent) setPrompt(p *prompt) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.prompt = p
@@ -132,7 +132,7 @@ func (p *prompt) follow(ctx context.Context, t *agentrunner.Turn) (agentrunner.O
 // started reports whether the response to the prompt leaves a run to wait for.
 func (p *prompt) started(ctx context.Context, r reply) (bool, error) {
 	if r.err != nil || p.runless {
-		return false, typed(r.err)
+		return false, explain(r.err)
 	}
 	var data struct {
 		Disposition string `json:"disposition"`

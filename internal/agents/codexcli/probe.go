@@ -17,8 +17,8 @@ func Probe() probe.Spec {
 	return probe.Spec{OldestTested: "0.177.4", Version: probe.VersionFlag("--version", "CODEX_HOME"), Auth: signedIn}
 }
 
-// codexElsewhere matches settings by which Codex needs no auth.json.
-var codexElsewhere = regexp.MustCompile(`(?m)^[^#\n]*\b(model_provider|cli_auth_credentials_store|profile)"?\s*=`)
+// otherCredentials matches settings by which Codex needs no auth.json.
+var otherCredentials = regexp.MustCompile(`(?m)^[^#\n]*\b(model_provider|cli_auth_credentials_store|profile)"?\s*=`)
 
 // signedIn ignores OPENAI_API_KEY, as Codex's app server does.
 func signedIn(_ context.Context, c probe.Command) probe.Auth {
@@ -28,6 +28,6 @@ func signedIn(_ context.Context, c probe.Command) probe.Auth {
 		Tokens signin.Present `json:"tokens"`
 	}](dir, "auth.json")
 	user, _ := os.ReadFile(filepath.Join(dir, "config.toml"))
-	signedOut := signin.Absent(dir, "auth.json") && !codexElsewhere.Match(user) && signin.Absent("/etc/codex") && !signin.HasLike(c, `CODEX_\w*TOKEN`)
+	signedOut := signin.Absent(dir, "auth.json") && !otherCredentials.Match(user) && signin.Absent("/etc/codex") && !signin.HasLike(c, `CODEX_\w*TOKEN`)
 	return signin.Verdict(bool(auth.Key || auth.Tokens), signedOut)
 }

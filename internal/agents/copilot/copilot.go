@@ -25,45 +25,45 @@ func Provider() agentrunner.Provider {
 			ListModels: true, SetModel: true, Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
 			Subagents: true, LiveOutput: true, Retract: true, Usage: true,
 		},
-		Dialect: copilotDialect,
+		Dialect: dialect,
 	}
 }
 
-// copilotAgentMode is neither plan nor autopilot, which allows everything.
-const copilotAgentMode = "https://agentclientprotocol.com/protocol/session-modes#agent"
+// agentMode is neither plan nor autopilot, which allows everything.
+const agentMode = "https://agentclientprotocol.com/protocol/session-modes#agent"
 
-func copilotDialect(h *agentrunner.Host) (acp.Dialect, error) {
+func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	var flags []string
 	if !h.Options.TrustProject {
 		var err error
-		if flags, err = copilotDistrust(h); err != nil {
+		if flags, err = distrustFlags(h); err != nil {
 			return acp.Dialect{}, err
 		}
 	}
 	manifest, manifestErr := h.WriteFile("plugin/plugin.json", []byte(`{"name": "agentrunner", "hooks": "hooks.json"}`), false)
 	plugin := filepath.Dir(manifest)
-	servers, env := copilotServers(h.Options.MCPServers)
+	servers, env := mcpConfig(h.Options.MCPServers)
 	serversPath, serversErr := adapter.WriteJSON(h, "mcp.json", servers)
-	p := newCopilot(h)
+	p := newProcess(h)
 	return acp.Dialect{
-		Command: copilotBinary(h),
+		Command: nativeBinary(h),
 		Flags:   append(flags, "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
 		Env: append(env, "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
 			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1"),
-		ClientMeta: map[string]map[string][]string{"github.com/copilot": {"events": copilotEvents}},
+		ClientMeta: map[string]map[string][]string{"github.com/copilot": {"events": subscribedEvents}},
 		OwnMCP:     true, Orderly: true, Anchored: true,
 		Initialized: func(context.Context, *acp.Conversation) error {
 			return p.gate.listen(filepath.Join(plugin, "hooks.json"))
 		},
-		Opened: func(ctx context.Context, c *acp.Conversation) error { return c.SetMode(ctx, copilotAgentMode) },
+		Opened: func(ctx context.Context, c *acp.Conversation) error { return c.SetMode(ctx, agentMode) },
 		Closed: p.gate.close,
 		Prompt: p.prompt, Stoppable: p.stoppable, Finish: p.finish, Update: p.update, Tool: p.tool, Extension: p.extension,
 	}, cmp.Or(manifestErr, serversErr)
 }
 
-// copilotBinary returns the program that npm's launcher would start, or "" if
+// nativeBinary returns the program that npm's launcher would start, or "" if
 // that is not plain. The launcher costs a start of Node, and hides how the program ends.
-func copilotBinary(h *agentrunner.Host) string {
+func nativeBinary(h *agentrunner.Host) string {
 	if h.Options.Command != "" || len(h.Options.Wrapper) > 0 {
 		return ""
 	}
@@ -84,7 +84,7 @@ func copilotBinary(h *agentrunner.Host) string {
 	return ""
 }
 
-type copilotServer struct {
+type mcpServer struct {
 	Type    string            `json:"type"`
 	Command string            `json:"command,omitempty"`
 	Args    []string          `json:"args"`
@@ -94,9 +94,9 @@ type copilotServer struct {
 	Tools   []string          `json:"tools"`
 }
 
-// copilotServers returns a config file of MCP servers, since Copilot takes no
+// mcpConfig returns a config file of MCP servers, since Copilot takes no
 // stdio server over ACP, and the variables that the file needs.
-func copilotServers(servers []agentrunner.MCPServer) (config map[string]map[string]copilotServer, env []string) {
+func mcpConfig(servers []agentrunner.MCPServer) (config map[string]map[string]mcpServer, env []string) {
 	// Copilot expands $NAME in every value, once, and has no escape.
 	const dollar = "AGENTRUNNER_DOLLAR"
 	literal := strings.NewReplacer("$", "${"+dollar+"}").Replace
@@ -107,9 +107,9 @@ func copilotServers(servers []agentrunner.MCPServer) (config map[string]map[stri
 		}
 		return escaped
 	}
-	byName := map[string]copilotServer{}
+	byName := map[string]mcpServer{}
 	for _, s := range servers {
-		server := copilotServer{
+		server := mcpServer{
 			Type: "local", Command: literal(s.Command), Args: []string{}, Env: literals(s.Env),
 			URL: literal(s.URL), Headers: literals(s.Headers), Tools: []string{"*"},
 		}
@@ -121,5 +121,5 @@ func copilotServers(servers []agentrunner.MCPServer) (config map[string]map[stri
 		}
 		byName[s.Name] = server
 	}
-	return map[string]map[string]copilotServer{"mcpServers": byName}, []string{dollar + "=$"}
+	return map[string]map[string]mcpServer{"mcpServers": byName}, []string{dollar + "=$"}
 }

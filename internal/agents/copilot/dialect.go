@@ -12,16 +12,16 @@ import (
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
-// copilotEvents are those of Copilot's own events that we subscribe to. Each
+// subscribedEvents are those of Copilot's own events that we subscribe to. Each
 // comes just before the ACP update that is made from it, and tells what that
 // leaves out: above all, whether a text is the model's.
-var copilotEvents = []string{
+var subscribedEvents = []string{
 	"assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta", "assistant.turn_start", "assistant.usage",
 	"session.compaction_complete", "session.error", "session.info", "session.warning", "session.mcp_server_status_changed",
 	"subagent.started", "tool.execution_start",
 }
 
-type copilotEvent struct {
+type sessionEvent struct {
 	Type  string `json:"type"`
 	Agent string `json:"agentId"`
 	Data  struct {
@@ -45,37 +45,37 @@ type copilotEvent struct {
 	} `json:"data"`
 }
 
-// copilot is the state of one process.
-type copilot struct {
-	gate   *copilotGate
+// process is the state of one process.
+type process struct {
+	gate   *gate
 	failed map[string]bool // the MCP servers that have been reported
 
 	// The rest is for one turn.
 	parents map[string]string // the call that started each subagent
-	// parent and message say whose the next chunk is, and aside is the text of
+	// parent and message say whose the next chunk is, and ownText is the text of
 	// one that is Copilot's own.
-	parent, message, aside string
-	unfinished             string // the main agent's message, until the model's call has ended
-	reason                 string // why that call ended
-	failure                error
-	started                bool
+	parent, message, ownText string
+	unfinished               string // the main agent's message, until the model's call has ended
+	reason                   string // why that call ended
+	failure                  error
+	started                  bool
 }
 
-func newCopilot(h *agentrunner.Host) *copilot {
-	return &copilot{gate: newCopilotGate(h), failed: map[string]bool{}, parents: map[string]string{}}
+func newProcess(h *agentrunner.Host) *process {
+	return &process{gate: newGate(h), failed: map[string]bool{}, parents: map[string]string{}}
 }
 
-func (p *copilot) prompt(c *acp.Conversation, _ *agentrunner.Prompt) error {
-	*p = copilot{gate: p.gate, failed: p.failed, parents: p.parents}
+func (p *process) prompt(c *acp.Conversation, _ *agentrunner.Prompt) error {
+	*p = process{gate: p.gate, failed: p.failed, parents: p.parents}
 	p.gate.begin(c.Turn())
 	return nil
 }
 
 // stoppable holds a cancel back: Copilot can lose an early one, and then ignores the rest.
-func (p *copilot) stoppable(*acp.Conversation) bool { return p.started }
+func (p *process) stoppable(*acp.Conversation) bool { return p.started }
 
 // finish drops the usage, which is the whole conversation's, and corrects the stop reason.
-func (p *copilot) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
+func (p *process) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
 	result.Usage = nil
 	if result.StopReason == "end_turn" {
 		result.StopReason = cmp.Or(map[string]string{"length": "max_tokens", "content_filter": "refusal"}[p.reason], "end_turn")
@@ -84,8 +84,8 @@ func (p *copilot) finish(_ *acp.Conversation, result *acp.PromptResult, err erro
 	return cmp.Or(err, p.failure)
 }
 
-func (p *copilot) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
-	var e copilotEvent
+func (p *process) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
+	var e sessionEvent
 	if method != "github.com/copilot/sessionEvent" {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (p *copilot) extension(c *acp.Conversation, method string, params json.RawM
 		}
 		c.AddUsage(agentrunner.Usage{InputTokens: d.Input, CachedInputTokens: d.Cached, OutputTokens: d.Output, ReasoningTokens: d.Reasoning})
 	case "session.error", "session.info", "session.warning":
-		p.aside = d.Message
+		p.ownText = d.Message
 		p.report(c, &e)
 	case "session.compaction_complete":
 		c.Emit(adapter.Notice(agentrunner.NoticeCompaction, "the conversation was summarized to fit the context"))
@@ -122,7 +122,7 @@ func (p *copilot) extension(c *acp.Conversation, method string, params json.RawM
 	case "subagent.started":
 		p.parents[e.Agent] = d.CallID
 	case "tool.execution_start":
-		req, _ := describeCopilotCall(d.Tool, d.Arguments)
+		req, _ := describe(d.Tool, d.Arguments)
 		if req.ID, req.ParentID = d.CallID, parent; d.Server != "" {
 			req.Kind, req.Server = agentrunner.ToolMCP, d.Server
 		}
@@ -132,7 +132,7 @@ func (p *copilot) extension(c *acp.Conversation, method string, params json.RawM
 }
 
 // report passes on what Copilot has to say itself.
-func (p *copilot) report(c *acp.Conversation, e *copilotEvent) {
+func (p *process) report(c *acp.Conversation, e *sessionEvent) {
 	switch d := &e.Data; {
 	case e.Type == "session.error" && e.Agent == "":
 		if !c.Turn().Stopped() {
@@ -149,12 +149,14 @@ func (p *copilot) report(c *acp.Conversation, e *copilotEvent) {
 	}
 }
 
-func (p *copilot) update(_ *acp.Conversation, u *acp.Update) bool {
+func (p *process) update(_ *acp.Conversation, u *acp.Update) bool {
 	if u.Type != acp.UpdateMessage && u.Type != acp.UpdateThought {
 		return true
 	}
-	if label, text, _ := strings.Cut(u.Content.Text(), ": "); p.aside != "" && strings.HasPrefix(text, p.aside) && (label == "Info" || label == "Warning" || label == "Error") {
-		p.aside = ""
+	label, text, _ := strings.Cut(u.Content.Text(), ": ")
+	labelled := label == "Info" || label == "Warning" || label == "Error"
+	if labelled && p.ownText != "" && strings.HasPrefix(text, p.ownText) {
+		p.ownText = ""
 		return false
 	}
 	u.ParentID, u.MessageID = p.parent, cmp.Or(u.MessageID, p.message)
@@ -162,9 +164,9 @@ func (p *copilot) update(_ *acp.Conversation, u *acp.Update) bool {
 	return true
 }
 
-var copilotShellTrailer = regexp.MustCompile(`\n?<shellId: [^>\n]* exit code -?\d+>$`)
+var shellTrailer = regexp.MustCompile(`\n?<shellId: [^>\n]* exit code -?\d+>$`)
 
-func (p *copilot) tool(_ *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
+func (p *process) tool(_ *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 	var result struct {
 		Message  string `json:"message"`
 		Contents []struct {
@@ -178,7 +180,7 @@ func (p *copilot) tool(_ *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 		t.ExitCode = cmp.Or(part.ExitCode, t.ExitCode)
 	}
 	if t.Output = cmp.Or(t.Output, result.Message); t.Kind == agentrunner.ToolExecute {
-		t.Output = copilotShellTrailer.ReplaceAllString(t.Output, "")
+		t.Output = shellTrailer.ReplaceAllString(t.Output, "")
 	}
 	p.gate.correct(t)
 }

@@ -12,14 +12,14 @@ import (
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-// copilotRunsCode matches settings that may bring hooks, plugins or language
+// runsCode matches settings that may bring hooks, plugins or language
 // servers, also behind escapes.
-var copilotRunsCode = regexp.MustCompile(`"(?:hooks|enabledPlugins|lspServers)"|\\u00[4-7]`)
+var runsCode = regexp.MustCompile(`"(?:hooks|enabledPlugins|lspServers)"|\\u00[4-7]`)
 
-// copilotDistrust returns the flags that keep a project's MCP servers from
+// distrustFlags returns the flags that keep a project's MCP servers from
 // starting, as they would if the user has trusted the folder in Copilot. No flag
 // stops its hooks, which over ACP run in any folder, so those are an error.
-func copilotDistrust(h *agentrunner.Host) (flags []string, err error) {
+func distrustFlags(h *agentrunner.Host) (flags []string, err error) {
 	refuse := func(path string) error {
 		return agentrunner.Errorf(agentrunner.ErrUnsupported, "copilot cannot be kept from running what %s holds: trust the project, or remove it", path)
 	}
@@ -34,7 +34,7 @@ func copilotDistrust(h *agentrunner.Host) (flags []string, err error) {
 			".github/lsp.json", ".claude/settings.json", ".claude/settings.local.json",
 		} {
 			path := filepath.Join(dir, name)
-			if text, ok := project.ReadFile(path); project.Exists(path) && (!ok || copilotRunsCode.Match(text)) {
+			if text, ok := project.ReadFile(path); project.Exists(path) && (!ok || runsCode.Match(text)) {
 				return nil, refuse(path)
 			}
 		}

@@ -13,9 +13,9 @@ import (
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-// copilotKinds has Copilot's own tools. Those of the kind other change nothing
+// toolKinds has Copilot's own tools. Those of the kind other change nothing
 // but the conversation. Any tool that is not here needs a decision.
-var copilotKinds = map[string]agentrunner.ToolKind{
+var toolKinds = map[string]agentrunner.ToolKind{
 	"bash": agentrunner.ToolExecute, "powershell": agentrunner.ToolExecute, "task": agentrunner.ToolTask,
 	"create": agentrunner.ToolEdit, "edit": agentrunner.ToolEdit, "apply_patch": agentrunner.ToolEdit,
 	"view": agentrunner.ToolRead, "skill": agentrunner.ToolRead,
@@ -27,7 +27,7 @@ var copilotKinds = map[string]agentrunner.ToolKind{
 	"report_intent": agentrunner.ToolOther, "fetch_copilot_cli_documentation": agentrunner.ToolOther,
 }
 
-type copilotInput struct {
+type toolInput struct {
 	Command string `json:"command"`
 	Path    string `json:"path"`
 	Text    string `json:"file_text"`
@@ -38,8 +38,8 @@ type copilotInput struct {
 	Patch   string `json:"input"`
 }
 
-func describeCopilotCall(tool string, arguments json.RawMessage) (req agentrunner.PermissionRequest, input copilotInput) {
-	req = agentrunner.PermissionRequest{Name: tool, Kind: cmp.Or(copilotKinds[tool], agentrunner.ToolOther), Input: arguments}
+func describe(tool string, arguments json.RawMessage) (req agentrunner.PermissionRequest, input toolInput) {
+	req = agentrunner.PermissionRequest{Name: tool, Kind: cmp.Or(toolKinds[tool], agentrunner.ToolOther), Input: arguments}
 	if json.Unmarshal(arguments, &input.Patch) != nil { // a patch may be all of the input
 		_ = jsonl.Unmarshal(arguments, &input)
 	}
@@ -47,29 +47,29 @@ func describeCopilotCall(tool string, arguments json.RawMessage) (req agentrunne
 	case req.Kind == agentrunner.ToolExecute:
 		req.Command = input.Command
 	case tool == "apply_patch":
-		for _, header := range copilotPatchedFile.FindAllStringSubmatch(input.Patch, -1) {
+		for _, header := range patchedFile.FindAllStringSubmatch(input.Patch, -1) {
 			req.Paths = append(req.Paths, strings.TrimSpace(header[1]))
 		}
-	case copilotKinds[tool] != "" && input.Path != "":
+	case toolKinds[tool] != "" && input.Path != "":
 		req.Paths = []string{input.Path}
 	}
 	return req, input
 }
 
 var (
-	// copilotPatchedFile errs on the side of taking a line for a header.
-	copilotPatchedFile = regexp.MustCompile(`(?m)^[\s\p{Z}]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$`)
+	// patchedFile errs on the side of taking a line for a header.
+	patchedFile = regexp.MustCompile(`(?m)^[\s\p{Z}]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$`)
 	// sqlWithFiles matches what takes a query beyond the conversation's database.
 	sqlWithFiles = regexp.MustCompile(`(?i)\b(?:attach|vacuum|load_extension)\b`)
 )
 
-func (input copilotInput) harmless(tool string) bool {
-	return copilotKinds[tool] == agentrunner.ToolOther && !sqlWithFiles.MatchString(input.Query)
+func (input toolInput) harmless(tool string) bool {
+	return toolKinds[tool] == agentrunner.ToolOther && !sqlWithFiles.MatchString(input.Query)
 }
 
 // changes returns the files of an edit as they are, and as the edit would leave
 // them if that can be told.
-func (input copilotInput) changes(req agentrunner.PermissionRequest, dir string) (before, intended []adapter.FileChange) {
+func (input toolInput) changes(req agentrunner.PermissionRequest, dir string) (before, intended []adapter.FileChange) {
 	if req.Kind != agentrunner.ToolEdit {
 		return nil, nil
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-// cursorAuthWait bounds authenticate, which never answers when signed out.
-const cursorAuthWait = 8 * time.Second
+// authWait bounds authenticate, which never answers when signed out.
+const authWait = 8 * time.Second
 
 // Provider describes the agent.
 func Provider() agentrunner.Provider {
@@ -27,23 +27,23 @@ func Provider() agentrunner.Provider {
 			ListModels: true, SetModel: true, Effort: true,
 			Images: true, MCPHTTP: true, Questions: true, Plan: true,
 		},
-		Dialect: cursorDialect,
+		Dialect: dialect,
 	}
 }
 
-func cursorDialect(h *agentrunner.Host) (acp.Dialect, error) {
-	k := &cursor{asked: map[string]bool{}}
+func dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	p := &process{asked: map[string]bool{}}
 	return acp.Dialect{
 		Env: []string{"NO_OPEN_BROWSER=1"},
 		// Without this, a model's id holds its effort and other settings.
 		ClientMeta:  map[string]bool{"parameterizedModelPicker": true},
-		Initialized: authenticateCursor, Opened: setCursorMode,
-		Update: k.update, Finish: k.finish, Tool: k.tool, Permission: k.permission, Extension: k.extension,
-	}, checkCursorProject(h)
+		Initialized: authenticate, Opened: setMode,
+		Update: p.update, Finish: p.finish, Tool: p.tool, Permission: p.permission, Extension: p.extension,
+	}, checkProject(h)
 }
 
-// checkCursorProject refuses the project settings that Cursor has no way to skip.
-func checkCursorProject(h *agentrunner.Host) error {
+// checkProject refuses the project settings that Cursor has no way to skip.
+func checkProject(h *agentrunner.Host) error {
 	o := &h.Options
 	for _, dir := range project.Folders(h) {
 		for _, name := range []string{"hooks.json", "mcp.json"} {
@@ -69,21 +69,21 @@ func allowsNothing(path string) bool {
 	return ok && jsonl.Unmarshal(text, &config) == nil && len(config.Permissions.Allow) == 0
 }
 
-func authenticateCursor(ctx context.Context, c *acp.Conversation) error {
-	wait, cancel := context.WithTimeout(ctx, cursorAuthWait)
+func authenticate(ctx context.Context, c *acp.Conversation) error {
+	wait, cancel := context.WithTimeout(ctx, authWait)
 	defer cancel()
 	err := c.Client.Call(wait, "authenticate", map[string]string{"methodId": "cursor_login"}, nil)
 	if reply, refused := errors.AsType[*acp.Error](err); refused {
 		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor refused the credentials: %v", reply)
 	}
 	if err != nil && wait.Err() != nil && ctx.Err() == nil {
-		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor did not confirm a login within %v, so it is probably signed out", cursorAuthWait)
+		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor did not confirm a login within %v, so it is probably signed out", authWait)
 	}
 	return err
 }
 
-// setCursorMode also runs after a resume, which may come back in any mode.
-func setCursorMode(ctx context.Context, c *acp.Conversation) error {
+// setMode also runs after a resume, which may come back in any mode.
+func setMode(ctx context.Context, c *acp.Conversation) error {
 	if c.Host.Options.Access == agentrunner.AccessReadOnly {
 		return c.SetMode(ctx, "ask")
 	}

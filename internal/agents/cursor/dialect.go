@@ -13,62 +13,62 @@ import (
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
-const maxCursorTodos = 1024
+const maxTodos = 1024
 
 // Cursor reports some failures as a last chunk of text, and then end_turn.
 var (
-	cursorFailure = regexp.MustCompile(`^\s*Error: (?:Non)?RetriableError:\s*\S`)
-	cursorUnpaid  = regexp.MustCompile(`(?i)^\s*(?:upgrade your plan|add a payment method) to continue\.?\s*$`)
+	failureText = regexp.MustCompile(`^\s*Error: (?:Non)?RetriableError:\s*\S`)
+	unpaidText  = regexp.MustCompile(`(?i)^\s*(?:upgrade your plan|add a payment method) to continue\.?\s*$`)
 )
 
-// cursor is the state of one process.
-type cursor struct {
+// process is the state of one process.
+type process struct {
 	// held is a chunk that is a failure unless the agent goes on after it.
 	held    *acp.Update
 	midLine bool
 	asked   map[string]bool // the running calls that have asked for permission
-	todos   []cursorTodo
+	todos   []todoItem
 }
 
-func (k *cursor) update(c *acp.Conversation, u *acp.Update) bool {
+func (p *process) update(c *acp.Conversation, u *acp.Update) bool {
 	switch u.Type {
 	case acp.UpdateMessage:
 		text := u.Content.Text()
-		if k.held != nil && strings.TrimSpace(text) == "" {
+		if p.held != nil && strings.TrimSpace(text) == "" {
 			return false
 		}
-		k.release(c)
+		p.release(c)
 		// Within a line, such words are a quotation.
-		starts := !k.midLine || strings.HasPrefix(text, "\n")
-		k.midLine = !strings.HasSuffix(text, "\n")
-		if starts && c.Turn() != c.Host.Background && (cursorFailure.MatchString(text) || cursorUnpaid.MatchString(text)) {
-			k.held = new(*u)
+		starts := !p.midLine || strings.HasPrefix(text, "\n")
+		p.midLine = !strings.HasSuffix(text, "\n")
+		if starts && c.Turn() != c.Host.Background && (failureText.MatchString(text) || unpaidText.MatchString(text)) {
+			p.held = new(*u)
 			return false
 		}
 	case acp.UpdateThought, acp.UpdateToolCall:
-		k.release(c)
-		k.midLine = false
+		p.release(c)
+		p.midLine = false
 	}
 	return true
 }
 
-func (k *cursor) release(c *acp.Conversation) {
-	if held := k.held; held != nil {
-		k.held = nil
+func (p *process) release(c *acp.Conversation) {
+	if held := p.held; held != nil {
+		p.held = nil
 		c.Apply(held)
 	}
 }
 
-func (k *cursor) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
-	held := k.held
-	k.held, k.midLine = nil, false
-	clear(k.asked)
+func (p *process) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
+	held := p.held
+	p.held, p.midLine = nil, false
+	clear(p.asked)
 	if held == nil || err != nil || result.StopReason == "cancelled" {
 		return err
 	}
 	text := strings.TrimSpace(held.Content.Text())
 	failure := agentrunner.ModelError(0, strings.TrimPrefix(text, "Error: "))
-	if cursorUnpaid.MatchString(text) {
+	if unpaidText.MatchString(text) {
 		failure.Kind = agentrunner.ErrRateLimited
 	}
 	failure.Retryable = strings.HasPrefix(text, "Error: Retriable") && failure.Kind != agentrunner.ErrAuth
@@ -76,17 +76,17 @@ func (k *cursor) finish(_ *acp.Conversation, result *acp.PromptResult, err error
 }
 
 // permission takes a request under any session id, as a subagent has its own.
-func (k *cursor) permission(_ *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
+func (p *process) permission(_ *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
 	req.SessionID = ""
 	return nil
 }
 
-func (k *cursor) tool(c *acp.Conversation, t *acp.Tool, _ *acp.ToolCall) {
+func (p *process) tool(c *acp.Conversation, t *acp.Tool, _ *acp.ToolCall) {
 	var input struct {
 		Name    string `json:"_toolName"`
 		Server  string `json:"providerIdentifier"`
 		MCPTool string `json:"toolName"`
-		cursorTodoUpdate
+		todoUpdate
 	}
 	if t.Kind == agentrunner.ToolOther || t.Kind == "" {
 		_ = jsonl.Unmarshal(t.Input, &input) // there may be none
@@ -97,22 +97,22 @@ func (k *cursor) tool(c *acp.Conversation, t *acp.Tool, _ *acp.ToolCall) {
 	case input.Name == "task":
 		t.Kind = agentrunner.ToolTask
 	case input.Name == "updateTodos" && t.Status == acp.StatusCompleted && input.Todos != nil:
-		k.plan(c, input.cursorTodoUpdate)
+		p.plan(c, input.todoUpdate)
 	}
 	if t.Asking && c.Turn() != c.Host.Background {
-		k.asked[t.ID] = true
+		p.asked[t.ID] = true
 	}
 	if t.Ended() {
-		k.warnIfUnasked(c, t)
-		delete(k.asked, t.ID)
+		p.warnIfUnasked(c, t)
+		delete(p.asked, t.ID)
 	}
 }
 
 // warnIfUnasked shows where Cursor's own settings have overruled the access level.
-func (k *cursor) warnIfUnasked(c *acp.Conversation, t *acp.Tool) {
+func (p *process) warnIfUnasked(c *acp.Conversation, t *acp.Tool) {
 	access := c.Host.Options.Access
 	guarded := t.Kind == agentrunner.ToolExecute || t.Kind == agentrunner.ToolEdit && access != agentrunner.AccessEdit
-	if guarded && access != agentrunner.AccessFull && t.Status == acp.StatusCompleted && !k.asked[t.ID] && !c.Replaying() {
+	if guarded && access != agentrunner.AccessFull && t.Status == acp.StatusCompleted && !p.asked[t.ID] && !c.Replaying() {
 		c.Emit(agentrunner.CodingAgentEvent{
 			Type: agentrunner.EventNotice, Code: agentrunner.NoticeWarning,
 			Text: "cursor did not ask before it ran: " + cmp.Or(t.Command, t.Title),
@@ -120,45 +120,45 @@ func (k *cursor) warnIfUnasked(c *acp.Conversation, t *acp.Tool) {
 	}
 }
 
-type cursorTodo struct {
+type todoItem struct {
 	ID      string `json:"id"`
 	Content string `json:"content,omitempty"`
 	Title   string `json:"title,omitempty"`
 	Status  string `json:"status,omitempty"`
 }
 
-type cursorTodoUpdate struct {
-	Todos []cursorTodo `json:"todos"`
-	Merge bool         `json:"merge"`
+type todoUpdate struct {
+	Todos []todoItem `json:"todos"`
+	Merge bool       `json:"merge"`
 }
 
-func (k *cursor) plan(c *acp.Conversation, update cursorTodoUpdate) {
-	before := slices.Clone(k.todos)
+func (p *process) plan(c *acp.Conversation, update todoUpdate) {
+	before := slices.Clone(p.todos)
 	if !update.Merge {
-		k.todos = nil
+		p.todos = nil
 	}
 	for _, todo := range update.Todos {
 		todo.Content, todo.Title = cmp.Or(todo.Content, todo.Title), ""
 		todo.Status = strings.ToLower(strings.TrimPrefix(strings.Replace(todo.Status, "inProgress", "in_progress", 1), "TODO_STATUS_"))
-		if i := slices.IndexFunc(k.todos, func(t cursorTodo) bool { return t.ID == todo.ID && t.ID != "" }); i >= 0 {
-			old := &k.todos[i]
+		if i := slices.IndexFunc(p.todos, func(t todoItem) bool { return t.ID == todo.ID && t.ID != "" }); i >= 0 {
+			old := &p.todos[i]
 			old.Content, old.Status = cmp.Or(todo.Content, old.Content), cmp.Or(todo.Status, old.Status)
-		} else if len(k.todos) < maxCursorTodos {
-			k.todos = append(k.todos, todo)
+		} else if len(p.todos) < maxTodos {
+			p.todos = append(p.todos, todo)
 		}
 	}
-	if slices.Equal(before, k.todos) { // one change can come both as a call and as a request
+	if slices.Equal(before, p.todos) { // one change can come both as a call and as a request
 		return
 	}
 	u := acp.Update{Type: acp.UpdatePlan}
-	for _, todo := range k.todos {
+	for _, todo := range p.todos {
 		u.Entries = append(u.Entries, acp.PlanEntry{Content: todo.Content, Status: todo.Status})
 	}
 	c.Apply(&u)
 }
 
-// cursorRequest has the parameters of all of Cursor's own methods.
-type cursorRequest struct {
+// extensionRequest has the parameters of all of Cursor's own methods.
+type extensionRequest struct {
 	ToolCallID string `json:"toolCallId"`
 	Title      string `json:"title"`
 	Questions  []struct {
@@ -173,74 +173,74 @@ type cursorRequest struct {
 	Overview string `json:"overview"`
 	Plan     string `json:"plan"`
 	FilePath string `json:"filePath"`
-	cursorTodoUpdate
+	todoUpdate
 }
 
-// cursorResult nests its outcome: Cursor reads a flat one as a cancellation.
-type cursorResult struct {
-	Outcome cursorOutcome `json:"outcome"`
+// extensionResult nests its outcome: Cursor reads a flat one as a cancellation.
+type extensionResult struct {
+	Outcome extensionOutcome `json:"outcome"`
 }
 
-type cursorOutcome struct {
-	Outcome  string         `json:"outcome"`
-	Reason   string         `json:"reason,omitempty"`
-	Answers  []cursorAnswer `json:"answers,omitempty"`
-	Todos    []cursorTodo   `json:"todos,omitzero"`
-	FilePath string         `json:"filePath,omitempty"`
+type extensionOutcome struct {
+	Outcome  string           `json:"outcome"`
+	Reason   string           `json:"reason,omitempty"`
+	Answers  []questionAnswer `json:"answers,omitempty"`
+	Todos    []todoItem       `json:"todos,omitzero"`
+	FilePath string           `json:"filePath,omitempty"`
 }
 
-type cursorAnswer struct {
+type questionAnswer struct {
 	QuestionID string   `json:"questionId"`
 	OptionIDs  []string `json:"selectedOptionIds"`
 }
 
 // extension serves each method as a request or a notification, and with or
 // without the "_" that ACP asks for, as builds of Cursor differ in both.
-func (k *cursor) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
-	var req cursorRequest
+func (p *process) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
+	var req extensionRequest
 	_ = jsonl.Unmarshal(params, &req) // every field is optional
 	turn := c.Turn()
-	var outcome cursorOutcome
+	var outcome extensionOutcome
 	switch strings.TrimPrefix(method, "_") {
 	case "cursor/ask_question":
-		return askCursor(turn, req.question(), req.answered)
+		return askHost(turn, req.question(), req.answered)
 	case "cursor/create_plan":
 		if req.Todos != nil {
-			k.plan(c, req.cursorTodoUpdate)
+			p.plan(c, req.todoUpdate)
 		}
 		question := agentrunner.QuestionRequest{ID: req.ToolCallID, Kind: agentrunner.QuestionPlan, Text: cmp.Or(req.Plan, req.Overview)}
-		return askCursor(turn, question, func(a agentrunner.Answer) cursorOutcome {
+		return askHost(turn, question, func(a agentrunner.Answer) extensionOutcome {
 			if a.Accept {
-				return cursorOutcome{Outcome: "accepted"}
+				return extensionOutcome{Outcome: "accepted"}
 			}
-			return cursorOutcome{Outcome: "rejected", Reason: a.Reason}
+			return extensionOutcome{Outcome: "rejected", Reason: a.Reason}
 		})
 	case "cursor/update_todos":
-		k.plan(c, req.cursorTodoUpdate)
-		outcome = cursorOutcome{Outcome: "accepted", Todos: append([]cursorTodo{}, k.todos...)}
+		p.plan(c, req.todoUpdate)
+		outcome = extensionOutcome{Outcome: "accepted", Todos: append([]todoItem{}, p.todos...)}
 	case "cursor/task":
-		outcome = cursorOutcome{Outcome: "completed"}
+		outcome = extensionOutcome{Outcome: "completed"}
 	case "cursor/generate_image":
-		if outcome = (cursorOutcome{Outcome: "generated", FilePath: req.FilePath}); req.FilePath == "" {
-			outcome = cursorOutcome{Outcome: "rejected", Reason: "this client makes no images"}
+		if outcome = (extensionOutcome{Outcome: "generated", FilePath: req.FilePath}); req.FilePath == "" {
+			outcome = extensionOutcome{Outcome: "rejected", Reason: "this client makes no images"}
 		}
 	default:
 		return nil
 	}
-	return func(context.Context) (any, error) { return cursorResult{outcome}, nil }
+	return func(context.Context) (any, error) { return extensionResult{outcome}, nil }
 }
 
-func askCursor(turn *agentrunner.Turn, q agentrunner.QuestionRequest, outcome func(agentrunner.Answer) cursorOutcome) acp.Responder {
+func askHost(turn *agentrunner.Turn, q agentrunner.QuestionRequest, outcome func(agentrunner.Answer) extensionOutcome) acp.Responder {
 	return func(ctx context.Context) (any, error) {
 		answer := turn.Ask(ctx, q)
 		if turn.Stopped() {
-			return cursorResult{cursorOutcome{Outcome: "cancelled"}}, nil
+			return extensionResult{extensionOutcome{Outcome: "cancelled"}}, nil
 		}
-		return cursorResult{outcome(answer)}, nil
+		return extensionResult{outcome(answer)}, nil
 	}
 }
 
-func (r *cursorRequest) question() agentrunner.QuestionRequest {
+func (r *extensionRequest) question() agentrunner.QuestionRequest {
 	req := agentrunner.QuestionRequest{ID: r.ToolCallID, Kind: agentrunner.QuestionInput, Text: r.Title}
 	for _, q := range r.Questions {
 		question := agentrunner.Question{ID: q.ID, Text: q.Prompt, Multiple: q.Multiple}
@@ -254,9 +254,9 @@ func (r *cursorRequest) question() agentrunner.QuestionRequest {
 
 // answered passes typed text on as the reason for skipping, since an answer
 // can only name options.
-func (r *cursorRequest) answered(a agentrunner.Answer) cursorOutcome {
+func (r *extensionRequest) answered(a agentrunner.Answer) extensionOutcome {
 	var (
-		answers []cursorAnswer
+		answers []questionAnswer
 		said    []string
 		typed   bool
 	)
@@ -265,7 +265,7 @@ func (r *cursorRequest) answered(a agentrunner.Answer) cursorOutcome {
 		if len(values) == 0 {
 			continue
 		}
-		answer := cursorAnswer{QuestionID: q.ID}
+		answer := questionAnswer{QuestionID: q.ID}
 		for _, o := range q.Options {
 			if slices.Contains(values, o.Label) {
 				answer.OptionIDs = append(answer.OptionIDs, o.ID)
@@ -276,9 +276,9 @@ func (r *cursorRequest) answered(a agentrunner.Answer) cursorOutcome {
 	}
 	switch {
 	case typed:
-		return cursorOutcome{Outcome: "skipped", Reason: "The user answered: " + strings.Join(said, "; ")}
+		return extensionOutcome{Outcome: "skipped", Reason: "The user answered: " + strings.Join(said, "; ")}
 	case answers == nil:
-		return cursorOutcome{Outcome: "skipped", Reason: a.Reason}
+		return extensionOutcome{Outcome: "skipped", Reason: a.Reason}
 	}
-	return cursorOutcome{Outcome: "answered", Answers: answers}
+	return extensionOutcome{Outcome: "answered", Answers: answers}
 }

@@ -14,7 +14,7 @@ func detection() probe.Spec {
 	return probe.Spec{Version: probe.VersionFlag("--version"), Auth: signedIn}
 }
 
-var cursorEmailLine = regexp.MustCompile(`User Email:?[ \t]*(.*)`)
+var emailLine = regexp.MustCompile(`User Email:?[ \t]*(.*)`)
 
 func signedIn(ctx context.Context, c probe.Command) probe.Auth {
 	if signin.HasAny(c, "CURSOR_API_KEY", "CURSOR_AUTH_TOKEN") {
@@ -27,6 +27,6 @@ func signedIn(ctx context.Context, c probe.Command) probe.Auth {
 		return signin.Verdict(bool(email), reported)
 	}
 	out, _ = c.Run(ctx, probe.Run{Args: []string{"about"}}) // older builds have no --format
-	line := string(cursorEmailLine.Find(out))
+	line := string(emailLine.Find(out))
 	return signin.Verdict(strings.Contains(line, "@"), strings.Contains(line, "Not logged in"))
 }

@@ -13,7 +13,7 @@ import (
 )
 
 //go:embed shim.mjs
-var geminiShim []byte
+var shimSource []byte
 
 // Provider describes the agent.
 func Provider() agentrunner.Provider {
@@ -26,12 +26,12 @@ func Provider() agentrunner.Provider {
 			Images: true, MCPStdio: true, MCPHTTP: true,
 			Subagents: true, LiveOutput: true, Plan: true, Usage: true,
 		},
-		Dialect: geminiDialect,
+		Dialect: dialect,
 	}
 }
 
-func geminiDialect(h *agentrunner.Host) (acp.Dialect, error) {
-	d, err := geminicore.Dialect(h, geminiShim, "GEMINI_CLI_NO_RELAUNCH")
+func dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	d, err := geminicore.Dialect(h, shimSource, "GEMINI_CLI_NO_RELAUNCH")
 	// The bare names are unset: with either, Gemini takes itself for nested and refuses to start.
 	d.Env = append(d.Env, "GEMINI_CLI_TRUST_WORKSPACE="+strconv.FormatBool(h.Options.TrustProject), "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NESTED_SESSION")
 	d.Flags = []string{"--approval-mode=default"}

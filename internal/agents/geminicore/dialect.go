@@ -12,20 +12,20 @@ import (
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
-// family is the state of one turn of Gemini CLI or Qwen Code. Text and tool calls
+// turnState is the state of one turn of Gemini CLI or Qwen Code. Text and tool calls
 // come from core.mjs. The ACP server repeats them, and what it says
 // beyond that is the CLI speaking and not the model.
-type family struct {
-	command bool                   // the prompt is one, so the CLI's words are the answer
-	echo    bytes.Buffer           // text that the ACP server has yet to repeat
-	calls   map[string]*familyCall // those that the shim has taken on
-	reason  string                 // why the model last stopped
+type turnState struct {
+	command bool                 // the prompt is one, so the CLI's words are the answer
+	echo    bytes.Buffer         // text that the ACP server has yet to repeat
+	calls   map[string]*toolCall // those that the shim has taken on
+	reason  string               // why the model last stopped
 }
 
-func newFamily() *family { return &family{calls: map[string]*familyCall{}} }
+func newTurnState() *turnState { return &turnState{calls: map[string]*toolCall{}} }
 
-// familyMessage has the parameters of all that the shim sends.
-type familyMessage struct {
+// shimMessage has the parameters of all that the shim sends.
+type shimMessage struct {
 	// Parent is the call that started the subagent, if this is a subagent's.
 	Parent  string               `json:"parent"`
 	ID      string               `json:"id"`
@@ -50,15 +50,15 @@ type familyMessage struct {
 	} `json:"usage"`
 }
 
-func (f *family) prompt(_ *acp.Conversation, p *agentrunner.Prompt) error {
-	*f = *newFamily()
-	f.command = p.Command
+func (s *turnState) prompt(_ *acp.Conversation, p *agentrunner.Prompt) error {
+	*s = *newTurnState()
+	s.command = p.Command
 	return nil
 }
 
-func (f *family) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
+func (s *turnState) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
 	name, ours := strings.CutPrefix(method, shim.Prefix)
-	var m familyMessage
+	var m shimMessage
 	if !ours || jsonl.Unmarshal(params, &m) != nil {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (f *family) extension(c *acp.Conversation, method string, params json.RawMe
 	switch name {
 	case "text":
 		if chunk.Type = acp.UpdateMessage; m.Parent == "" {
-			f.echo.WriteString(string(m.Text))
+			s.echo.WriteString(string(m.Text))
 		}
 		c.Apply(&chunk)
 	case "thought":
@@ -81,35 +81,35 @@ func (f *family) extension(c *acp.Conversation, method string, params json.RawMe
 		c.Emit(adapter.Notice(agentrunner.NoticeRetry, "the model is called again"))
 	case "called":
 		if m.Parent == "" {
-			f.reason = m.Reason
+			s.reason = m.Reason
 		}
 		u := m.Usage // only the total tells whether the output includes the thoughts
 		c.AddUsage(agentrunner.Usage{InputTokens: u.Input, CachedInputTokens: u.Cached, OutputTokens: max(u.Output, u.Total-u.Input), ReasoningTokens: u.Thoughts})
 	case "covered":
-		f.calls[m.ID] = &familyCall{covered: true}
+		s.calls[m.ID] = &toolCall{covered: true}
 	case "permit":
-		return f.permit(c, &m)
+		return s.permit(c, &m)
 	case "output", "ran":
-		f.progress(c, &m, name == "ran")
+		s.progress(c, &m, name == "ran")
 	}
 	return nil
 }
 
-// familyMeta is the _meta of Qwen's updates.
-type familyMeta struct {
+// updateMeta is the _meta of Qwen's updates.
+type updateMeta struct {
 	Tool   string `json:"toolName"`
 	Parent string `json:"parentToolCallId"`
 }
 
-func (f *family) update(c *acp.Conversation, u *acp.Update) bool {
-	var meta familyMeta
+func (s *turnState) update(c *acp.Conversation, u *acp.Update) bool {
+	var meta updateMeta
 	if len(u.Meta) > 0 {
 		_ = jsonl.Unmarshal(u.Meta, &meta)
 	}
 	text := u.Content.Text()
 	switch u.Type {
 	case acp.UpdateToolCall, acp.UpdateTool:
-		return f.nativeCall(c, u, meta)
+		return s.nativeCall(c, u, meta)
 	case acp.UpdateUserMessage: // Gemini stores these as the user's
 		return !strings.HasPrefix(text, "<session_context>") && !strings.HasPrefix(text, "[Function Response:")
 	case acp.UpdateThought:
@@ -120,17 +120,17 @@ func (f *family) update(c *acp.Conversation, u *acp.Update) bool {
 	case acp.UpdatePlan:
 		return c.Replaying()
 	case acp.UpdateMessage:
-		return c.Replaying() || meta.Parent == "" && f.aside(c, text)
+		return c.Replaying() || meta.Parent == "" && s.filterText(c, text)
 	}
 	return true
 }
 
-// aside takes text from the ACP server, and reports whether it is answer text.
-func (f *family) aside(c *acp.Conversation, text string) bool {
+// filterText takes text from the ACP server, and reports whether it is answer text.
+func (s *turnState) filterText(c *acp.Conversation, text string) bool {
 	switch {
-	case bytes.HasPrefix(f.echo.Bytes(), []byte(text)):
-		f.echo.Next(len(text))
-	case f.command:
+	case bytes.HasPrefix(s.echo.Bytes(), []byte(text)):
+		s.echo.Next(len(text))
+	case s.command:
 		return true
 	case strings.HasPrefix(text, "IMPORTANT: This conversation"):
 		c.Emit(adapter.Notice(agentrunner.NoticeCompaction, text))
@@ -141,20 +141,20 @@ func (f *family) aside(c *acp.Conversation, text string) bool {
 }
 
 // finish corrects a stop reason, which is end_turn whatever the model has done.
-func (f *family) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
-	for _, call := range f.calls {
+func (s *turnState) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
+	for _, call := range s.calls {
 		call.running = false
 	}
 	if err != nil || result.StopReason != "end_turn" {
 		return err
 	}
-	switch f.reason {
+	switch s.reason {
 	case "MAX_TOKENS", "MAX_TOKENS_EXCEEDED":
 		result.StopReason = "max_tokens"
 	case "SAFETY", "SAFETY_BLOCKED", "RECITATION", "RECITATION_BLOCKED", "OTHER_BLOCKED", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII":
 		result.StopReason = "refusal"
 	case "NO_FINISH_REASON", "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL":
-		failure := agentrunner.Errorf(agentrunner.ErrProvider, "the model's reply could not be used: %s", f.reason)
+		failure := agentrunner.Errorf(agentrunner.ErrProvider, "the model's reply could not be used: %s", s.reason)
 		failure.Retryable = true
 		return failure
 	}

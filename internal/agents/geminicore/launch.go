@@ -17,10 +17,10 @@ import (
 )
 
 //go:embed core.mjs
-var familyShim []byte
+var coreSource []byte
 
-// familySettings are the shim's Settings.
-type familySettings struct {
+// shimSettings are the shim's Settings.
+type shimSettings struct {
 	Instructions string             `json:"instructions"`
 	TrustProject bool               `json:"trustProject"`
 	Servers      []string           `json:"servers"`
@@ -32,13 +32,13 @@ type familySettings struct {
 // starting itself a second time.
 func Dialect(h *agentrunner.Host, source []byte, noRelaunch string) (acp.Dialect, error) {
 	path, shimErr := h.WriteFile("agents/cli/shim.mjs", source, false)
-	_, familyErr := h.WriteFile("agents/geminicore/core.mjs", familyShim, false)
+	_, coreErr := h.WriteFile("agents/geminicore/core.mjs", coreSource, false)
 	nodeOptions := []string{"NODE_OPTIONS=" + strings.TrimSpace(h.Getenv("NODE_OPTIONS")+" --import "+shim.FileURL(path))}
-	settings := familySettings{h.Instructions(), h.Options.TrustProject, []string{}, shim.ReplacedEnv(h, nodeOptions)}
-	for _, s := range h.Options.MCPServers {
-		settings.Servers = append(settings.Servers, s.Name)
+	settings := shimSettings{h.Instructions(), h.Options.TrustProject, []string{}, shim.ReplacedEnv(h, nodeOptions)}
+	for _, server := range h.Options.MCPServers {
+		settings.Servers = append(settings.Servers, server.Name)
 	}
-	f := newFamily()
+	s := newTurnState()
 	return acp.Dialect{
 		Env: append(nodeOptions, noRelaunch+"=true"), OwnInstructions: true, Orderly: true,
 		Explain:     explainShim,
@@ -51,8 +51,8 @@ func Dialect(h *agentrunner.Host, source []byte, noRelaunch string) (acp.Dialect
 			}
 			return err
 		},
-		Prompt: f.prompt, Finish: f.finish, Update: f.update, Permission: f.permission, Extension: f.extension,
-	}, cmp.Or(shimErr, familyErr, shim.WriteChannel(h, settings))
+		Prompt: s.prompt, Finish: s.finish, Update: s.update, Permission: s.permission, Extension: s.extension,
+	}, cmp.Or(shimErr, coreErr, shim.WriteChannel(h, settings))
 }
 
 // greetShim refuses a CLI that runs without the shim.

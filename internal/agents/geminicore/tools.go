@@ -12,9 +12,9 @@ import (
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
-// familyKinds has the tools of Gemini CLI and Qwen Code. Those of the kind other
+// toolKinds has the tools of Gemini CLI and Qwen Code. Those of the kind other
 // change nothing but the conversation. Any tool that is not here needs a decision.
-var familyKinds = map[string]agentrunner.ToolKind{
+var toolKinds = map[string]agentrunner.ToolKind{
 	"run_shell_command": agentrunner.ToolExecute, "monitor": agentrunner.ToolExecute,
 	"write_file": agentrunner.ToolEdit, "replace": agentrunner.ToolEdit, "edit": agentrunner.ToolEdit, "notebook_edit": agentrunner.ToolEdit,
 	"read_file": agentrunner.ToolRead, "read_many_files": agentrunner.ToolRead, "read_mcp_resource": agentrunner.ToolRead,
@@ -28,7 +28,7 @@ var familyKinds = map[string]agentrunner.ToolKind{
 	"list_background_processes": agentrunner.ToolOther, "list_agents": agentrunner.ToolOther, "get_goal": agentrunner.ToolOther,
 }
 
-type familyCall struct {
+type toolCall struct {
 	covered bool // the ACP server is about to ask, and the shim will ask again
 	taken   bool // the shim has announced it
 	running bool
@@ -36,7 +36,7 @@ type familyCall struct {
 	parent  string
 }
 
-type familyInput struct {
+type toolInput struct {
 	Command string `json:"command"`
 	Todos   []struct {
 		acp.PlanEntry
@@ -49,19 +49,19 @@ type familyInput struct {
 	} `json:"questions"`
 }
 
-type familyVerdict struct {
+type permitReply struct {
 	Allow   bool              `json:"allow"`
 	Reason  string            `json:"reason,omitempty"`
 	Stopped bool              `json:"stopped,omitempty"`
 	Answers map[string]string `json:"answers,omitempty"`
 }
 
-func (f *family) permit(c *acp.Conversation, m *familyMessage) acp.Responder {
+func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
 	req := agentrunner.PermissionRequest{
-		ID: m.ID, ParentID: m.Parent, Name: m.Name, Kind: familyKinds[m.Name], Title: m.Title,
+		ID: m.ID, ParentID: m.Parent, Name: m.Name, Kind: toolKinds[m.Name], Title: m.Title,
 		Input: m.Input, Paths: m.Paths, Diffs: adapter.Diffs(m.Changes), Server: m.Server,
 	}
-	var input familyInput
+	var input toolInput
 	free := req.Kind == agentrunner.ToolOther && m.Server == ""
 	switch unasked := req.Kind == agentrunner.ToolRead || req.Kind == agentrunner.ToolSearch || req.Kind == agentrunner.ToolTask; {
 	case m.Server != "":
@@ -74,24 +74,24 @@ func (f *family) permit(c *acp.Conversation, m *familyMessage) acp.Responder {
 	if req.Kind == agentrunner.ToolExecute {
 		req.Command, req.Title = input.Command, ""
 	}
-	call := &familyCall{taken: true, running: true, parent: m.Parent}
+	call := &toolCall{taken: true, running: true, parent: m.Parent}
 	if input.Todos != nil {
 		call.plan = []acp.PlanEntry{}
 	}
 	for _, todo := range input.Todos {
 		call.plan = append(call.plan, acp.PlanEntry{Content: cmp.Or(todo.Content, todo.Description), Status: todo.Status})
 	}
-	f.calls[m.ID] = call
+	s.calls[m.ID] = call
 	c.Emit(agentrunner.CodingAgentEvent{
 		Type: agentrunner.EventToolStart, ID: req.ID, ParentID: req.ParentID, Name: req.Name, Kind: req.Kind,
 		Title: req.Title, Input: req.Input, Command: req.Command, Paths: req.Paths,
 	})
 	turn := c.Turn()
 	return func(ctx context.Context) (any, error) {
-		verdict := familyVerdict{Allow: true}
+		verdict := permitReply{Allow: true}
 		if !free {
 			decision := turn.Permit(ctx, req)
-			verdict = familyVerdict{Allow: decision.Allow, Reason: decision.Reason}
+			verdict = permitReply{Allow: decision.Allow, Reason: decision.Reason}
 		} else if len(input.Questions) > 0 {
 			verdict = input.ask(ctx, turn, req.ID)
 		}
@@ -100,21 +100,21 @@ func (f *family) permit(c *acp.Conversation, m *familyMessage) acp.Responder {
 	}
 }
 
-func (input familyInput) ask(ctx context.Context, turn *agentrunner.Turn, id string) familyVerdict {
+func (input toolInput) ask(ctx context.Context, turn *agentrunner.Turn, id string) permitReply {
 	req := agentrunner.QuestionRequest{ID: id, Kind: agentrunner.QuestionInput}
 	for i, q := range input.Questions {
 		req.Questions = append(req.Questions, agentrunner.Question{ID: strconv.Itoa(i), Text: q.Text, Choices: q.Options, Multiple: q.Multiple})
 	}
 	answer := turn.Ask(ctx, req)
-	verdict := familyVerdict{Allow: answer.Accept, Reason: answer.Reason, Answers: map[string]string{}}
+	verdict := permitReply{Allow: answer.Accept, Reason: answer.Reason, Answers: map[string]string{}}
 	for id, values := range answer.Values {
 		verdict.Answers[id] = strings.Join(values, ", ")
 	}
 	return verdict
 }
 
-func (f *family) progress(c *acp.Conversation, m *familyMessage, ended bool) {
-	call := f.calls[m.ID]
+func (s *turnState) progress(c *acp.Conversation, m *shimMessage, ended bool) {
+	call := s.calls[m.ID]
 	if call == nil || !call.running {
 		return // its turn is over
 	}
@@ -131,17 +131,17 @@ func (f *family) progress(c *acp.Conversation, m *familyMessage, ended bool) {
 
 // nativeCall keeps the ACP server's word on a call that is stored, or that ends
 // without the shim having seen it, as one with bad arguments does.
-func (f *family) nativeCall(c *acp.Conversation, u *acp.Update, meta familyMeta) bool {
+func (s *turnState) nativeCall(c *acp.Conversation, u *acp.Update, meta updateMeta) bool {
 	name, _, named := strings.Cut(u.ID, "__") // Gemini's ids start with the name
 	if u.Name, u.ParentID = meta.Tool, meta.Parent; named && u.Name == "" {
 		u.Name = name
 	}
-	call := f.calls[u.ID]
+	call := s.calls[u.ID]
 	return c.Replaying() || (call == nil || !call.taken) && (u.Status == acp.StatusFailed || u.Status == acp.StatusCompleted)
 }
 
-func (f *family) permission(_ *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
-	call := f.calls[req.ToolCall.ID]
+func (s *turnState) permission(_ *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
+	call := s.calls[req.ToolCall.ID]
 	if call == nil || !call.covered {
 		return nil
 	}

@@ -20,29 +20,29 @@ import (
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
-// openCode is the state of one process. The plugin reports things as they
+// process is the state of one process. The plugin reports things as they
 // happen and OpenCode's ACP server a little later, so what the plugin says of a
 // call or a message can come before the server has said anything of it.
-type openCode struct {
+type process struct {
 	options *agentrunner.Options
 	servers atomic.Pointer[[]string] // the names of all MCP servers, the user's too
 
 	// The rest is for one turn.
-	calls     map[string]*openCodeCall
-	asides    map[string]bool // messages and thoughts that summarize the history
+	calls     map[string]*toolCall
+	summaries map[string]bool // messages and thoughts that summarize the history
 	retracted map[string]int  // how often each message has been
 	steers    []*agentrunner.Steer
 	handed    int // how many steers the plugin has been given
 	truncated bool
 }
 
-func (o *openCode) reset() {
-	o.calls, o.asides, o.retracted = map[string]*openCodeCall{}, map[string]bool{}, map[string]int{}
-	o.steers, o.handed, o.truncated = nil, 0, false
+func (p *process) reset() {
+	p.calls, p.summaries, p.retracted = map[string]*toolCall{}, map[string]bool{}, map[string]int{}
+	p.steers, p.handed, p.truncated = nil, 0, false
 }
 
-// openCodeMessage has the parameters of all that the plugin sends.
-type openCodeMessage struct {
+// pluginMessage has the parameters of all that the plugin sends.
+type pluginMessage struct {
 	// Parent is the call that started the subagent, if this is a subagent's.
 	Parent    string               `json:"parent"`
 	ID        string               `json:"id"`
@@ -53,7 +53,7 @@ type openCodeMessage struct {
 	Output    acp.Text             `json:"output"`
 	Exit      json.RawMessage      `json:"exit"`
 	Changes   []adapter.FileChange `json:"changes"`
-	Questions []openCodeQuestion   `json:"questions"`
+	Questions []question           `json:"questions"`
 	Reason    string               `json:"reason"`
 	Cost      float64              `json:"cost"`
 	Tokens    struct {
@@ -67,11 +67,11 @@ type openCodeMessage struct {
 	} `json:"tokens"`
 }
 
-func (o *openCode) opened(ctx context.Context, c *acp.Conversation) error {
+func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
 	var params struct {
 		Resumed string `json:"resumed,omitempty"`
 	}
-	if o.options.SessionID != "" {
+	if p.options.SessionID != "" {
 		params.Resumed = c.Session().ID
 	}
 	var state struct {
@@ -89,26 +89,26 @@ func (o *openCode) opened(ctx context.Context, c *acp.Conversation) error {
 	} else if err != nil {
 		return err
 	}
-	if state.Directory != "" && !project.SameFolder(state.Directory, o.options.Dir) {
-		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", o.options.SessionID, state.Directory, o.options.Dir)
+	if state.Directory != "" && !project.SameFolder(state.Directory, p.options.Dir) {
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", p.options.SessionID, state.Directory, p.options.Dir)
 	}
 	names := slices.Sorted(maps.Keys(state.Servers))
-	o.servers.Store(&names)
+	p.servers.Store(&names)
 	for _, name := range names {
 		if s := state.Servers[name]; s.Status != "connected" && s.Status != "disabled" {
 			c.Host.Notify(agentrunner.NoticeMCPFailed, "the MCP server "+name+" did not start: "+cmp.Or(s.Error, s.Status))
 		}
 	}
 	model := c.Session().Option(acp.CategoryModel)
-	if want := state.ConfiguredModel; o.options.Model+o.options.SessionID == "" && want != "" && model != nil && model.Current != want {
+	if want := state.ConfiguredModel; p.options.Model+p.options.SessionID == "" && want != "" && model != nil && model.Current != want {
 		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OpenCode's config names the model %q, which it does not have, and it would use %q: mend the config or choose a model", want, model.Current)
 	}
 	return nil
 }
 
-// openCodeModels adds every model's efforts, and removes the conversation that
+// listModels adds every model's efforts, and removes the conversation that
 // was started only to get the list.
-func openCodeModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, error) {
+func listModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, error) {
 	scratch := c.Session().ID == ""
 	models, err := c.Models(ctx)
 	if err != nil {
@@ -130,45 +130,45 @@ func openCodeModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Mod
 	return models, err
 }
 
-func (o *openCode) update(_ *acp.Conversation, u *acp.Update) bool {
+func (p *process) update(_ *acp.Conversation, u *acp.Update) bool {
 	u.Cost = nil // the plugin's is for this turn, subagents included
-	aside := o.asides[u.MessageID]
-	u.MessageID = o.attempt(u.MessageID)
-	return !aside
+	isSummary := p.summaries[u.MessageID]
+	u.MessageID = p.attempt(u.MessageID)
+	return !isSummary
 }
 
 // attempt gives each attempt at a message an id of its own.
-func (o *openCode) attempt(id string) string {
-	if n := o.retracted[id]; n > 0 {
+func (p *process) attempt(id string) string {
+	if n := p.retracted[id]; n > 0 {
 		return id + "-" + strconv.Itoa(n+1)
 	}
 	return id
 }
 
-func (o *openCode) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
+func (p *process) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
 	name, ours := strings.CutPrefix(method, shim.Prefix)
-	var m openCodeMessage
+	var m pluginMessage
 	if !ours || jsonl.Unmarshal(params, &m) != nil {
 		return nil
 	}
 	switch name {
 	case "permit":
-		return o.permit(c, &m)
+		return p.permit(c, &m)
 	case "confirm":
-		decide := o.confirm(c, m.ID, m.Name == "read")
-		return func(ctx context.Context) (any, error) { return openCodeVerdict{Allow: decide(ctx)}, nil }
+		decide := p.confirm(c, m.ID, m.Name == "read")
+		return func(ctx context.Context) (any, error) { return permitReply{Allow: decide(ctx)}, nil }
 	case "ran":
-		return o.ran(c, &m)
+		return p.ran(c, &m)
 	case "question":
-		return askOpenCode(c.Turn(), &m)
+		return askHost(c.Turn(), &m)
 	}
 	if !c.Replaying() { // a fork copies the stored steps, which the plugin sees
-		o.report(c, name, &m)
+		p.report(c, name, &m)
 	}
 	return nil
 }
 
-func (o *openCode) report(c *acp.Conversation, name string, m *openCodeMessage) {
+func (p *process) report(c *acp.Conversation, name string, m *pluginMessage) {
 	e := agentrunner.CodingAgentEvent{ID: m.ID, ParentID: m.Parent, Text: string(m.Text)}
 	switch name {
 	case "text":
@@ -176,23 +176,23 @@ func (o *openCode) report(c *acp.Conversation, name string, m *openCodeMessage) 
 	case "reasoning":
 		e.Type = agentrunner.EventThinkingDelta
 	case "retract":
-		e.Type, e.ID = agentrunner.EventRetract, o.attempt(m.ID)
-		o.retracted[m.ID]++
+		e.Type, e.ID = agentrunner.EventRetract, p.attempt(m.ID)
+		p.retracted[m.ID]++
 	case "retry":
 		e.Type, e.Code = agentrunner.EventNotice, agentrunner.NoticeRetry
 	case "compacted":
 		e.Type, e.Code, e.Text = agentrunner.EventNotice, agentrunner.NoticeCompaction, "the conversation was summarized to fit the context"
 	case "aside":
-		o.asides[m.ID] = true
+		p.summaries[m.ID] = true
 	case "tool":
 		c.Apply(m.toolUpdate())
 	case "steered":
-		if i, err := strconv.Atoi(m.ID); err == nil && 0 <= i && i < o.handed {
-			o.steers[i].Delivered()
+		if i, err := strconv.Atoi(m.ID); err == nil && 0 <= i && i < p.handed {
+			p.steers[i].Delivered()
 		}
 	case "step":
 		if m.Parent == "" {
-			o.truncated = m.Reason == "length"
+			p.truncated = m.Reason == "length"
 		}
 		t := m.Tokens
 		c.AddUsage(agentrunner.Usage{
@@ -207,11 +207,11 @@ func (o *openCode) report(c *acp.Conversation, name string, m *openCodeMessage) 
 
 // steer holds a steer until a tool ends. Sent as a second prompt, it would stay
 // in the history of a turn that is then cancelled.
-func (o *openCode) steer(_ *acp.Conversation, s *agentrunner.Steer) { o.steers = append(o.steers, s) }
+func (p *process) steer(_ *acp.Conversation, s *agentrunner.Steer) { p.steers = append(p.steers, s) }
 
 // ran takes what a tool has changed, and hands over the waiting steers.
-func (o *openCode) ran(c *acp.Conversation, m *openCodeMessage) acp.Responder {
-	if call := o.calls[m.ID]; call != nil {
+func (p *process) ran(c *acp.Conversation, m *pluginMessage) acp.Responder {
+	if call := p.calls[m.ID]; call != nil {
 		call.diffs = adapter.Diffs(m.Changes)
 	}
 	type steer struct {
@@ -221,27 +221,27 @@ func (o *openCode) ran(c *acp.Conversation, m *openCodeMessage) acp.Responder {
 	var result struct {
 		Steers []steer `json:"steers,omitempty"`
 	}
-	for ; m.Parent == "" && !c.Turn().Stopped() && o.handed < len(o.steers); o.handed++ {
-		result.Steers = append(result.Steers, steer{strconv.Itoa(o.handed), o.steers[o.handed].Text})
+	for ; m.Parent == "" && !c.Turn().Stopped() && p.handed < len(p.steers); p.handed++ {
+		result.Steers = append(result.Steers, steer{strconv.Itoa(p.handed), p.steers[p.handed].Text})
 	}
 	return func(context.Context) (any, error) { return result, nil }
 }
 
-func (o *openCode) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
-	if o.truncated && result.StopReason == "end_turn" {
+func (p *process) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
+	if p.truncated && result.StopReason == "end_turn" {
 		result.StopReason = "max_tokens"
 	}
-	o.reset()
+	p.reset()
 	return err
 }
 
-type openCodeQuestion struct {
+type question struct {
 	Question string               `json:"question"`
 	Options  []agentrunner.Choice `json:"options"`
 	Multiple bool                 `json:"multiple"`
 }
 
-func askOpenCode(turn *agentrunner.Turn, m *openCodeMessage) acp.Responder {
+func askHost(turn *agentrunner.Turn, m *pluginMessage) acp.Responder {
 	req := agentrunner.QuestionRequest{ID: m.ID, Kind: agentrunner.QuestionInput}
 	for i, q := range m.Questions {
 		req.Questions = append(req.Questions, agentrunner.Question{ID: strconv.Itoa(i), Text: q.Question, Choices: q.Options, Multiple: q.Multiple})

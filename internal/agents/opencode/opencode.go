@@ -17,7 +17,7 @@ import (
 )
 
 //go:embed plugin.mjs
-var openCodePlugin []byte
+var pluginSource []byte
 
 // Provider describes the agent.
 func Provider() agentrunner.Provider {
@@ -31,37 +31,37 @@ func Provider() agentrunner.Provider {
 			Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
 			Questions: true, Subagents: true, LiveOutput: true, Plan: true, Retract: true, Usage: true, Cost: true,
 		},
-		Dialect: openCodeDialect,
+		Dialect: dialect,
 	}
 }
 
-// openCodeSettings are the plugin's Settings. They travel in a file of their
+// pluginSettings are the plugin's Settings. They travel in a file of their
 // own, since OpenCode expands {env:..} and {file:..} anywhere in its config.
-type openCodeSettings struct {
+type pluginSettings struct {
 	Instructions string             `json:"instructions"`
 	TrustProject bool               `json:"trustProject"`
 	HostEnv      map[string]*string `json:"hostEnv"`
 }
 
-func openCodeDialect(h *agentrunner.Host) (acp.Dialect, error) {
-	if path := openCodeProjectPlugins(h); path != "" && !h.Options.TrustProject {
+func dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	if path := projectPlugins(h); path != "" && !h.Options.TrustProject {
 		return acp.Dialect{}, agentrunner.Errorf(agentrunner.ErrUnsupported, "opencode cannot be kept from running the plugins of %s: trust the project, or remove them", path)
 	}
-	env, err := openCodeEnv(h)
+	env, err := pluginEnv(h)
 	if err != nil {
 		return acp.Dialect{}, err
 	}
-	err = shim.WriteChannel(h, openCodeSettings{h.Instructions(), h.Options.TrustProject, shim.ReplacedEnv(h, env)})
-	o := &openCode{options: &h.Options}
-	o.reset()
+	err = shim.WriteChannel(h, pluginSettings{h.Instructions(), h.Options.TrustProject, shim.ReplacedEnv(h, env)})
+	p := &process{options: &h.Options}
+	p.reset()
 	return acp.Dialect{
 		// No flag closes OpenCode's HTTP port, and the user's config could move
 		// it to every interface.
 		Flags: []string{"--hostname", "127.0.0.1", "--mdns=false"},
 		Env:   env, OwnInstructions: true, Orderly: true,
 		LockMessages: []string{"failed query:"},
-		Opened:       o.opened, Models: openCodeModels, Steer: o.steer, Finish: o.finish,
-		Update: o.update, Tool: o.tool, Permission: o.permission, Extension: o.extension, Error: openCodeError,
+		Opened:       p.opened, Models: listModels, Steer: p.steer, Finish: p.finish,
+		Update: p.update, Tool: p.tool, Permission: p.permission, Extension: p.extension, Error: explainError,
 	}, err
 }
 
@@ -71,9 +71,9 @@ var (
 	namesPlugins = regexp.MustCompile(`"plugins?"|\\u00[67]`)
 )
 
-// openCodeProjectPlugins returns a file or folder of the project that has plugins,
+// projectPlugins returns a file or folder of the project that has plugins,
 // or "". OpenCode imports them even with OPENCODE_DISABLE_PROJECT_CONFIG.
-func openCodeProjectPlugins(h *agentrunner.Host) string {
+func projectPlugins(h *agentrunner.Host) string {
 	for _, dir := range project.Folders(h) {
 		for _, name := range []string{".opencode/plugin", ".opencode/plugins"} {
 			if entries, _ := os.ReadDir(filepath.Join(dir, name)); len(entries) > 0 {
@@ -90,8 +90,8 @@ func openCodeProjectPlugins(h *agentrunner.Host) string {
 	return ""
 }
 
-func openCodeEnv(h *agentrunner.Host) ([]string, error) {
-	plugin, err := h.WriteFile("agents/opencode/agentrunner.mjs", openCodePlugin, false)
+func pluginEnv(h *agentrunner.Host) ([]string, error) {
+	plugin, err := h.WriteFile("agents/opencode/agentrunner.mjs", pluginSource, false)
 	if err != nil {
 		return nil, err
 	}
@@ -137,8 +137,8 @@ func withPlugin(config, path string) (string, error) {
 	return string(text), err
 }
 
-// openCodeError knows that OpenCode does not say when a session is missing.
-func openCodeError(method string, err *acp.Error) *agentrunner.Error {
+// explainError knows that OpenCode does not say when a session is missing.
+func explainError(method string, err *acp.Error) *agentrunner.Error {
 	resuming := method == "session/resume" || method == "session/load" || method == "session/fork"
 	if resuming && strings.Contains(err.Message, "service failure") && strings.Contains(string(err.Data), `"session"`) {
 		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "OpenCode has no such conversation (%s)", err.Message)

@@ -11,12 +11,12 @@ import (
 )
 
 func detection() probe.Spec {
-	return probe.Spec{OldestTested: "1.19.5", Version: openCodeVersion, Auth: signedIn}
+	return probe.Spec{OldestTested: "1.19.5", Version: version, Auth: signedIn}
 }
 
-// openCodeVersion diverts the XDG folders, which OpenCode fills at any start,
+// version diverts the XDG folders, which OpenCode fills at any start,
 // but not from mise, whose shim may be what starts it.
-func openCodeVersion(ctx context.Context, c probe.Command) (string, error) {
+func version(ctx context.Context, c probe.Command) (string, error) {
 	var divert, mise []string
 	for kind, inHome := range map[string]string{"CONFIG": ".config", "CACHE": ".cache", "DATA": ".local/share", "STATE": ".local/state"} {
 		xdg, own := "XDG_"+kind+"_HOME", "MISE_"+kind+"_DIR"

@@ -16,15 +16,15 @@ import (
 )
 
 const (
-	// openCodeLag is how long a call waits for the ACP server to announce it, so
+	// announceWait is how long a call waits for the ACP server to announce it, so
 	// that its events come after the text before it.
-	openCodeLag      = 2 * time.Second
-	maxOpenCodeCalls = 4096
+	announceWait = 2 * time.Second
+	maxCalls     = 4096
 )
 
-// openCodeKinds has OpenCode's own tools. Those of the kind other change
+// toolKinds has OpenCode's own tools. Those of the kind other change
 // nothing but the conversation.
-var openCodeKinds = map[string]agentrunner.ToolKind{
+var toolKinds = map[string]agentrunner.ToolKind{
 	"bash": agentrunner.ToolExecute, "task": agentrunner.ToolTask,
 	"edit": agentrunner.ToolEdit, "write": agentrunner.ToolEdit, "apply_patch": agentrunner.ToolEdit,
 	"read": agentrunner.ToolRead, "skill": agentrunner.ToolRead, "read_mcp_resource": agentrunner.ToolRead,
@@ -34,25 +34,25 @@ var openCodeKinds = map[string]agentrunner.ToolKind{
 	"todowrite": agentrunner.ToolOther, "question": agentrunner.ToolOther, "invalid": agentrunner.ToolOther,
 }
 
-// openCodeCall is what the plugin and the ACP server know of a running call.
-type openCodeCall struct {
+// toolCall is what the plugin and the ACP server know of a running call.
+type toolCall struct {
 	announced chan struct{}
 	ready     bool // announced is closed
 	request   agentrunner.PermissionRequest
 	diffs     []agentrunner.Diff
 }
 
-func (o *openCode) call(id string) *openCodeCall {
-	if o.calls[id] == nil {
-		if len(o.calls) >= maxOpenCodeCalls {
-			clear(o.calls)
+func (p *process) call(id string) *toolCall {
+	if p.calls[id] == nil {
+		if len(p.calls) >= maxCalls {
+			clear(p.calls)
 		}
-		o.calls[id] = &openCodeCall{announced: make(chan struct{})}
+		p.calls[id] = &toolCall{announced: make(chan struct{})}
 	}
-	return o.calls[id]
+	return p.calls[id]
 }
 
-type openCodeInput struct {
+type toolInput struct {
 	Command     string          `json:"command"`
 	Workdir     string          `json:"workdir"`
 	FilePath    string          `json:"filePath"`
@@ -69,10 +69,10 @@ type openCodeInput struct {
 var patchedFile = regexp.MustCompile(`(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$`)
 
 // describe fills in req from its name and input, and returns the input.
-func (o *openCode) describe(req *agentrunner.PermissionRequest) (input openCodeInput) {
-	req.Kind, req.Title, req.Command, req.Paths = openCodeKinds[req.Name], "", "", nil
+func (p *process) describe(req *agentrunner.PermissionRequest) (input toolInput) {
+	req.Kind, req.Title, req.Command, req.Paths = toolKinds[req.Name], "", "", nil
 	if req.Kind == "" {
-		if req.Kind, req.Server = agentrunner.ToolMCP, o.serverOf(req.Name); req.Server == "" {
+		if req.Kind, req.Server = agentrunner.ToolMCP, p.serverOf(req.Name); req.Server == "" {
 			req.Kind = agentrunner.ToolOther
 		}
 		return input
@@ -96,8 +96,8 @@ var notInToolName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
 // serverOf returns the MCP server of a tool named <server>_<tool>. If the name
 // fits several, one whose tools need a decision goes first.
-func (o *openCode) serverOf(tool string) (server string) {
-	names := o.servers.Load()
+func (p *process) serverOf(tool string) (server string) {
+	names := p.servers.Load()
 	if names == nil {
 		return ""
 	}
@@ -106,20 +106,20 @@ func (o *openCode) serverOf(tool string) (server string) {
 			continue
 		}
 		server = name
-		if !slices.ContainsFunc(o.options.MCPServers, func(s agentrunner.MCPServer) bool { return s.Name == name && !s.Ask }) {
+		if !slices.ContainsFunc(p.options.MCPServers, func(s agentrunner.MCPServer) bool { return s.Name == name && !s.Ask }) {
 			break
 		}
 	}
 	return server
 }
 
-func (o *openCode) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
+func (p *process) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 	if c.Replaying() && call.Kind != "" {
 		t.Name = storedToolName(t, call.Kind)
 	}
-	input := o.describe(&t.PermissionRequest)
+	input := p.describe(&t.PermissionRequest)
 	t.Ready = t.Status != acp.StatusPending // until then the input is {} or only the folder
-	known := o.call(t.ID)
+	known := p.call(t.ID)
 	if t.Ready && !known.ready {
 		known.ready = true
 		close(known.announced)
@@ -127,7 +127,7 @@ func (o *openCode) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 	if !t.Ended() {
 		return
 	}
-	delete(o.calls, t.ID)
+	delete(p.calls, t.ID)
 	if known.request.ID != "" {
 		t.Diffs = known.diffs // OpenCode's own are fragments
 	}
@@ -150,7 +150,7 @@ func (o *openCode) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 
 // storedToolName works out the name of a replayed call, which has only a title.
 func storedToolName(t *acp.Tool, kind string) string {
-	var input openCodeInput
+	var input toolInput
 	_ = jsonl.Unmarshal(t.Input, &input)
 	switch {
 	case kind == "edit" && input.PatchText != "":
@@ -165,7 +165,7 @@ func storedToolName(t *acp.Tool, kind string) string {
 }
 
 // toolUpdate returns a subagent's call as the ACP server would have sent it.
-func (m *openCodeMessage) toolUpdate() *acp.Update {
+func (m *pluginMessage) toolUpdate() *acp.Update {
 	status := map[string]string{"completed": acp.StatusCompleted, "error": acp.StatusFailed}[m.Status]
 	call := acp.ToolCall{
 		ID: m.ID, ParentID: m.Parent, Name: m.Name, Status: cmp.Or(status, acp.StatusInProgress),
@@ -177,47 +177,47 @@ func (m *openCodeMessage) toolUpdate() *acp.Update {
 	return &acp.Update{Type: acp.UpdateTool, ToolCall: call}
 }
 
-type openCodeVerdict struct {
+type permitReply struct {
 	Allow   bool   `json:"allow"`
 	Stopped bool   `json:"stopped,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 }
 
 // permit answers the plugin, which holds every call before it runs.
-func (o *openCode) permit(c *acp.Conversation, m *openCodeMessage) acp.Responder {
+func (p *process) permit(c *acp.Conversation, m *pluginMessage) acp.Responder {
 	req := agentrunner.PermissionRequest{ID: m.ID, ParentID: m.Parent, Name: m.Name, Input: m.Input}
-	o.describe(&req)
+	p.describe(&req)
 	if req.Kind == agentrunner.ToolEdit { // judged by the paths as OpenCode resolves them
 		req.Paths, req.Diffs = nil, adapter.Diffs(m.Changes)
 		for _, change := range m.Changes {
 			req.Paths = append(req.Paths, change.Path)
 		}
 	}
-	turn, call := c.Turn(), o.call(m.ID)
+	turn, call := c.Turn(), p.call(m.ID)
 	call.request = req
 	// A call that trails its turn must not be allowed in the background.
 	orphan := turn == c.Host.Background
 	return func(ctx context.Context) (any, error) {
 		if orphan {
-			return openCodeVerdict{Reason: "the turn has ended"}, nil
+			return permitReply{Reason: "the turn has ended"}, nil
 		}
 		select {
 		case <-call.announced:
-		case <-time.After(openCodeLag):
+		case <-time.After(announceWait):
 		case <-turn.Interrupted():
 		case <-ctx.Done():
 		}
 		decision := agentrunner.Decision{Allow: true}
-		if openCodeKinds[req.Name] != agentrunner.ToolOther {
+		if toolKinds[req.Name] != agentrunner.ToolOther {
 			decision = turn.Permit(ctx, req)
 		}
-		return openCodeVerdict{Allow: decision.Allow, Stopped: turn.Stopped(), Reason: decision.Reason}, nil
+		return permitReply{Allow: decision.Allow, Stopped: turn.Stopped(), Reason: decision.Reason}, nil
 	}
 }
 
 // permission answers OpenCode's own requests.
-func (o *openCode) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
-	decide := o.confirm(c, req.ToolCall.ID, req.ToolCall.Kind == "read")
+func (p *process) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
+	decide := p.confirm(c, req.ToolCall.ID, req.ToolCall.Kind == "read")
 	turn := c.Turn()
 	return func(ctx context.Context) (any, error) {
 		switch allow := decide(ctx); {
@@ -234,13 +234,13 @@ func (o *openCode) permission(c *acp.Conversation, req *acp.PermissionRequest) a
 // allowed already, and nobody is asked twice. But a read was allowed unseen, and
 // one that these rules guard, as they do .env, needs a decision. A request with
 // no call is about the model repeating itself; its calls are each decided.
-func (o *openCode) confirm(c *acp.Conversation, id string, read bool) func(context.Context) bool {
+func (p *process) confirm(c *acp.Conversation, id string, read bool) func(context.Context) bool {
 	turn := c.Turn()
 	if !read || turn == c.Host.Background {
 		allow := turn != c.Host.Background
 		return func(context.Context) bool { return allow }
 	}
-	req := o.call(id).request
+	req := p.call(id).request
 	req.ID, req.Kind = id, agentrunner.ToolOther
 	return func(ctx context.Context) bool { return turn.Permit(ctx, req).Allow }
 }

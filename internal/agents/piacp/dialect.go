@@ -12,9 +12,9 @@ import (
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
-// piDialect takes text and thoughts from pi-acp, and all else from the lines of
+// dialect takes text and thoughts from pi-acp, and all else from the lines of
 // pi that the shim relays.
-type piDialect struct {
+type dialect struct {
 	process *piagent.Process
 	run     *piagent.Run
 	replay  *piagent.Replayer
@@ -23,25 +23,25 @@ type piDialect struct {
 	// refusal is why pi did not take the turn's prompt.
 	refusal *agentrunner.Error
 	// dialogs pair a relayed dialog with pi-acp's request, which may overtake it.
-	dialogs   map[string]chan piAnswer
+	dialogs   map[string]chan dialogAnswer
 	catalogue atomic.Pointer[[]piagent.Model]
 }
 
-type piAnswer = func(context.Context) string
+type dialogAnswer = func(context.Context) string
 
-func newPiDialect(h *agentrunner.Host) *piDialect {
-	d := &piDialect{process: piagent.NewProcess(h), dialogs: map[string]chan piAnswer{}}
+func newDialect(h *agentrunner.Host) *dialect {
+	d := &dialect{process: piagent.NewProcess(h), dialogs: map[string]chan dialogAnswer{}}
 	d.run = d.process.NewRun(h.Background)
 	return d
 }
 
-func (d *piDialect) prompt(c *acp.Conversation, p *agentrunner.Prompt) error {
+func (d *dialect) prompt(c *acp.Conversation, p *agentrunner.Prompt) error {
 	d.run, d.command, d.refusal = d.process.NewRun(c.Turn()), p.Command, nil
 	return nil
 }
 
 // finish mends pi-acp's reply, which is "end_turn" however the run has ended.
-func (d *piDialect) finish(c *acp.Conversation, result *acp.PromptResult, err error) error {
+func (d *dialect) finish(c *acp.Conversation, result *acp.PromptResult, err error) error {
 	outcome, failure := d.run.Outcome()
 	d.run, d.command = d.process.NewRun(c.Host.Background), false
 	clear(d.dialogs)
@@ -58,8 +58,8 @@ func (d *piDialect) finish(c *acp.Conversation, result *acp.PromptResult, err er
 	return failure
 }
 
-// piMeta is the _meta of pi-acp's messages.
-type piMeta struct {
+// messageMeta is the _meta of pi-acp's messages.
+type messageMeta struct {
 	PiACP struct {
 		Banner string `json:"startupInfo"`
 		Notify struct {
@@ -68,26 +68,26 @@ type piMeta struct {
 	} `json:"piAcp"`
 }
 
-func decodePiMeta(data json.RawMessage) (meta piMeta) {
+func decodeMeta(data json.RawMessage) (meta messageMeta) {
 	_ = jsonl.Unmarshal(data, &meta) // most messages have none
 	return meta
 }
 
-func (d *piDialect) update(c *acp.Conversation, u *acp.Update) bool {
+func (d *dialect) update(c *acp.Conversation, u *acp.Update) bool {
 	switch text := u.Content.Text(); {
 	case u.Type == acp.UpdateThought:
 		d.run.Think(text)
 	case u.Type != acp.UpdateMessage:
 		return u.Type == acp.UpdateConfig
-	case u.Meta != nil && decodePiMeta(u.Meta).PiACP.Notify.Level == "relay":
+	case u.Meta != nil && decodeMeta(u.Meta).PiACP.Notify.Level == "relay":
 		d.take(c, []byte(text))
-	case d.run.Speaking(), d.command && text != decodePiMeta(c.Session().Meta).PiACP.Banner:
+	case d.run.Speaking(), d.command && text != decodeMeta(c.Session().Meta).PiACP.Banner:
 		d.run.Say(text)
 	}
 	return false
 }
 
-func (d *piDialect) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
+func (d *dialect) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
 	if method == "_pi/line" {
 		d.take(c, params)
 	}
@@ -95,7 +95,7 @@ func (d *piDialect) extension(c *acp.Conversation, method string, params json.Ra
 }
 
 // take handles a relayed line.
-func (d *piDialect) take(c *acp.Conversation, raw []byte) {
+func (d *dialect) take(c *acp.Conversation, raw []byte) {
 	var l piagent.Line
 	if jsonl.Unmarshal(raw, &l) != nil {
 		return
@@ -129,19 +129,19 @@ func (d *piDialect) take(c *acp.Conversation, raw []byte) {
 }
 
 // dialog returns the channel that a dialog's two halves meet on.
-func (d *piDialect) dialog(id string) chan piAnswer {
+func (d *dialect) dialog(id string) chan dialogAnswer {
 	meeting, second := d.dialogs[id]
 	if second {
 		delete(d.dialogs, id)
 		return meeting
 	}
-	meeting = make(chan piAnswer, 1)
+	meeting = make(chan dialogAnswer, 1)
 	d.dialogs[id] = meeting
 	return meeting
 }
 
 // permission answers the extension's dialog. The shim lets no other through.
-func (d *piDialect) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
+func (d *dialect) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
 	meeting, turn := d.dialog(strings.TrimPrefix(req.ToolCall.ID, "pi-ui-")), c.Turn()
 	return func(ctx context.Context) (any, error) {
 		var choice string
@@ -161,7 +161,7 @@ func (d *piDialect) permission(c *acp.Conversation, req *acp.PermissionRequest) 
 }
 
 // models adds the efforts, which pi-acp tells only for the model in use.
-func (d *piDialect) models(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, error) {
+func (d *dialect) models(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, error) {
 	models, err := c.Models(ctx)
 	if catalogue := d.catalogue.Load(); catalogue != nil {
 		efforts := map[string][]string{}

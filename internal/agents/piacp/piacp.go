@@ -25,10 +25,10 @@ func Provider() agentrunner.Provider {
 			MCPStdio: true, MCPHTTP: true, LiveOutput: true, Retract: true, Usage: true, Cost: true,
 		},
 		Dialect: func(h *agentrunner.Host) (acp.Dialect, error) {
-			env, err := piEnv(h)
-			d := newPiDialect(h)
+			env, err := shimEnv(h)
+			d := newDialect(h)
 			return acp.Dialect{
-				Env: env, Explain: piagent.Explain, Error: piError,
+				Env: env, Explain: piagent.Explain, Error: explainError,
 				OwnInstructions: true, OwnMCP: true, OwnFork: true, Orderly: true,
 				Opened: func(context.Context, *acp.Conversation) error {
 					_, err := d.process.Verify()
@@ -42,27 +42,27 @@ func Provider() agentrunner.Provider {
 }
 
 //go:embed shim.cjs
-var piShim []byte
+var shimSource []byte
 
 const (
-	piCommandVariable = "PI_ACP_PI_COMMAND"
-	// piPlaceholder is no program, so a pi-acp that has not loaded the shim
+	commandVariable = "PI_ACP_PI_COMMAND"
+	// placeholder is no program, so a pi-acp that has not loaded the shim
 	// starts nothing.
-	piPlaceholder = "agentrunner-pi"
+	placeholder = "agentrunner-pi"
 )
 
-// piEnv writes the shim and the extension, and returns what makes pi-acp load them.
-func piEnv(h *agentrunner.Host) ([]string, error) {
+// shimEnv writes the shim and the extension, and returns what makes pi-acp load them.
+func shimEnv(h *agentrunner.Host) ([]string, error) {
 	flags, err := piagent.Flags(h)
 	if err != nil {
 		return nil, err
 	}
-	nodeOptions, ownCommand := h.Getenv("NODE_OPTIONS"), h.Getenv(piCommandVariable)
+	nodeOptions, ownCommand := h.Getenv("NODE_OPTIONS"), h.Getenv(commandVariable)
 	command := cmp.Or(ownCommand, "pi")
 	if len(h.Options.Wrapper) == 0 {
 		// A missing pi is reported by pi-acp, so that a missing pi-acp comes first.
 		if command, err = h.LookPath(command); err != nil {
-			command = piPlaceholder
+			command = placeholder
 		}
 	}
 	config, err := jsonl.Marshal(struct {
@@ -70,15 +70,15 @@ func piEnv(h *agentrunner.Host) ([]string, error) {
 		Command     string            `json:"command"`
 		Flags       []string          `json:"flags"`
 		Env         map[string]string `json:"env"`
-	}{piPlaceholder, command, flags, map[string]string{"NODE_OPTIONS": nodeOptions, piCommandVariable: ownCommand}})
+	}{placeholder, command, flags, map[string]string{"NODE_OPTIONS": nodeOptions, commandVariable: ownCommand}})
 	_, configErr := h.WriteFile("shim.json", config, false)
-	path, shimErr := h.WriteFile("shim.cjs", piShim, false)
+	path, shimErr := h.WriteFile("shim.cjs", shimSource, false)
 	require := `--require "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + `"`
-	env := []string{piCommandVariable + "=" + piPlaceholder, "NODE_OPTIONS=" + strings.TrimSpace(nodeOptions+" "+require)}
+	env := []string{commandVariable + "=" + placeholder, "NODE_OPTIONS=" + strings.TrimSpace(nodeOptions+" "+require)}
 	return env, cmp.Or(err, configErr, shimErr)
 }
 
-func piError(_ string, err *acp.Error) *agentrunner.Error {
+func explainError(_ string, err *acp.Error) *agentrunner.Error {
 	if !strings.Contains(err.Message, "Could not start pi") {
 		return nil
 	}

@@ -21,7 +21,7 @@ type Process struct {
 	contextSize int64
 	failed      map[string]bool // the MCP servers that have had their notice
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards the fields below
 	ready    *status
 	sessions []agentrunner.SessionInfo
 }
@@ -42,8 +42,9 @@ func (p *Process) Verify() (version string, err error) {
 	}
 	// pi also takes the start of an id, and makes a new session for a missing file.
 	o := &p.host.Options
-	if o.Fork && p.ready.Parent != "" && !strings.HasSuffix(p.ready.Parent, "_"+o.SessionID+".jsonl") ||
-		!o.Fork && o.SessionID != "" && p.ready.SessionID != "" && p.ready.SessionID != o.SessionID {
+	forkedOther := o.Fork && p.ready.Parent != "" && !strings.HasSuffix(p.ready.Parent, "_"+o.SessionID+".jsonl")
+	resumedOther := !o.Fork && o.SessionID != "" && p.ready.SessionID != "" && p.ready.SessionID != o.SessionID
+	if forkedOther || resumedOther {
 		return "", NoSession(o.SessionID)
 	}
 	return p.ready.Version, nil

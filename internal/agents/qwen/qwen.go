@@ -21,7 +21,7 @@ import (
 )
 
 //go:embed shim.mjs
-var qwenShim []byte
+var shimSource []byte
 
 // Provider describes the agent.
 func Provider() agentrunner.Provider {
@@ -35,16 +35,16 @@ func Provider() agentrunner.Provider {
 			Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
 			Questions: true, Subagents: true, LiveOutput: true, Plan: true, Usage: true,
 		},
-		Dialect: qwenDialect,
+		Dialect: dialect,
 	}
 }
 
-// qwenMention matches what Qwen would attach to a prompt.
-var qwenMention = regexp.MustCompile(`(?i)@((?:ext|mcp):|(?:\\ |\S)+\.(?:avif|bmp|gif|hei[cf]|ico|jpe?g|png|svg|tiff?|webp)\b)`)
+// mention matches what Qwen would attach to a prompt.
+var mention = regexp.MustCompile(`(?i)@((?:ext|mcp):|(?:\\ |\S)+\.(?:avif|bmp|gif|hei[cf]|ico|jpe?g|png|svg|tiff?|webp)\b)`)
 
-func qwenDialect(h *agentrunner.Host) (acp.Dialect, error) {
-	d, err := geminicore.Dialect(h, qwenShim, "QWEN_CODE_NO_RELAUNCH")
-	env, envErr := qwenEnv(h)
+func dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	d, err := geminicore.Dialect(h, shimSource, "QWEN_CODE_NO_RELAUNCH")
+	env, envErr := settingsEnv(h)
 	d.Env, d.Flags = append(d.Env, env...), []string{"--approval-mode=default"}
 	d.Configure = func(ctx context.Context, c *acp.Conversation, model, effort string) error {
 		for _, choice := range c.Session().Option(acp.CategoryModel).Choices() {
@@ -57,24 +57,24 @@ func qwenDialect(h *agentrunner.Host) (acp.Dialect, error) {
 	prompt := d.Prompt
 	d.Prompt = func(c *acp.Conversation, p *agentrunner.Prompt) error {
 		if !p.Command {
-			p.Text = qwenMention.ReplaceAllString(p.Text, "@\u200b$1")
+			p.Text = mention.ReplaceAllString(p.Text, "@\u200b$1")
 		}
 		return prompt(c, p)
 	}
 	return d, cmp.Or(err, envErr)
 }
 
-// qwenOverrides turns folder trust on, and turns off what acts outside a turn.
-var qwenOverrides = map[string]bool{
+// overrides turns folder trust on, and turns off what acts outside a turn.
+var overrides = map[string]bool{
 	"security.folderTrust.enabled":   true,
 	"memory.enableManagedAutoMemory": false, "memory.enableManagedAutoDream": false, "memory.enableAutoSkill": false,
 	"memory.enableTeamMemory": false, "agents.crossSessionMessaging": false, "experimental.cron": false,
 	"ui.enableFollowupSuggestions": false,
 }
 
-// qwenEnv gives Qwen a copy of the system's settings with our overrides, which
+// settingsEnv gives Qwen a copy of the system's settings with our overrides, which
 // so beat the user's and the project's, and a list of trusted folders of its own.
-func qwenEnv(h *agentrunner.Host) ([]string, error) {
+func settingsEnv(h *agentrunner.Host) ([]string, error) {
 	system := cmp.Or(h.Getenv("QWEN_CODE_SYSTEM_SETTINGS_PATH"), map[string]string{
 		"darwin": "/Library/Application Support/QwenCode/settings.json", "windows": `C:\ProgramData\qwen-code\settings.json`,
 	}[runtime.GOOS], "/etc/qwen-code/settings.json")
@@ -86,7 +86,7 @@ func qwenEnv(h *agentrunner.Host) ([]string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "%s must be plain JSON, so that settings can be added to a copy of it: %v", system, err)
 	}
-	for key, value := range qwenOverrides {
+	for key, value := range overrides {
 		settings = withSetting(settings, key, value)
 	}
 	trust := map[string]string{h.Options.Dir: "DO_NOT_TRUST"}
