@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -28,6 +27,7 @@ const (
 	methodFork       = "session/fork"
 	methodPrompt     = "session/prompt"
 	methodPermission = "session/request_permission"
+	methodWithdraw   = "$/cancel_request"
 )
 
 // Error is an agent's error reply. Its fields are Code, Message and Data.
@@ -62,7 +62,6 @@ type Handler struct {
 type Client struct {
 	conn    *rpc.Conn
 	handler Handler
-	serving sync.Map // the cancel functions of the agent's requests, by id
 }
 
 // notification has the parameters of session/update, so that the frequent
@@ -75,7 +74,7 @@ type notification struct {
 // NewClient starts reading from rwc, which it owns.
 func NewClient(rwc io.ReadWriteCloser, h Handler) *Client {
 	c := &Client{handler: h}
-	c.conn = rpc.NewConn(rwc, h.Logger, rpc.Handler[notification]{Notify: c.notified, Request: c.requested})
+	c.conn = rpc.NewConn(rwc, h.Logger, rpc.Handler[notification]{Notify: c.notified, Request: c.requested, Withdrawal: methodWithdraw})
 	return c
 }
 
@@ -86,14 +85,7 @@ func (c *Client) notified(method string, n *notification, line []byte) {
 			n.Update.SessionID = n.SessionID
 			c.handler.Update(&n.Update)
 		}
-	case method == "$/cancel_request":
-		id := rpc.Params[struct {
-			ID json.RawMessage `json:"requestId"`
-		}](line).ID
-		if withdraw, ok := c.serving.Load(string(id)); ok {
-			withdraw.(context.CancelFunc)()
-		}
-	case c.handler.Notification != nil:
+	case method != methodWithdraw && c.handler.Notification != nil:
 		c.handler.Notification(method, rpc.Params[json.RawMessage](line))
 	}
 }
@@ -108,28 +100,10 @@ func (c *Client) requested(req rpc.Request) rpc.Responder {
 			if c.handler.Permission == nil {
 				return PermissionResult{}, nil
 			}
-			return c.handler.Permission(ctx, new(decode[PermissionRequest](req.Params))), nil
+			return c.handler.Permission(ctx, new(jsonl.Decode[PermissionRequest](req.Params))), nil
 		}
 	}
-	if respond == nil {
-		return nil
-	}
-	ctx, withdraw := context.WithCancel(context.Background())
-	c.serving.Store(req.ID, withdraw)
-	return func(life context.Context) (any, error) {
-		defer c.serving.Delete(req.ID)
-		defer withdraw()
-		defer context.AfterFunc(life, withdraw)()
-		return respond(ctx)
-	}
-}
-
-// decode returns what fits T of an agent's JSON.
-func decode[T any](data json.RawMessage) (v T) {
-	if len(data) > 0 {
-		_ = jsonl.Unmarshal(data, &v)
-	}
-	return v
+	return rpc.Responder(respond)
 }
 
 // Call sends any request, and decodes its reply into result unless that is nil.
@@ -180,7 +154,7 @@ func (c *Client) ForkSession(ctx context.Context, req SessionRequest) (Session, 
 // open calls opened, if it is not nil, before any later message is handled.
 func (c *Client) open(ctx context.Context, method string, req SessionRequest, opened func(Session)) (Session, error) {
 	parse := func(result json.RawMessage) Session {
-		s := decode[Session](result)
+		s := jsonl.Decode[Session](result)
 		if method == methodLoad || method == methodResume {
 			s.ID = cmp.Or(s.ID, req.ID)
 		}

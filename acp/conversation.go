@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 // A Conversation is one runner's connection to its agent, as a [Dialect] sees it.
@@ -144,7 +145,7 @@ func (c *Conversation) requested(method string, params json.RawMessage) Responde
 	c.lock()
 	defer c.unlock()
 	if method == methodPermission {
-		return c.permission(new(decode[PermissionRequest](params)))
+		return c.permission(new(jsonl.Decode[PermissionRequest](params)))
 	}
 	var respond Responder
 	if c.dialect.Extension != nil {

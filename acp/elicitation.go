@@ -5,13 +5,14 @@ import (
 	"encoding/json"
 
 	"github.com/agentrunner/agentrunner/internal/form"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 const methodElicit = "elicitation/create"
 
 // elicitation puts an agent's form to the host. It has MCP's shape.
 func (c *Conversation) elicitation(params json.RawMessage) Responder {
-	req := decode[struct {
+	req := jsonl.Decode[struct {
 		SessionID string          `json:"sessionId"`
 		Message   string          `json:"message"`
 		URL       string          `json:"url"`

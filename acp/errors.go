@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
@@ -56,11 +57,11 @@ func (c *Conversation) explain(method string, err error) error {
 
 // describe finds the cause in an error reply, wherever the agent has put it.
 func describe(reply *Error) string {
-	data := decode[struct {
+	data := jsonl.Decode[struct {
 		Details string `json:"details"`
 		Message string `json:"message"`
 	}](reply.Data)
-	detail := cmp.Or(decode[string](reply.Data), data.Details, data.Message)
+	detail := cmp.Or(jsonl.Decode[string](reply.Data), data.Details, data.Message)
 	if detail == "" && len(reply.Data) > len("null") && !strings.Contains(reply.Message, ": ") {
 		detail = string(reply.Data)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/diff"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
@@ -144,7 +145,7 @@ func (t *Tool) mergeInput(raw json.RawMessage) []string {
 		return nil
 	}
 	t.Input = raw
-	input := decode[struct {
+	input := jsonl.Decode[struct {
 		Command   json.RawMessage `json:"command"`
 		Path      string          `json:"path"`
 		FilePath  string          `json:"filePath"`
@@ -152,7 +153,7 @@ func (t *Tool) mergeInput(raw json.RawMessage) []string {
 	}](raw)
 	switch t.Kind {
 	case agentrunner.ToolExecute:
-		t.Command = cmp.Or(decode[string](input.Command), strings.Join(decode[[]string](input.Command), " "), t.Command)
+		t.Command = cmp.Or(jsonl.Decode[string](input.Command), strings.Join(jsonl.Decode[[]string](input.Command), " "), t.Command)
 	case agentrunner.ToolRead, agentrunner.ToolEdit:
 		return []string{input.Path, input.FilePath, input.SnakePath}
 	}
@@ -162,7 +163,7 @@ func (t *Tool) mergeInput(raw json.RawMessage) []string {
 func (t *Tool) mergeOutput(call *ToolCall) {
 	text := call.Content.Text()
 	if len(call.RawOutput) > 0 && t.Kind == agentrunner.ToolExecute {
-		status := decode[struct {
+		status := jsonl.Decode[struct {
 			Camel json.RawMessage `json:"exitCode"`
 			Snake json.RawMessage `json:"exit_code"`
 		}](call.RawOutput)
@@ -170,9 +171,9 @@ func (t *Tool) mergeOutput(call *ToolCall) {
 	}
 	if text == "" && len(call.RawOutput) > 0 {
 		if call.RawOutput[0] == '"' {
-			text = decode[string](call.RawOutput)
+			text = jsonl.Decode[string](call.RawOutput)
 		} else {
-			out := decode[struct {
+			out := jsonl.Decode[struct {
 				Output  string `json:"output"`
 				Content string `json:"content"`
 				Stdout  string `json:"stdout"`

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
@@ -113,7 +114,7 @@ func (c *Conversation) beginLocked(t *turn, p agentrunner.Prompt) (*rpc.Pending,
 			err = c.explain(methodPrompt, failure)
 		}
 		if !t.ending {
-			t.result = decode[PromptResult](result)
+			t.result = jsonl.Decode[PromptResult](result)
 		}
 		c.finishLocked(t, err)
 	}), nil

@@ -4,17 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"strconv"
-	"sync"
+	"strings"
 
-	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/rpc"
 )
-
-// maxServing bounds the requests of Claude Code that wait for an answer.
-const maxServing = 4096
 
 // Handler takes what Claude Code sends. Its functions are called one at a time,
 // in order, on the goroutine that reads, so they must not call [Client.Call] or
@@ -37,24 +34,15 @@ type Handler struct {
 //
 // It is safe for concurrent use.
 type Client struct {
-	conn    *jsonl.Conn
+	conn    *rpc.Peer
 	handler Handler
-	wg      sync.WaitGroup
-
-	mu      sync.Mutex
-	lastID  int
-	calls   map[string]func(json.RawMessage, error)
-	serving map[string]context.CancelFunc
 }
 
 // NewClient starts to read from conn, the process's stdin and stdout. The caller
 // must call [Client.Close].
 func NewClient(conn io.ReadWriteCloser, handler Handler) *Client {
-	c := &Client{
-		conn: jsonl.NewConn(conn, handler.Logger), handler: handler,
-		calls: map[string]func(json.RawMessage, error){}, serving: map[string]context.CancelFunc{},
-	}
-	jsonl.Serve(c.conn, c.dispatch)
+	c := &Client{conn: rpc.NewPeer(conn, handler.Logger), handler: handler}
+	rpc.Listen(c.conn, c.receive)
 	return c
 }
 
@@ -111,97 +99,42 @@ func (c *Client) Call(ctx context.Context, request, response any) error {
 // Start is the first half of [Client.Call], so that several requests can travel
 // together. The function that it returns waits for the answer, once.
 func (c *Client) Start(request any) func(ctx context.Context, response any) error {
-	var (
-		body     json.RawMessage
-		refusal  error
-		answered = make(chan struct{})
-	)
-	forget, err := c.post(request, func(b json.RawMessage, err error) {
-		body, refusal = b, err
-		close(answered)
-	})
-	return func(ctx context.Context, response any) error {
-		defer forget()
-		if err != nil {
-			return err
-		}
-		if err := c.wait(ctx, answered); err != nil {
-			return err
-		}
-		if refusal != nil || response == nil || len(body) == 0 {
-			return refusal
-		}
-		return jsonl.Unmarshal(body, response)
-	}
+	return c.post(request, nil).Wait
 }
 
-// wait returns nil if done closes before the connection or ctx has ended.
-func (c *Client) wait(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done:
-	case <-c.Done():
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	select {
-	case <-done:
-		return nil
-	default:
-		return c.Err()
-	}
+const idPrefix = "req_"
+
+// post sends a control request. Its answer goes to onAnswer, which may be nil, in
+// order with the messages.
+func (c *Client) post(request any, onAnswer func(json.RawMessage, error)) *rpc.Pending {
+	return c.conn.Start(func(id string) any {
+		return struct {
+			Type      string `json:"type"`
+			RequestID string `json:"request_id"`
+			Request   any    `json:"request"`
+		}{"control_request", idPrefix + id, request}
+	}, onAnswer)
 }
 
-// post sends a control request. Until forget is called, its answer goes to
-// answer, which may be nil, in order with the messages.
-func (c *Client) post(request any, answer func(json.RawMessage, error)) (forget func(), err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lastID++
-	id := "req_" + strconv.Itoa(c.lastID)
-	err = c.conn.Send(struct {
-		Type      string `json:"type"`
-		RequestID string `json:"request_id"`
-		Request   any    `json:"request"`
-	}{"control_request", id, request})
-	if err == nil && answer != nil {
-		c.calls[id] = answer
-	}
-	return func() { take(&c.mu, c.calls, id) }, err
-}
-
-// take removes a key from a map that mu guards, and returns its value.
-func take[V any](mu *sync.Mutex, m map[string]V, key string) V {
-	mu.Lock()
-	defer mu.Unlock()
-	v := m[key]
-	delete(m, key)
-	return v
-}
-
-func (c *Client) dispatch(m *Message, line []byte) {
+func (c *Client) receive(m *Message, line []byte) (reply *rpc.Reply) {
 	switch m.Type {
 	case "control_response":
-		if m.Response == nil {
-			return
-		}
-		var refusal error
-		if m.Response.Subtype == "error" {
-			refusal = &m.Response.ControlError
-		}
-		if answer := take(&c.mu, c.calls, m.Response.RequestID); answer != nil {
-			answer(m.Response.Response, refusal)
+		if r := m.Response; r != nil {
+			reply = &rpc.Reply{ID: strings.TrimPrefix(r.RequestID, idPrefix), Result: r.Response}
+			if r.Subtype == "error" {
+				reply.Err = &r.ControlError
+			}
 		}
 	case "control_request":
 		c.serve(m.RequestID, m.Request)
 	case "control_cancel_request":
-		if withdraw := take(&c.mu, c.serving, string(m.RequestID)); withdraw != nil {
-			withdraw()
-		}
+		c.conn.Withdraw(string(m.RequestID))
 	default:
 		if m.Raw = line; c.handler.Message != nil {
 			c.handler.Message(m)
 		}
 	}
+	return reply
 }
 
 // controlReply is the answer to a request of Claude Code.
@@ -220,34 +153,24 @@ func (c *Client) serve(id json.RawMessage, request *Request) {
 	if request != nil && c.handler.Request != nil {
 		respond = c.handler.Request(request)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if respond == nil || len(c.serving) >= maxServing || c.serving[string(id)] != nil || c.Err() != nil {
-		_ = c.reply(controlReply{Subtype: "error", RequestID: id, Error: "the host does not serve this request"})
-		return
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	c.serving[string(id)] = cancel
-	c.wg.Go(func() {
-		defer cancel()
+	c.conn.Serve(string(id), func(ctx context.Context) (any, error) {
+		if respond == nil {
+			return nil, errors.New("the host does not serve this request")
+		}
 		response := respond(ctx)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if ctx.Err() != nil {
-			return
+		return response, ctx.Err()
+	}, func(response any, err error) any {
+		reply := controlReply{Subtype: "success", RequestID: id, Response: response}
+		if errors.Is(err, context.Canceled) {
+			return nil // a request that was withdrawn gets no answer
+		} else if err != nil {
+			reply.Subtype, reply.Error = "error", err.Error()
 		}
-		delete(c.serving, string(id))
-		if err := c.reply(controlReply{Subtype: "success", RequestID: id, Response: response}); err != nil {
-			_ = c.reply(controlReply{Subtype: "error", RequestID: id, Error: err.Error()})
-		}
+		return struct {
+			Type     string       `json:"type"`
+			Response controlReply `json:"response"`
+		}{"control_response", reply}
 	})
-}
-
-func (c *Client) reply(r controlReply) error {
-	return c.conn.Send(struct {
-		Type     string       `json:"type"`
-		Response controlReply `json:"response"`
-	}{"control_response", r})
 }
 
 // Done returns a channel that closes when the connection has ended. At the end
@@ -258,13 +181,4 @@ func (c *Client) Done() <-chan struct{} { return c.conn.Done() }
 func (c *Client) Err() error { return c.conn.Err() }
 
 // Close closes the connection and waits for the client's goroutines.
-func (c *Client) Close() error {
-	err := c.conn.Close()
-	c.mu.Lock()
-	for _, withdraw := range c.serving {
-		withdraw()
-	}
-	c.mu.Unlock()
-	c.wg.Wait()
-	return err
-}
+func (c *Client) Close() error { return c.conn.Close() }

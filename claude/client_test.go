@@ -2,6 +2,7 @@ package claude
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"strings"
@@ -39,15 +40,20 @@ func TestClientCallEnds(t *testing.T) {
 	c, p := connected(t, Handler{})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := c.Call(ctx, control{}, nil); !errors.Is(err, context.Canceled) || len(c.calls) != 0 {
-		t.Errorf("a cancelled call gave %v and left %d waiting", err, len(c.calls))
+	late := false
+	if err := c.post(control{}, func(json.RawMessage, error) { late = true }).Wait(ctx, nil); !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled call gave %v", err)
 	}
+	p.answer(p.read(), `{}`)
 	wait := c.Start(control{})
 	p.Read()
 	p.Read()
 	p.Close()
 	if err := wait(t.Context(), nil); !errors.Is(err, io.EOF) {
 		t.Errorf("a call to a process that ended gave %v", err)
+	}
+	if late {
+		t.Error("a cancelled call was left waiting")
 	}
 }
 
@@ -93,7 +99,7 @@ func TestClientServesRequests(t *testing.T) {
 }
 
 func TestMessageSurvivesChangedTypes(t *testing.T) {
-	m := decode[Message]([]byte(`{"message":{"id":5,"content":[{"type":"tool_result","is_error":"no","content":[{"text":3},` +
+	m := jsonl.Decode[Message]([]byte(`{"message":{"id":5,"content":[{"type":"tool_result","is_error":"no","content":[{"text":3},` +
 		`{"type":"text","text":"kept"}]},{"type":"text","text":"also"}]},"tool_use_result":{"stdout":1,"status":"s"},"type":"user"}`))
 	if m.Type != "user" || m.ToolUseResult.Status != "s" || m.Message.Content.Text() != "also" || m.Message.Content[0].Content.Text() != "kept" {
 		t.Errorf("got %+v", m)

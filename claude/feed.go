@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 const (
@@ -141,7 +142,7 @@ type envelope struct {
 }
 
 func (f *feed) assistant(m *Message) {
-	about, parentID, id := decode[envelope](m.Raw), m.ParentToolUseID, m.Message.ID
+	about, parentID, id := jsonl.Decode[envelope](m.Raw), m.ParentToolUseID, m.Message.ID
 	if about.Error != "" || about.IsAPIError { // Claude Code's words for a failure, which the result repeats
 		if parentID == "" {
 			f.apiError = about.Error

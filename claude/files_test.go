@@ -84,7 +84,7 @@ func TestDiffs(t *testing.T) {
 		}
 		return diffs[0].Patch[strings.Index(diffs[0].Patch, "@@"):]
 	}
-	large := decode[ToolDetails]([]byte(`{"structuredPatch":[{"oldStart":9,"oldLines":1,"newStart":9,"newLines":1,"lines":["-a","+b"]}]}`))
+	large := jsonl.Decode[ToolDetails]([]byte(`{"structuredPatch":[{"oldStart":9,"oldLines":1,"newStart":9,"newLines":1,"lines":["-a","+b"]}]}`))
 	got := []string{
 		hunks(proposedDiffs(toolInput{FilePath: path, OldString: "a", NewString: "c", ReplaceAll: true})),
 		hunks(proposedDiffs(toolInput{FilePath: path, Content: "b\n"})),

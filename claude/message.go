@@ -192,10 +192,3 @@ type Request struct {
 	URL             string          `json:"url"`
 	RequestedSchema json.RawMessage `json:"requested_schema"`
 }
-
-// decode reads a rare message, or a tool's input, in its own shape. What does
-// not fit is left out.
-func decode[T any](data []byte) (v T) {
-	_ = jsonl.Unmarshal(data, &v)
-	return v
-}

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
@@ -57,7 +58,7 @@ type hookReply struct {
 func (a *agent) serve(req *Request) func(context.Context) any {
 	u := use{ID: req.ToolUseID, Name: req.ToolName, Input: req.Input, AgentID: req.AgentID, Server: req.MCPServer}
 	if req.Subtype == "hook_callback" {
-		u = decode[use](req.Input)
+		u = jsonl.Decode[use](req.Input)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

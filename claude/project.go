@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
@@ -50,7 +51,7 @@ func readText(path string) (string, bool) {
 func projectDenials(dir string) (rules []string) {
 	for _, name := range []string{"settings.json", "settings.local.json"} {
 		text, _ := readText(filepath.Join(dir, ".claude", name))
-		for _, rule := range decode[settings]([]byte(strings.TrimPrefix(text, "\ufeff"))).Permissions.Deny {
+		for _, rule := range jsonl.Decode[settings]([]byte(strings.TrimPrefix(text, "\ufeff"))).Permissions.Deny {
 			if rule != "" {
 				rules = append(rules, anchor(rule, dir))
 			}

@@ -13,7 +13,7 @@ import (
 
 // askUser serves AskUserQuestion, which takes its answers as a part of its input.
 func askUser(ctx context.Context, t *agentrunner.Turn, u use) permissionReply {
-	in := decode[struct {
+	in := jsonl.Decode[struct {
 		Questions []struct {
 			Question    string               `json:"question"`
 			MultiSelect bool                 `json:"multiSelect"`
@@ -39,14 +39,14 @@ func askUser(ctx context.Context, t *agentrunner.Turn, u use) permissionReply {
 			answers[q.Question] = strings.Join(values, ", ")
 		}
 	}
-	input := decode[map[string]json.RawMessage](u.Input)
+	input := jsonl.Decode[map[string]json.RawMessage](u.Input)
 	input["answers"], _ = jsonl.Marshal(answers)
 	return permissionReply{Behavior: "allow", UpdatedInput: input}
 }
 
 // approvePlan serves ExitPlanMode. An approved plan leaves the access level as it is.
 func approvePlan(ctx context.Context, t *agentrunner.Turn, u use) permissionReply {
-	plan := decode[struct {
+	plan := jsonl.Decode[struct {
 		Plan string `json:"plan"`
 	}](u.Input).Plan
 	if answer := t.Ask(ctx, agentrunner.QuestionRequest{ID: u.ID, Kind: agentrunner.QuestionPlan, Text: plan}); !answer.Accept {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 // handle passes a message to the turn that it belongs to, or to the background.
@@ -21,13 +22,13 @@ func (a *agent) handle(m *Message) {
 	case "user":
 		a.toolResultsLocked(m)
 	case "result":
-		a.resultLocked(new(decode[result](m.Raw)))
+		a.resultLocked(new(jsonl.Decode[result](m.Raw)))
 	case "command_lifecycle":
-		s := decode[system](m.Raw)
+		s := jsonl.Decode[system](m.Raw)
 		a.lifecycleLocked(s.CommandUUID, s.State)
 	case "system":
 		if m.Subtype != "thinking_tokens" && m.Subtype != "status" { // frequent, and of no use here
-			a.systemLocked(m.Subtype, new(decode[system](m.Raw)))
+			a.systemLocked(m.Subtype, new(jsonl.Decode[system](m.Raw)))
 		}
 	}
 }

@@ -18,9 +18,9 @@ type schemaObject map[string]json.RawMessage
 // it might not. Claude Code drops a schema that it cannot compile without a
 // word, and a tool's input must be an object.
 func nativeSchema(source json.RawMessage) json.RawMessage {
-	schema := decode[schemaObject](source)
+	schema := jsonl.Decode[schemaObject](source)
 	delete(schema, "$schema") // only draft 7 is known
-	if decode[string](schema["type"]) != "object" || schema["anyOf"] != nil || schema["oneOf"] != nil || schema["allOf"] != nil {
+	if jsonl.Decode[string](schema["type"]) != "object" || schema["anyOf"] != nil || schema["oneOf"] != nil || schema["allOf"] != nil {
 		return nil
 	}
 	native, err := jsonl.Marshal(schema)
@@ -36,7 +36,7 @@ func compiles(schema json.RawMessage) bool {
 	if kind := jsontext.Value(schema).Kind(); kind != '{' {
 		return kind == 't' || kind == 'f'
 	}
-	object := decode[schemaObject](schema)
+	object := jsonl.Decode[schemaObject](schema)
 	for keyword, value := range object {
 		var inner []json.RawMessage
 		switch keyword {
@@ -44,19 +44,19 @@ func compiles(schema json.RawMessage) bool {
 			"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
 			"minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties":
 		case "$ref":
-			if !strings.HasPrefix(decode[string](value), "#/") {
+			if !strings.HasPrefix(jsonl.Decode[string](value), "#/") {
 				return false
 			}
 		case "pattern":
-			if !portablePattern.MatchString(decode[string](value)) {
+			if !portablePattern.MatchString(jsonl.Decode[string](value)) {
 				return false
 			}
 		case "items", "additionalProperties", "propertyNames", "not":
 			inner = append(inner, value)
 		case "anyOf", "oneOf", "allOf":
-			inner = decode[[]json.RawMessage](value)
+			inner = jsonl.Decode[[]json.RawMessage](value)
 		case "properties", "$defs", "definitions":
-			inner = slices.Collect(maps.Values(decode[schemaObject](value)))
+			inner = slices.Collect(maps.Values(jsonl.Decode[schemaObject](value)))
 		default:
 			return false
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 // A call is a tool call that has not ended.
@@ -71,7 +72,7 @@ func describe(name string, input json.RawMessage, servers []agentrunner.MCPServe
 		req.Kind, req.Server, req.Title = agentrunner.ToolMCP, server, server+": "+tool
 		return req, toolInput{}
 	}
-	in := decode[toolInput](input)
+	in := jsonl.Decode[toolInput](input)
 	var path string
 	switch name {
 	case "Bash", "PowerShell", "Monitor":

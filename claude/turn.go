@@ -1,12 +1,15 @@
 package claude
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
 const (
@@ -38,10 +41,9 @@ type turn struct {
 	// after a result.
 	delegated bool
 
-	stopping bool
-	stopped  time.Time
-	// forgetInterrupt drops the wait for the latest interrupt's answer.
-	forgetInterrupt func()
+	stopping  bool
+	stopped   time.Time
+	interrupt *rpc.Pending // the latest
 	// commands are the shell commands that outlast a moment, by task id.
 	commands map[string]*command
 }
@@ -49,8 +51,8 @@ type turn struct {
 type command struct {
 	toolID     string
 	background bool
-	// forget is set while a request for the output is on its way.
-	forget func()
+	// fetch is set while a request for the output is on its way.
+	fetch *rpc.Pending
 }
 
 func (a *agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner.Prompt) (agentrunner.Outcome, error) {
@@ -59,16 +61,14 @@ func (a *agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunne
 		return agentrunner.Outcome{}, err
 	}
 	a.relayHost(ctx, t, host)
-	if err := a.client.wait(ctx, t.settled); err != nil {
-		a.ifRunning(t, func() { a.endLocked(t) })
-		if t.failure == nil {
-			return agentrunner.Outcome{}, err
-		}
-	}
+	a.ifRunning(t, func() { // the wait was cut short
+		err = cmp.Or(context.Cause(ctx), a.client.Err())
+		a.endLocked(t)
+	})
 	if t.failure != nil {
 		return t.outcome, t.failure
 	}
-	return t.outcome, nil
+	return t.outcome, err
 }
 
 // relayHost passes on what the host does, until there is no turn to wait for.
@@ -128,7 +128,6 @@ func (a *agent) begin(host *agentrunner.Turn, p agentrunner.Prompt) (*turn, erro
 	a.turn = &turn{
 		feed: newFeed(host.Emit, a.host.Options.MCPServers), settled: make(chan struct{}),
 		pending: map[string]*agentrunner.Steer{uuid: nil}, commands: map[string]*command{},
-		forgetInterrupt: func() {},
 	}
 	a.turn.turn = host
 	return a.turn, nil
@@ -158,16 +157,16 @@ func (a *agent) stopLocked(t *turn) {
 }
 
 func (a *agent) stopTask(id string) {
-	_, _ = a.client.post(control{Subtype: "stop_task", TaskID: id}, nil)
+	a.client.post(control{Subtype: "stop_task", TaskID: id}, nil).Forget()
 }
 
 // interruptLocked also cancels what is queued, since a prompt that has not started
 // would otherwise run in full. Such a prompt gets no result.
 func (a *agent) interruptLocked(t *turn) {
-	t.forgetInterrupt()
-	t.forgetInterrupt, _ = a.client.post(control{Subtype: "interrupt", CancelQueued: true}, func(body json.RawMessage, _ error) {
+	t.interrupt.Forget()
+	t.interrupt = a.client.post(control{Subtype: "interrupt", CancelQueued: true}, func(body json.RawMessage, _ error) {
 		a.ifRunning(t, func() {
-			for _, uuid := range decode[struct {
+			for _, uuid := range jsonl.Decode[struct {
 				Cancelled []string `json:"cancelled"`
 			}](body).Cancelled {
 				delete(t.pending, uuid)
@@ -183,18 +182,18 @@ func (a *agent) tickLocked(t *turn) {
 		return
 	}
 	for id, c := range t.commands {
-		if c.background || c.forget != nil {
+		if c.background || c.fetch != nil {
 			continue
 		}
-		c.forget, _ = a.client.post(control{Subtype: "get_task_output", TaskID: id}, func(body json.RawMessage, err error) {
+		c.fetch = a.client.post(control{Subtype: "get_task_output", TaskID: id}, func(body json.RawMessage, err error) {
 			a.ifRunning(t, func() {
 				if err != nil || t.calls[c.toolID] == nil {
 					return
 				}
-				c.forget = nil
+				c.fetch = nil
 				t.emit(agentrunner.CodingAgentEvent{
 					Type: agentrunner.EventToolUpdate, ID: c.toolID, Replace: true,
-					Output: decode[struct {
+					Output: jsonl.Decode[struct {
 						Output string `json:"output"`
 					}](body).Output,
 				})
@@ -229,7 +228,7 @@ func (a *agent) settleLocked(t *turn) {
 }
 
 func (a *agent) endLocked(t *turn) {
-	t.forgetInterrupt()
+	t.interrupt.Forget()
 	for id := range t.commands {
 		t.dropCommand(id)
 	}
@@ -238,8 +237,8 @@ func (a *agent) endLocked(t *turn) {
 }
 
 func (t *turn) dropCommand(id string) {
-	if c := t.commands[id]; c != nil && c.forget != nil {
-		c.forget()
+	if c := t.commands[id]; c != nil {
+		c.fetch.Forget()
 	}
 	delete(t.commands, id)
 }

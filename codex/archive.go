@@ -40,10 +40,8 @@ func (a *agent) History(ctx context.Context, h *agentrunner.Host, emit func(even
 }
 
 func promptText(it *Item) string {
-	var blocks []Input
-	_ = jsonl.Unmarshal(it.Content, &blocks) // a message may have no content
 	var texts []string
-	for _, block := range blocks {
+	for _, block := range jsonl.Decode[[]Input](it.Content) {
 		if block.Type == "text" {
 			texts = append(texts, block.Text)
 		}

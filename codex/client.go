@@ -19,7 +19,8 @@ type RPCError = rpc.Error
 // until it is answered.
 type Request = rpc.Request
 
-// A Responder works out the reply to a [Request], on a goroutine of its own.
+// A Responder works out the reply to a [Request], on a goroutine of its own. Its
+// context ends when Codex has resolved the request or the connection ends.
 type Responder = rpc.Responder
 
 // ClientOptions say who gets what Codex sends. Both functions run on the
@@ -44,7 +45,7 @@ type Client struct {
 // NewClient starts reading from rwc, which it owns. Call [Client.Initialize] first.
 func NewClient(rwc io.ReadWriteCloser, opts ClientOptions) *Client {
 	return &Client{conn: rpc.NewConn(rwc, opts.Logger, rpc.Handler[Notification]{
-		Request: opts.OnRequest,
+		Request: opts.OnRequest, Withdrawal: "serverRequest/resolved",
 		Notify: func(method string, n *Notification, line []byte) {
 			if opts.OnNotification != nil {
 				n.Method, n.Line = method, line
@@ -121,9 +122,7 @@ func (c *Client) StartTurn(ctx context.Context, p TurnParams) (turnID string, er
 // next notification: onReply runs on the reading goroutine.
 func (c *Client) startTurn(p TurnParams, onReply func(turnID string, err *RPCError)) *rpc.Pending {
 	return c.conn.Start("turn/start", p, func(result json.RawMessage, err *RPCError) {
-		var reply turnReply
-		_ = jsonl.Unmarshal(result, &reply) // an error reply has no result
-		onReply(reply.Turn.ID, err)
+		onReply(jsonl.Decode[turnReply](result).Turn.ID, err)
 	})
 }
 

@@ -19,11 +19,10 @@ type feed struct {
 
 	// mu guards the fields below, and every thread and run. The functions that
 	// take a thread or a run need it.
-	mu       sync.Mutex
-	main     *thread // nil until the conversation is open
-	threads  map[string]*thread
-	run      *run // the prompt in progress, if there is one
-	requests map[string]pendingRequest
+	mu      sync.Mutex
+	main    *thread // nil until the conversation is open
+	threads map[string]*thread
+	run     *run // the prompt in progress, if there is one
 
 	// The rest belongs to the reading goroutine.
 	warned map[string]bool
@@ -49,6 +48,9 @@ type thread struct {
 	stopped string
 	items   map[string]*openItem
 	total   *tokens // since the thread began
+	// asking is the context of the turn's open requests, which withdraw ends.
+	asking   context.Context
+	withdraw context.CancelFunc
 	subagent
 }
 
@@ -68,13 +70,8 @@ type openItem struct {
 	part     int // of a thought
 }
 
-type pendingRequest struct {
-	thread   *thread
-	withdraw context.CancelFunc
-}
-
 func newFeed(h *agentrunner.Host, confined bool) *feed {
-	return &feed{host: h, confined: confined, threads: map[string]*thread{}, requests: map[string]pendingRequest{}, warned: map[string]bool{}}
+	return &feed{host: h, confined: confined, threads: map[string]*thread{}, warned: map[string]bool{}}
 }
 
 // follow names the thread that is the conversation.
@@ -193,10 +190,6 @@ func (f *feed) threadNotified(th *thread, n *Notification) {
 		f.emit(th, n.TurnID, planEvent(n))
 	case n.Method == "error":
 		f.modelFailed(th, n)
-	case n.Method == "serverRequest/resolved":
-		if req, ok := f.requests[resolvedID(n)]; ok {
-			req.withdraw()
-		}
 	case n.Method == "thread/closed" && th != f.main:
 		f.endTask(th, "The subagent was closed.", true)
 		delete(f.threads, th.id)

@@ -11,7 +11,6 @@ import (
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/form"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
-	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
 // requestParams has the parameters of all the requests that we answer.
@@ -62,8 +61,7 @@ type answerer func(context.Context, decider) any
 
 // requested prepares the answer to a request while its item is still open.
 func (f *feed) requested(req Request) Responder {
-	var p requestParams
-	_ = jsonl.Unmarshal(req.Params, &p) // the line has been decoded before
+	p := jsonl.Decode[requestParams](req.Params)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	th := f.thread(p.ThreadID)
@@ -75,23 +73,16 @@ func (f *feed) requested(req Request) Responder {
 	if t := f.sink(th, p.TurnID); t != nil {
 		who = t
 	}
-	ctx, withdraw := context.WithCancel(context.Background())
-	f.requests[req.ID] = pendingRequest{th, withdraw}
-	return func(life context.Context) (any, error) {
-		defer context.AfterFunc(life, withdraw)()
-		defer withdraw()
-		reply := answer(ctx, who)
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		delete(f.requests, req.ID)
-		return reply, nil
+	if th.asking == nil {
+		th.asking, th.withdraw = context.WithCancel(context.Background())
 	}
-}
-
-func resolvedID(n *Notification) string {
-	return string(rpc.Params[struct {
-		ID json.RawMessage `json:"requestId"`
-	}](n.Line).ID)
+	asking := th.asking
+	return func(served context.Context) (any, error) {
+		ctx, withdraw := context.WithCancel(asking)
+		defer withdraw()
+		defer context.AfterFunc(served, withdraw)()
+		return answer(ctx, who), nil
+	}
 }
 
 type decisionReply struct {
@@ -173,8 +164,7 @@ func (f *feed) describeCommand(call agentrunner.PermissionRequest, req Request, 
 
 // mcpCall finds the call that an approval is for, which Codex does not name.
 func (th *thread) mcpCall(p *requestParams) (found *openItem) {
-	var want any
-	_ = jsonl.Unmarshal(p.Meta.Params, &want) // a tool may have no parameters
+	want := jsonl.Decode[any](p.Meta.Params)
 	for _, id := range slices.Sorted(maps.Keys(th.items)) {
 		open := th.items[id]
 		awaitsServer := !open.asked && open.server == p.Server && open.start.Kind == agentrunner.ToolMCP
@@ -182,8 +172,7 @@ func (th *thread) mcpCall(p *requestParams) (found *openItem) {
 		if !awaitsServer || !nameFits {
 			continue
 		}
-		var have any
-		if _ = jsonl.Unmarshal(open.start.Input, &have); reflect.DeepEqual(have, want) {
+		if reflect.DeepEqual(jsonl.Decode[any](open.start.Input), want) {
 			return open
 		}
 		found = cmp.Or(found, open)

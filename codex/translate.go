@@ -135,10 +135,9 @@ func (f *feed) turnCompleted(th *thread, turn *Turn) {
 		return
 	}
 	th.active = false
-	for _, req := range f.requests {
-		if req.thread == th {
-			req.withdraw()
-		}
+	if th.asking != nil {
+		th.withdraw()
+		th.asking = nil
 	}
 	// A command can run on. Nothing else that is still open will be completed.
 	maps.DeleteFunc(th.items, func(_ string, open *openItem) bool { return !open.command })

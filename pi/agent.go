@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/agents/piagent"
+	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
 // agent is a connected pi.
@@ -16,10 +17,6 @@ type agent struct {
 	client  *Client
 	process *piagent.Process
 	session agentrunner.Session
-	// life ends the decisions that are still open when the process does.
-	life      context.Context
-	end       context.CancelFunc
-	decisions sync.WaitGroup
 
 	background *piagent.Run // only for the goroutine that reads
 
@@ -34,10 +31,9 @@ type state struct {
 }
 
 func connect(ctx context.Context, h *agentrunner.Host, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
-	a := &agent{host: h, client: newClient(conn, h.Options.Logger), process: piagent.NewProcess(h)}
-	a.life, a.end = context.WithCancel(context.Background())
+	a := &agent{host: h, client: &Client{conn: rpc.NewPeer(conn, h.Options.Logger)}, process: piagent.NewProcess(h)}
 	a.background = a.process.NewRun(h.Background)
-	a.client.serve(a.handle)
+	a.client.listen(a.handle)
 	if err := a.greet(ctx); err != nil {
 		_ = a.Close()
 		return nil, err
@@ -112,7 +108,12 @@ func (a *agent) answer(id string, decide func(context.Context) string) {
 		_ = a.client.Respond(id, Response{})
 		return
 	}
-	a.decisions.Go(func() { _ = a.client.Respond(id, Response{Value: new(decide(a.life))}) })
+	a.client.conn.Serve(id, func(ctx context.Context) (any, error) { return decide(ctx), nil }, func(result any, _ error) any {
+		if value, decided := result.(string); decided {
+			return Response{Value: &value}.line(id)
+		}
+		return Response{}.line(id)
+	})
 }
 
 // Open sets the model and the effort. The flags have chosen the conversation.
@@ -145,9 +146,4 @@ func (a *agent) History(ctx context.Context, h *agentrunner.Host, emit func(agen
 }
 
 // Close waits for the reader and for the open decisions.
-func (a *agent) Close() error {
-	err := a.client.Close()
-	a.end()
-	a.decisions.Wait()
-	return err
-}
+func (a *agent) Close() error { return a.client.Close() }

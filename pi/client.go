@@ -4,12 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"log/slog"
-	"strconv"
-	"sync"
 
 	"github.com/agentrunner/agentrunner/internal/agents/piagent"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
 // Command is a command of pi's RPC mode. Type says which other fields it takes.
@@ -68,24 +65,15 @@ func (e *CommandError) Error() string { return "pi: " + e.Command + ": " + e.Mes
 // A Client talks to one "pi --mode rpc". It adds no policy: unlike a [Provider],
 // it leaves pi to run every tool unasked. It is safe for concurrent use.
 type Client struct {
-	conn *jsonl.Conn
-
-	mu      sync.Mutex
-	lastID  int
-	pending map[string]func(reply)
-}
-
-type reply struct {
-	data json.RawMessage
-	err  error
+	conn *rpc.Peer
 }
 
 // NewClient returns a client that owns rwc, which is pi's stdout and stdin.
 // Events go to handle in order, on the goroutine that reads, so handle must not
 // wait for Call or Close. It may be nil.
 func NewClient(rwc io.ReadWriteCloser, handle func(Event)) *Client {
-	c := newClient(rwc, nil)
-	c.serve(func(l *piagent.Line, raw []byte) {
+	c := &Client{conn: rpc.NewPeer(rwc, nil)}
+	c.listen(func(l *piagent.Line, raw []byte) {
 		if handle != nil {
 			handle(Event{Type: l.Type, ID: l.ID, JSON: raw})
 		}
@@ -93,61 +81,39 @@ func NewClient(rwc io.ReadWriteCloser, handle func(Event)) *Client {
 	return c
 }
 
-func newClient(rwc io.ReadWriteCloser, logger *slog.Logger) *Client {
-	return &Client{conn: jsonl.NewConn(rwc, logger), pending: map[string]func(reply){}}
-}
-
-func (c *Client) serve(handle func(l *piagent.Line, raw []byte)) {
-	jsonl.Serve(c.conn, func(l *piagent.Line, raw []byte) {
-		if l.Type != "response" {
+func (c *Client) listen(handle func(l *piagent.Line, raw []byte)) {
+	rpc.Listen(c.conn, func(l *piagent.Line, raw []byte) *rpc.Reply {
+		switch {
+		case l.Type != "response":
 			handle(l, raw)
-		} else if deliver := c.take(l.ID); deliver == nil {
-			return
-		} else if l.Success {
-			deliver(reply{data: l.Data})
-		} else {
-			deliver(reply{err: &CommandError{Command: l.Command, Message: l.Error}})
+			return nil
+		case l.Success:
+			return &rpc.Reply{ID: l.ID, Result: l.Data}
 		}
+		return &rpc.Reply{ID: l.ID, Err: &CommandError{Command: l.Command, Message: l.Error}}
 	})
 }
 
-func (c *Client) take(id string) func(reply) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	deliver := c.pending[id]
-	delete(c.pending, id)
-	return deliver
-}
-
-// send writes a command. Unless it is nil, deliver gets the response on the
+// start writes a command. Unless it is nil, onReply gets the response on the
 // goroutine that reads, in order with the events.
-func (c *Client) send(cmd Command, deliver func(reply)) (id string, err error) {
-	c.mu.Lock()
-	c.lastID++
-	id = strconv.Itoa(c.lastID)
-	if deliver != nil {
-		c.pending[id] = deliver
-	}
-	c.mu.Unlock()
-
-	var line any = struct {
-		ID string `json:"id"`
-		Command
-	}{id, cmd}
-	if cmd.Extra != nil {
-		line, err = merge(cmd.Extra, line)
-	}
-	if err == nil {
-		err = c.conn.Send(line)
-	}
-	if err != nil {
-		c.take(id)
-	}
-	return id, err
+func (c *Client) start(cmd Command, onReply func(json.RawMessage, error)) *rpc.Pending {
+	return c.conn.Start(func(id string) any {
+		line := struct {
+			ID string `json:"id"`
+			Command
+		}{id, cmd}
+		if cmd.Extra != nil {
+			return merged{cmd.Extra, line}
+		}
+		return line
+	}, onReply)
 }
 
-// merge returns one object with the fields of all. The later ones win.
-func merge(objects ...any) (fields map[string]json.RawMessage, err error) {
+// merged encodes as one object with the fields of all. The later ones win.
+type merged []any
+
+func (objects merged) MarshalJSON() ([]byte, error) {
+	var fields map[string]json.RawMessage
 	for _, object := range objects {
 		data, err := json.Marshal(object)
 		if err != nil {
@@ -157,7 +123,7 @@ func merge(objects ...any) (fields map[string]json.RawMessage, err error) {
 			return nil, err
 		}
 	}
-	return fields, nil
+	return json.Marshal(fields)
 }
 
 // Call sends a command, waits for its response and, unless result is nil,
@@ -166,38 +132,20 @@ func merge(objects ...any) (fields map[string]json.RawMessage, err error) {
 // The response to a prompt only says that it was accepted. The run is over at
 // the event "agent_settled".
 func (c *Client) Call(ctx context.Context, cmd Command, result any) error {
-	replies := make(chan reply, 1)
-	id, err := c.send(cmd, func(r reply) { replies <- r })
-	if err != nil {
-		return err
-	}
-	defer c.take(id)
-	var r reply
-	select {
-	case r = <-replies:
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-c.Done():
-		if len(replies) == 0 {
-			return c.Err()
-		}
-		r = <-replies
-	}
-	if r.err != nil || result == nil || len(r.data) == 0 {
-		return r.err
-	}
-	return jsonl.Unmarshal(r.data, result)
+	return c.start(cmd, nil).Wait(ctx, result)
 }
 
 // Respond answers the extension_ui_request with an id. It does not wait, so a
 // handler may call it. pi blocks on a dialog that nobody answers.
-func (c *Client) Respond(id string, r Response) error {
-	return c.conn.Send(struct {
+func (c *Client) Respond(id string, r Response) error { return c.conn.Send(r.line(id)) }
+
+func (r Response) line(id string) any {
+	return struct {
 		Type string `json:"type"`
 		ID   string `json:"id"`
 		Response
 		Cancelled bool `json:"cancelled,omitempty"`
-	}{"extension_ui_response", id, r, r == Response{}})
+	}{"extension_ui_response", id, r, r == Response{}}
 }
 
 // Done returns a channel that closes when the connection has ended.

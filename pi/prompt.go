@@ -2,6 +2,7 @@ package pi
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/agents/piagent"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
 // abortAgain is how often an abort is repeated while the run goes on.
@@ -19,9 +21,9 @@ const abortAgain = 250 * time.Millisecond
 type prompt struct {
 	*agent
 	run     *piagent.Run
-	replies chan reply    // has the response to the prompt
-	settled chan struct{} // closes at the end of the run
-	runless bool          // the response is all that there is to wait for
+	replies chan rpc.Reply // has the response to the prompt
+	settled chan struct{}  // closes at the end of the run
+	runless bool           // the response is all that there is to wait for
 
 	// Only the goroutine that reads uses these.
 	begun, over bool
@@ -33,21 +35,21 @@ type prompt struct {
 
 // Prompt runs one prompt until pi has settled.
 func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, in agentrunner.Prompt) (agentrunner.Outcome, error) {
-	p := &prompt{agent: a, run: a.process.NewRun(t), own: in.Text, replies: make(chan reply, 1), settled: make(chan struct{})}
+	p := &prompt{agent: a, run: a.process.NewRun(t), own: in.Text, replies: make(chan rpc.Reply, 1), settled: make(chan struct{})}
 	p.run.OnUser = p.delivered
 	a.setPrompt(p)
 	defer a.setPrompt(nil)
 
 	cmd := command(in)
 	p.runless = cmd.Type != "prompt"
-	id, err := a.client.send(cmd, func(r reply) {
-		p.begun = p.begun || r.err == nil
-		p.replies <- r
+	call := a.client.start(cmd, func(data json.RawMessage, err error) {
+		p.begun = p.begun || err == nil
+		p.replies <- rpc.Reply{Result: data, Err: err}
 	})
-	if err != nil {
-		return agentrunner.Outcome{}, err
+	if call.Err != nil {
+		return agentrunner.Outcome{}, call.Err
 	}
-	defer a.client.take(id)
+	defer call.Forget()
 	return p.follow(ctx, t)
 }
 
@@ -90,7 +92,7 @@ func (p *prompt) follow(ctx context.Context, t *agentrunner.Turn) (agentrunner.O
 	for err == nil {
 		select {
 		case r := <-p.replies:
-			if interrupted == nil && r.err != nil { // an aborted compaction counts as failed
+			if interrupted == nil && r.Err != nil { // an aborted compaction counts as failed
 				return agentrunner.Outcome{}, nil
 			}
 			var running bool
@@ -130,14 +132,14 @@ func (p *prompt) follow(ctx context.Context, t *agentrunner.Turn) (agentrunner.O
 }
 
 // started reports whether the response to the prompt leaves a run to wait for.
-func (p *prompt) started(ctx context.Context, r reply) (bool, error) {
-	if r.err != nil || p.runless {
-		return false, explain(r.err)
+func (p *prompt) started(ctx context.Context, r rpc.Reply) (bool, error) {
+	if r.Err != nil || p.runless {
+		return false, explain(r.Err)
 	}
 	var data struct {
 		Disposition string `json:"disposition"`
 	}
-	if _ = jsonl.Unmarshal(r.data, &data); data.Disposition != "handled" {
+	if _ = jsonl.Unmarshal(r.Result, &data); data.Disposition != "handled" {
 		return true, nil
 	}
 	// An extension took the prompt, and may have started a run of its own.
@@ -156,8 +158,9 @@ func (p *prompt) abort(ctx context.Context) error {
 	if err := p.recall(ctx); err != nil {
 		return err
 	}
-	_, err := p.client.send(Command{Type: "abort"}, nil)
-	return err
+	call := p.client.start(Command{Type: "abort"}, nil)
+	call.Forget()
+	return call.Err
 }
 
 // steer queues s. One that pi refuses stays undelivered.

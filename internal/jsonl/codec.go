@@ -42,6 +42,14 @@ func Unmarshal(data []byte, v any) error {
 	return err
 }
 
+// Decode returns what fits T of an agent's JSON, which may be absent.
+func Decode[T any](data []byte) (v T) {
+	if len(data) > 0 {
+		_ = Unmarshal(data, &v)
+	}
+	return v
+}
+
 // Marshal encodes v on one line as encoding/json does, but leaves <, > and &.
 func Marshal(v any) ([]byte, error) { return jsonv2.Marshal(v, unescaped) }
 

@@ -197,8 +197,7 @@ type questionAnswer struct {
 // extension serves each method as a request or a notification, and with or
 // without the "_" that ACP asks for, as builds of Cursor differ in both.
 func (p *process) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
-	var req extensionRequest
-	_ = jsonl.Unmarshal(params, &req) // every field is optional
+	req := jsonl.Decode[extensionRequest](params)
 	turn := c.Turn()
 	var outcome extensionOutcome
 	switch strings.TrimPrefix(method, "_") {

@@ -102,10 +102,7 @@ type updateMeta struct {
 }
 
 func (s *turnState) update(c *acp.Conversation, u *acp.Update) bool {
-	var meta updateMeta
-	if len(u.Meta) > 0 {
-		_ = jsonl.Unmarshal(u.Meta, &meta)
-	}
+	meta := jsonl.Decode[updateMeta](u.Meta)
 	text := u.Content.Text()
 	switch u.Type {
 	case acp.UpdateToolCall, acp.UpdateTool:

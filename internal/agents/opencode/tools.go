@@ -150,8 +150,7 @@ func (p *process) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 
 // storedToolName works out the name of a replayed call, which has only a title.
 func storedToolName(t *acp.Tool, kind string) string {
-	var input toolInput
-	_ = jsonl.Unmarshal(t.Input, &input)
+	input := jsonl.Decode[toolInput](t.Input)
 	switch {
 	case kind == "edit" && input.PatchText != "":
 		return "apply_patch"

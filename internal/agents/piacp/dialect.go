@@ -68,20 +68,15 @@ type messageMeta struct {
 	} `json:"piAcp"`
 }
 
-func decodeMeta(data json.RawMessage) (meta messageMeta) {
-	_ = jsonl.Unmarshal(data, &meta) // most messages have none
-	return meta
-}
-
 func (d *dialect) update(c *acp.Conversation, u *acp.Update) bool {
 	switch text := u.Content.Text(); {
 	case u.Type == acp.UpdateThought:
 		d.run.Think(text)
 	case u.Type != acp.UpdateMessage:
 		return u.Type == acp.UpdateConfig
-	case u.Meta != nil && decodeMeta(u.Meta).PiACP.Notify.Level == "relay":
+	case u.Meta != nil && jsonl.Decode[messageMeta](u.Meta).PiACP.Notify.Level == "relay":
 		d.take(c, []byte(text))
-	case d.run.Speaking(), d.command && text != decodeMeta(c.Session().Meta).PiACP.Banner:
+	case d.run.Speaking(), d.command && text != jsonl.Decode[messageMeta](c.Session().Meta).PiACP.Banner:
 		d.run.Say(text)
 	}
 	return false

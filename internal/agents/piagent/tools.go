@@ -25,11 +25,6 @@ type arguments struct {
 	} `json:"edits"`
 }
 
-func parse(input json.RawMessage) (args arguments) {
-	_ = jsonl.Unmarshal(input, &args) // a call may have no arguments
-	return args
-}
-
 func kindOf(tool string) agentrunner.ToolKind {
 	switch tool {
 	case "read", "read_mcp_resource", "list_mcp_resources", "list_mcp_resource_templates":
@@ -52,9 +47,9 @@ func describe(id, tool string, input json.RawMessage) event {
 	e := event{Type: agentrunner.EventToolStart, ID: id, Name: tool, Kind: kindOf(tool), Input: input}
 	switch e.Kind {
 	case agentrunner.ToolExecute:
-		e.Command = parse(input).Command
+		e.Command = jsonl.Decode[arguments](input).Command
 	case agentrunner.ToolRead, agentrunner.ToolSearch, agentrunner.ToolEdit:
-		args := parse(input)
+		args := jsonl.Decode[arguments](input)
 		if args.Path != "" {
 			e.Paths = []string{localPath(args.Path)}
 		}
@@ -112,7 +107,7 @@ func (r *Run) endTool(l *Line) {
 func (r *Run) wrote(done *call) {
 	for _, c := range r.calls {
 		if c != done && c.File != nil && c.File.Path == done.File.Path {
-			c.File = &file{Path: c.File.Path, Text: new(parse(done.Input).Content)}
+			c.File = &file{Path: c.File.Path, Text: new(jsonl.Decode[arguments](done.Input).Content)}
 		}
 	}
 }
@@ -134,7 +129,7 @@ func (req request) permission(withDiffs bool) agentrunner.PermissionRequest {
 
 // preview returns what an edit or a write would change.
 func (req request) preview() []agentrunner.Diff {
-	f, args := req.File, parse(req.Input)
+	f, args := req.File, jsonl.Decode[arguments](req.Input)
 	var before string
 	if f.Text != nil {
 		before = *f.Text
