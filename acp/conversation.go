@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
@@ -39,7 +40,7 @@ type Conversation struct {
 	instructed bool
 	// cancelled means that the last turn was.
 	cancelled bool
-	cost      costMeter
+	cost      adapter.CostMeter
 	// silence is how long after lastHeard the next prompt may be sent.
 	silence   time.Duration
 	lastHeard time.Time
@@ -49,7 +50,7 @@ func newConversation(h *agentrunner.Host, d Dialect, conn io.ReadWriteCloser) *C
 	c := &Conversation{
 		Host: h, dialect: d, mutex: make(chan struct{}, 1),
 		tools: map[string]*Tool{}, ended: map[string]bool{},
-		cost: costMeter{known: h.Options.SessionID == ""},
+		cost: adapter.CostMeter{Resumed: h.Options.SessionID != ""},
 	}
 	c.session.Store(&Session{})
 	c.lock()

@@ -2,12 +2,12 @@ package acp
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // clientCapabilities offer no files and no terminals: the agent uses its own.
@@ -100,12 +100,7 @@ func (c *Conversation) checkFolder(ctx context.Context) error {
 }
 
 func inFolder(s agentrunner.SessionInfo, dir string) bool {
-	if s.Dir == "" || s.Dir == dir {
-		return true
-	}
-	a, errA := os.Stat(s.Dir)
-	b, errB := os.Stat(dir)
-	return errA == nil && errB == nil && os.SameFile(a, b)
+	return s.Dir == "" || project.SameFolder(s.Dir, dir)
 }
 
 func (a agent) Sessions(ctx context.Context, h *agentrunner.Host) ([]agentrunner.SessionInfo, error) {

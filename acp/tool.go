@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/diff"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
@@ -230,10 +231,7 @@ func (c *Conversation) announceLocked(t *Tool) {
 		return
 	}
 	t.announced = true
-	c.Emit(agentrunner.CodingAgentEvent{
-		Type: agentrunner.EventToolStart, ID: t.ID, ParentID: t.ParentID, Name: t.Name, Kind: t.Kind,
-		Title: t.Title, Input: t.Input, Command: t.Command, Paths: t.Paths,
-	})
+	c.Emit(adapter.ToolStart(t.PermissionRequest))
 }
 
 func (c *Conversation) forgetLocked(t *Tool) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 )
 
 // Apply translates an update, without showing it to [Dialect.Update]. It is for
@@ -32,10 +33,10 @@ func (c *Conversation) Apply(u *Update) {
 	case UpdateMode:
 		c.changeSession(func(s *Session) { s.Modes.Current = u.Mode })
 	case UpdateNotice:
-		c.notice(agentrunner.NoticeWarning, strings.TrimSuffix(u.Title+": "+u.Description, ": "))
+		c.Emit(adapter.Notice(agentrunner.NoticeWarning, strings.TrimSuffix(u.Title+": "+u.Description, ": ")))
 	case UpdateCompaction:
 		if u.Status == StatusCompleted && c.prompted {
-			c.notice(agentrunner.NoticeCompaction, "the conversation was summarized to fit the context")
+			c.Emit(adapter.Compacted())
 		}
 	}
 }
@@ -45,10 +46,6 @@ func (c *Conversation) chunk(kind agentrunner.EventType, u *Update) {
 	if text := u.Content.Text(); text != "" {
 		c.Emit(agentrunner.CodingAgentEvent{Type: kind, ID: u.MessageID, ParentID: u.ParentID, Text: text})
 	}
-}
-
-func (c *Conversation) notice(code agentrunner.NoticeCode, text string) {
-	c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventNotice, Code: code, Text: text})
 }
 
 // noteActivityLocked notes that the agent is talking outside a turn, so that the next prompt

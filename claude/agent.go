@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 )
 
 // An agent is one Claude Code process.
@@ -30,8 +31,8 @@ type agent struct {
 	reportsLifecycle, reportsState bool
 	idle                           bool
 	detached                       int // subagents that run in the background
-	meter                          meter
-	failedServers                  map[string]bool
+	cost                           adapter.CostMeter
+	failedServers                  adapter.FailedServers
 }
 
 type model struct {
@@ -58,7 +59,7 @@ func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, 
 	a := &agent{
 		host: h, failStart: failStart, background: newFeed(h.Background.Emit, h.Options.MCPServers),
 		session: agentrunner.Session{ID: sessionID, NativeSchema: req.JSONSchema != nil},
-		meter:   meter{unknown: h.Options.SessionID != ""},
+		cost:    adapter.CostMeter{Resumed: h.Options.SessionID != ""}, failedServers: adapter.FailedServers{},
 	}
 	a.background.turn = h.Background
 	a.mu.Lock()

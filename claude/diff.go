@@ -2,14 +2,12 @@ package claude
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/diff"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // appliedDiffs returns what an edit has changed. It prefers the file's own text,
@@ -18,23 +16,23 @@ func appliedDiffs(in toolInput, d *ToolDetails) []agentrunner.Diff {
 	path := cmp.Or(in.FilePath, in.NotebookPath)
 	switch {
 	case in.NotebookPath != "":
-		return diffs(path, diff.Unified(path, path, d.OriginalNotebook, d.UpdatedFile))
+		return adapter.Changed(path, d.OriginalNotebook, d.UpdatedFile)
 	case d.Type == "create":
-		return diffs(path, diff.Unified(diff.Null, path, "", in.Content))
+		return adapter.Created(path, in.Content)
 	case d.OriginalFile != nil:
 		if after, ok := in.apply(*d.OriginalFile); ok {
 			// It reports the original with LF line endings, whatever the file had.
 			if before := *d.OriginalFile; before == withLF(before) && before != withLF(after) {
 				after = withLF(after)
 			}
-			return diffs(path, diff.Unified(path, path, *d.OriginalFile, after))
+			return adapter.Changed(path, *d.OriginalFile, after)
 		}
 	}
 	var hunks strings.Builder
 	for _, h := range d.StructuredPatch {
 		fmt.Fprintf(&hunks, "@@ -%d,%d +%d,%d @@\n%s\n", h.OldStart, h.OldLines, h.NewStart, h.NewLines, strings.Join(h.Lines, "\n"))
 	}
-	return diffs(path, diff.FromHunks(path, path, hunks.String()))
+	return adapter.Patched(path, path, hunks.String())
 }
 
 // proposedDiffs returns what a Write or an Edit would change. For a file that
@@ -44,18 +42,18 @@ func proposedDiffs(in toolInput) []agentrunner.Diff {
 	if path == "" {
 		return nil
 	}
-	before, readable := readText(path)
+	text, readable := project.ReadFile(path)
+	before := string(text)
 	if in.OldString != "" { // an Edit matches either line ending, and keeps the file's
 		before, in.OldString, in.NewString = withLF(before), withLF(in.OldString), withLF(in.NewString)
 	}
 	if after, ok := in.apply(before); ok && readable {
-		return diffs(path, diff.Unified(path, path, before, after))
+		return adapter.Changed(path, before, after)
 	}
-	from := path
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		from = diff.Null
+	if !project.Exists(path) && in.OldString == "" {
+		return adapter.Created(path, in.Content+in.NewString)
 	}
-	return diffs(path, diff.Unified(from, path, in.OldString, in.Content+in.NewString))
+	return adapter.Changed(path, in.OldString, in.Content+in.NewString)
 }
 
 // apply returns a file's text after a Write or an Edit, if that is certain.
@@ -74,10 +72,3 @@ func (in toolInput) apply(before string) (after string, ok bool) {
 }
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
-
-func diffs(path, patch string) []agentrunner.Diff {
-	if path == "" || patch == "" {
-		return nil
-	}
-	return []agentrunner.Diff{{Path: path, Patch: patch}}
-}

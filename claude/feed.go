@@ -61,10 +61,6 @@ func newFeed(emit func(agentrunner.CodingAgentEvent), servers []agentrunner.MCPS
 	return &feed{emit: emit, servers: servers, calls: map[string]*call{}, subagents: map[string]string{}}
 }
 
-func (f *feed) notice(code agentrunner.NoticeCode, text string) {
-	f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventNotice, Code: code, Text: text})
-}
-
 func (f *feed) stream(m *Message) {
 	if m.ParentToolUseID != "" {
 		return

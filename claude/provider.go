@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/agents/claudecode"
 	"github.com/agentrunner/agentrunner/probe"
 )
@@ -136,14 +137,14 @@ func (p Provider) flags(h *agentrunner.Host) []string {
 
 // initializeRequest carries all that must stay out of the arguments.
 type initializeRequest struct {
-	Subtype              string                   `json:"subtype"`
-	AppendSystemPrompt   string                   `json:"appendSystemPrompt,omitempty"`
-	AppendSubagentPrompt string                   `json:"appendSubagentSystemPrompt,omitempty"`
-	SystemPromptSnapshot *bool                    `json:"systemPromptSnapshot,omitempty"`
-	JSONSchema           json.RawMessage          `json:"jsonSchema,omitempty"`
-	MCPServers           map[string]mcpServer     `json:"mcpServers,omitempty"`
-	Hooks                map[string][]hookMatcher `json:"hooks,omitempty"`
-	Settings             settings                 `json:"settings"`
+	Subtype              string                       `json:"subtype"`
+	AppendSystemPrompt   string                       `json:"appendSystemPrompt,omitempty"`
+	AppendSubagentPrompt string                       `json:"appendSubagentSystemPrompt,omitempty"`
+	SystemPromptSnapshot *bool                        `json:"systemPromptSnapshot,omitempty"`
+	JSONSchema           json.RawMessage              `json:"jsonSchema,omitempty"`
+	MCPServers           map[string]adapter.MCPServer `json:"mcpServers,omitempty"`
+	Hooks                map[string][]hookMatcher     `json:"hooks,omitempty"`
+	Settings             settings                     `json:"settings"`
 }
 
 type hookMatcher struct {
@@ -172,7 +173,7 @@ func (p Provider) initialize(h *agentrunner.Host) initializeRequest {
 	o := &h.Options
 	req := initializeRequest{
 		Subtype: "initialize", AppendSystemPrompt: h.Instructions(),
-		JSONSchema: nativeSchema(o.OutputSchema), MCPServers: mcpServers(o.MCPServers),
+		JSONSchema: nativeSchema(o.OutputSchema), MCPServers: mcpFormat.Servers(o.MCPServers),
 	}
 	req.Settings.Permissions.Deny = p.Deny
 	if o.SessionID != "" {
@@ -190,29 +191,10 @@ func (p Provider) initialize(h *agentrunner.Host) initializeRequest {
 	return req
 }
 
-type mcpServer struct {
-	Type    string            `json:"type"`
-	Command string            `json:"command,omitempty"`
-	Args    []string          `json:"args,omitempty"`
-	Env     map[string]string `json:"env,omitempty"`
-	URL     string            `json:"url,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
-}
-
-func mcpServers(servers []agentrunner.MCPServer) map[string]mcpServer {
-	all := map[string]mcpServer{}
-	for _, s := range servers {
-		server := mcpServer{Type: "stdio", Command: literal(s.Command), Env: literals(s.Env), URL: literal(s.URL)}
-		server.Headers = literals(literals(s.Headers)) // expanded again when it connects
-		if s.URL != "" {
-			server.Type = "http"
-		}
-		for _, arg := range s.Args {
-			server.Args = append(server.Args, literal(arg))
-		}
-		all[s.Name] = server
-	}
-	return all
+var mcpFormat = adapter.MCPFormat{
+	Stdio: adapter.MCPServer{Type: "stdio"}, HTTP: adapter.MCPServer{Type: "http"},
+	Escape: literal, EscapeEnv: literal,
+	EscapeHeader: func(text string) string { return literal(literal(text)) }, // expanded again when it connects
 }
 
 // neverSet is a variable that the launch unsets, so that it expands to a default.
@@ -222,12 +204,4 @@ const neverSet = "AGENTRUNNER_NEVER_SET"
 // It has no escape, but it does not look again at what a variable expands to.
 func literal(text string) string {
 	return strings.ReplaceAll(text, "${", "${"+neverSet+":-$}{")
-}
-
-func literals(values map[string]string) map[string]string {
-	all := make(map[string]string, len(values))
-	for name, value := range values {
-		all[name] = literal(value)
-	}
-	return all
 }

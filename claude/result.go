@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 )
 
 // result ends one of Claude Code's own turns.
@@ -50,14 +51,14 @@ func (a *agent) resultLocked(r *result) {
 	t := a.turn
 	if !a.claimsLocked(t, r) {
 		f := a.background
-		f.account(a.meter.read(r, f.model))
+		f.account(r.usage(&a.cost, f.model))
 		if _, err := r.outcome(f.apiError); err != nil {
-			f.notice(agentrunner.NoticeWarning, err.Message)
+			f.emit(adapter.Notice(agentrunner.NoticeWarning, err.Message))
 		}
 		f.apiError, f.spent = "", agentrunner.Usage{}
 		return
 	}
-	t.account(a.meter.read(r, t.model))
+	t.account(r.usage(&a.cost, t.model))
 	t.started, t.busy, t.answered = true, false, true
 	for uuid, steer := range t.pending {
 		if slices.Contains(r.Answers, uuid) || len(r.Answers) == 0 && steer == nil {
@@ -132,25 +133,16 @@ func (r *result) failure(code string) *agentrunner.Error {
 	return agentrunner.Errorf(kind, "%s", message)
 }
 
-// A meter works out what each result of a process has used.
-type meter struct {
-	total float64 // the conversation's cost so far
-	// unknown means that the conversation has a past, whose cost is not known.
-	unknown bool
-}
-
-// read returns the usage since the last result. The model is the main thread's.
-func (m *meter) read(r *result, model string) agentrunner.Usage {
+// usage returns what was used since the last result. The model is the main thread's.
+func (r *result) usage(meter *adapter.CostMeter, model string) agentrunner.Usage {
 	var u agentrunner.Usage
+	cost := meter.Advance(r.TotalCost)
 	if r.SinceLast == nil {
 		u = r.Tokens.usage()
-		if !m.unknown {
-			u.CostUSD = max(0, r.TotalCost-m.total)
-		}
+		u.CostUSD = cost
 	}
-	m.total, m.unknown = r.TotalCost, false
 	for _, used := range r.SinceLast {
-		one := Tokens{used.Input, used.CacheRead, used.CacheCreation, used.Output}.usage()
+		one := adapter.Tokens(used.Input, used.CacheRead, used.CacheCreation, used.Output)
 		one.ReasoningTokens, one.CostUSD = used.Thinking, used.Cost
 		u = u.Add(one)
 	}
@@ -166,5 +158,5 @@ func (m *meter) read(r *result, model string) agentrunner.Usage {
 }
 
 func (t Tokens) usage() agentrunner.Usage {
-	return agentrunner.Usage{InputTokens: t.Input + t.CacheRead + t.CacheCreation, CachedInputTokens: t.CacheRead, OutputTokens: t.Output}
+	return adapter.Tokens(t.Input, t.CacheRead, t.CacheCreation, t.Output)
 }

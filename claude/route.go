@@ -3,10 +3,12 @@ package claude
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
@@ -140,9 +142,9 @@ func (a *agent) systemLocked(subtype string, s *system) {
 	case "api_retry":
 		a.retryLocked(t, s)
 	case "compact_boundary":
-		f.notice(agentrunner.NoticeCompaction, "the conversation was summarized to fit the context")
+		f.emit(adapter.Compacted())
 	case "model_fallback", "model_refusal_fallback":
-		f.notice(agentrunner.NoticeWarning, fmt.Sprintf("%s answers in place of %s", s.FallbackModel, s.OriginalModel))
+		f.emit(adapter.Notice(agentrunner.NoticeWarning, fmt.Sprintf("%s answers in place of %s", s.FallbackModel, s.OriginalModel)))
 	case "permission_denied":
 		a.feedOfLocked(s.ToolUseID).denied(s.ToolUseID, s.Message)
 	case "background_tasks_changed":
@@ -203,8 +205,8 @@ func (a *agent) retryLocked(t *turn, s *system) {
 		a.failLocked(t, agentrunner.Errorf(agentrunner.ErrAuth, "the API rejected Claude Code's credentials (%s)", cause))
 		return
 	}
-	a.feedForLocked("").notice(agentrunner.NoticeRetry,
-		fmt.Sprintf("the model call failed (%s); retry %d of %d in %v", cause, s.Attempt, s.MaxRetries, delay))
+	a.feedForLocked("").emit(adapter.Notice(agentrunner.NoticeRetry,
+		fmt.Sprintf("the model call failed (%s); retry %d of %d in %v", cause, s.Attempt, s.MaxRetries, delay)))
 }
 
 // checkServersLocked reports each MCP server that is newly out of order. The user's
@@ -219,16 +221,10 @@ func (a *agent) checkServersLocked(s *system) {
 			status[server.Name] = server.Status
 		}
 	}
-	failed := map[string]bool{}
-	var notices []string
-	for name, state := range status {
-		if failed[name] = state != "connected"; failed[name] && !a.failedServers[name] {
-			notices = append(notices, fmt.Sprintf("the MCP server %q did not start (its status is %q)", name, state))
+	for _, name := range slices.Sorted(maps.Keys(status)) {
+		if status[name] != "connected" {
+			a.failedServers.Report(a.host, name, fmt.Sprintf("its status is %q", status[name]))
 		}
 	}
-	a.failedServers = failed
-	slices.Sort(notices)
-	for _, text := range notices {
-		a.host.Notify(agentrunner.NoticeMCPFailed, text)
-	}
+	maps.DeleteFunc(a.failedServers, func(name string, _ bool) bool { return status[name] == "" || status[name] == "connected" })
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
@@ -122,10 +123,8 @@ func (f *feed) startCall(b *Block, parentID string) {
 	req, in := describe(b.Name, b.Input, f.servers)
 	f.calls[b.ID] = &call{name: b.Name, parentID: parentID, kind: req.Kind, input: in}
 	if !hidden(b.Name) {
-		f.emit(agentrunner.CodingAgentEvent{
-			Type: agentrunner.EventToolStart, ID: b.ID, ParentID: parentID, Name: b.Name, Kind: req.Kind,
-			Title: req.Title, Input: b.Input, Command: req.Command, Paths: req.Paths,
-		})
+		req.ID, req.ParentID = b.ID, parentID
+		f.emit(adapter.ToolStart(req))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
@@ -25,7 +26,8 @@ type feed struct {
 	run     *run // the prompt in progress, if there is one
 
 	// The rest belongs to the reading goroutine.
-	warned map[string]bool
+	warned        map[string]bool
+	failedServers adapter.FailedServers
 	// Emit may block, so events wait in outbox until mu is released.
 	outbox []queuedEvent
 }
@@ -71,7 +73,7 @@ type openItem struct {
 }
 
 func newFeed(h *agentrunner.Host, confined bool) *feed {
-	return &feed{host: h, confined: confined, threads: map[string]*thread{}, warned: map[string]bool{}}
+	return &feed{host: h, confined: confined, threads: map[string]*thread{}, warned: map[string]bool{}, failedServers: adapter.FailedServers{}}
 }
 
 // follow names the thread that is the conversation.
@@ -161,11 +163,11 @@ func (f *feed) notified(n *Notification) {
 			Error  string `json:"error"`
 		}](n.Line)
 		if status.Status == "failed" {
-			f.warn(agentrunner.NoticeMCPFailed, status.Name, "the MCP server "+serverName(status.Name)+" did not start: "+status.Error)
+			f.failedServers.Report(f.host, serverName(status.Name), status.Error)
 		}
 	case "warning", "configWarning", "model/rerouted":
 		if text := warningText(n); text != "" {
-			f.warn(agentrunner.NoticeWarning, text, text)
+			f.warn(text)
 		}
 	default:
 		if n.ThreadID != "" {
@@ -198,13 +200,13 @@ func (f *feed) threadNotified(th *thread, n *Notification) {
 
 // warn sends a notice about the process, once. Codex repeats them for each
 // turn and each subagent.
-func (f *feed) warn(code agentrunner.NoticeCode, key, text string) {
+func (f *feed) warn(text string) {
 	if len(f.warned) >= 256 {
 		clear(f.warned)
 	}
-	if !f.warned[key] {
-		f.warned[key] = true
-		f.host.Notify(code, text)
+	if !f.warned[text] {
+		f.warned[text] = true
+		f.host.Notify(agentrunner.NoticeWarning, text)
 	}
 }
 

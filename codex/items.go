@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/diff"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
@@ -135,30 +135,22 @@ func toolEnd(it *Item, changes []agentrunner.Diff) event {
 // over as added; replaced has, by path, what such files held.
 func diffs(changes []FileChange, replaced map[string]string) (all []agentrunner.Diff) {
 	for _, c := range changes {
-		d := agentrunner.Diff{Path: cmp.Or(c.Kind.MovePath, c.Path)}
 		before, existed := replaced[c.Path]
 		switch {
 		case c.Kind.Type == "add" && existed:
-			d.Patch = diff.Unified(c.Path, c.Path, before, c.Diff)
+			all = append(all, adapter.Changed(c.Path, before, c.Diff)...)
 		case c.Kind.Type == "add":
-			d.Patch = diff.Unified(diff.Null, c.Path, "", c.Diff)
+			all = append(all, adapter.Created(c.Path, c.Diff)...)
 		case c.Kind.Type == "delete":
-			d.Patch = diff.Unified(c.Path, diff.Null, c.Diff, "")
+			all = append(all, adapter.Diffs([]adapter.FileChange{{Path: c.Path, Before: &c.Diff}})...)
+		case c.Kind.MovePath != "":
+			all = append(all, adapter.Patched(c.Path, c.Kind.MovePath, strings.TrimSuffix(c.Diff, "\n\nMoved to: "+c.Kind.MovePath))...)
 		default:
-			hunks := c.Diff
-			if c.Kind.MovePath != "" {
-				hunks = strings.TrimSuffix(hunks, "\n\nMoved to: "+c.Kind.MovePath)
-			}
-			d.Patch = diff.FromHunks(c.Path, d.Path, hunks)
-		}
-		if d.Patch != "" {
-			all = append(all, d)
+			all = append(all, adapter.Patched(c.Path, c.Path, c.Diff)...)
 		}
 	}
 	return all
 }
-
-const maxReplaced = 1 << 20
 
 // replacedFiles reads the files that a patch is about to add over. Unless it
 // waits for an approval, Codex may already be writing the new content.
@@ -168,8 +160,8 @@ func replacedFiles(changes []FileChange, waits bool) map[string]string {
 		if c.Kind.Type != "add" {
 			continue
 		}
-		if text, ok := readFile(c.Path, maxReplaced); ok && len(text) < maxReplaced && (waits || !strings.HasPrefix(c.Diff, text)) {
-			replaced[c.Path] = text
+		if text := adapter.FileText(c.Path); text != nil && (waits || !strings.HasPrefix(c.Diff, *text)) {
+			replaced[c.Path] = *text
 		}
 	}
 	return replaced

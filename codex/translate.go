@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
@@ -102,7 +103,7 @@ func (f *feed) itemCompleted(th *thread, turnID string, it *Item) {
 	}
 	switch {
 	case it.Type == "contextCompaction":
-		f.emit(th, turnID, event{Type: agentrunner.EventNotice, Code: agentrunner.NoticeCompaction, Text: "codex summarized the conversation to fit the context"})
+		f.emit(th, turnID, adapter.Compacted())
 	case open.start.Type == "":
 	case isSpawn(it) && (it.AgentThreadID != "" || len(it.ReceiverThreadIDs) > 0): // it ends with the subagent's turn
 	default:
@@ -180,7 +181,7 @@ func (f *feed) modelFailed(th *thread, n *Notification) {
 			delete(th.items, id)
 		}
 	}
-	f.emit(th, n.TurnID, event{Type: agentrunner.EventNotice, Code: agentrunner.NoticeRetry, Text: failure.Error.text()})
+	f.emit(th, n.TurnID, adapter.Notice(agentrunner.NoticeRetry, failure.Error.text()))
 }
 
 type tokens struct {
@@ -218,6 +219,5 @@ func (f *feed) usageUpdated(th *thread, n *Notification) {
 		r.deliver()
 		spent.ContextUsed, spent.ContextSize = report.Last.Total, report.Window
 	}
-	r.usage = r.usage.Add(spent)
-	f.outbox = append(f.outbox, queuedEvent{r.turn, event{Type: agentrunner.EventUsage, Usage: new(r.usage)}})
+	f.outbox = append(f.outbox, queuedEvent{r.turn, adapter.Spend(&r.usage, spent)})
 }

@@ -64,7 +64,7 @@ func TestTranslation(t *testing.T) {
 			note("mcpServer/startupStatus/updated", "main", "", `"name":"db","status":"failed","error":"gone"`),
 			note("mcpServer/startupStatus/updated", "sub", "", `"name":"db","status":"failed","error":"gone again"`),
 			item("started", `"type":"contextCompaction","id":"c"`), item("completed", `"type":"contextCompaction","id":"c"`), end,
-		}, "\nnotice mcp_failed the MCP server db did not start: gone\nnotice compaction codex summarized the conversation to fit the context\ndone empty"},
+		}, "\nnotice mcp_failed the MCP server db did not start: gone\nnotice compaction the conversation was summarized to fit the context\ndone empty"},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {

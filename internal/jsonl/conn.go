@@ -57,22 +57,6 @@ func NewConn(rwc io.ReadWriteCloser, logger *slog.Logger) *Conn {
 	return &Conn{rwc: rwc, reader: bufio.NewReaderSize(rwc, bufferSize), logger: logger, done: make(chan struct{})}
 }
 
-// Serve reads on a new goroutine until the connection ends, and passes each
-// message to handle, in order, decoded as by [Read]. The message and the line
-// are valid only during the call.
-func Serve[T any](c *Conn, handle func(message *T, line []byte)) {
-	c.wg.Go(func() {
-		var message T
-		for {
-			line, err := Read(c, &message)
-			if err != nil {
-				return
-			}
-			handle(&message, line)
-		}
-	})
-}
-
 // Read decodes the next JSON object into message, as [Unmarshal] does, and
 // returns its text, which is valid until the next call. Banners, terminal
 // escapes and other noise are skipped. An error ends the connection.

@@ -32,11 +32,14 @@ func (pipe) Close() error { return nil }
 
 func readAll(r io.Reader) (messages []message, err error) {
 	c := NewConn(pipe{r, io.Discard}, nil)
-	Serve(c, func(m *message, _ []byte) { messages = append(messages, *m) })
-	<-c.Done()
-	err = c.Err()
-	c.Close()
-	return messages, err
+	defer c.Close()
+	for {
+		var m message
+		if _, err := Read(c, &m); err != nil {
+			return messages, c.Err()
+		}
+		messages = append(messages, m)
+	}
 }
 
 func TestNoiseIsSkippedAndMessagesAreKept(t *testing.T) {

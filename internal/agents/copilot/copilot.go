@@ -84,42 +84,16 @@ func nativeBinary(h *agentrunner.Host) string {
 	return ""
 }
 
-type mcpServer struct {
-	Type    string            `json:"type"`
-	Command string            `json:"command,omitempty"`
-	Args    []string          `json:"args"`
-	Env     map[string]string `json:"env,omitempty"`
-	URL     string            `json:"url,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
-	Tools   []string          `json:"tools"`
-}
-
 // mcpConfig returns a config file of MCP servers, since Copilot takes no
 // stdio server over ACP, and the variables that the file needs.
-func mcpConfig(servers []agentrunner.MCPServer) (config map[string]map[string]mcpServer, env []string) {
+func mcpConfig(servers []agentrunner.MCPServer) (config map[string]map[string]adapter.MCPServer, env []string) {
 	// Copilot expands $NAME in every value, once, and has no escape.
 	const dollar = "AGENTRUNNER_DOLLAR"
 	literal := strings.NewReplacer("$", "${"+dollar+"}").Replace
-	literals := func(values map[string]string) map[string]string {
-		escaped := map[string]string{}
-		for name, value := range values {
-			escaped[name] = literal(value)
-		}
-		return escaped
+	format := adapter.MCPFormat{
+		Stdio:  adapter.MCPServer{Type: "local", Args: []string{}, Tools: []string{"*"}},
+		HTTP:   adapter.MCPServer{Type: "http", Args: []string{}, Tools: []string{"*"}},
+		Escape: literal, EscapeEnv: literal, EscapeHeader: literal,
 	}
-	byName := map[string]mcpServer{}
-	for _, s := range servers {
-		server := mcpServer{
-			Type: "local", Command: literal(s.Command), Args: []string{}, Env: literals(s.Env),
-			URL: literal(s.URL), Headers: literals(s.Headers), Tools: []string{"*"},
-		}
-		for _, arg := range s.Args {
-			server.Args = append(server.Args, literal(arg))
-		}
-		if s.URL != "" {
-			server.Type = "http"
-		}
-		byName[s.Name] = server
-	}
-	return map[string]map[string]mcpServer{"mcpServers": byName}, []string{dollar + "=$"}
+	return map[string]map[string]adapter.MCPServer{"mcpServers": format.Servers(servers)}, []string{dollar + "=$"}
 }

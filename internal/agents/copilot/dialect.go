@@ -48,7 +48,7 @@ type sessionEvent struct {
 // process is the state of one process.
 type process struct {
 	gate   *gate
-	failed map[string]bool // the MCP servers that have been reported
+	failed adapter.FailedServers
 
 	// The rest is for one turn.
 	parents map[string]string // the call that started each subagent
@@ -62,7 +62,7 @@ type process struct {
 }
 
 func newProcess(h *agentrunner.Host) *process {
-	return &process{gate: newGate(h), failed: map[string]bool{}, parents: map[string]string{}}
+	return &process{gate: newGate(h), failed: adapter.FailedServers{}, parents: map[string]string{}}
 }
 
 func (p *process) prompt(c *acp.Conversation, _ *agentrunner.Prompt) error {
@@ -113,11 +113,10 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 		p.ownText = d.Message
 		p.report(c, &e)
 	case "session.compaction_complete":
-		c.Emit(adapter.Notice(agentrunner.NoticeCompaction, "the conversation was summarized to fit the context"))
+		c.Emit(adapter.Compacted())
 	case "session.mcp_server_status_changed":
-		if d.State == "failed" && !p.failed[d.Name] {
-			p.failed[d.Name] = true
-			c.Host.Notify(agentrunner.NoticeMCPFailed, "the MCP server "+d.Name+" did not start: "+d.Error)
+		if d.State == "failed" {
+			p.failed.Report(c.Host, d.Name, d.Error)
 		}
 	case "subagent.started":
 		p.parents[e.Agent] = d.CallID

@@ -118,7 +118,7 @@ func (g *gate) correct(t *acp.Tool) {
 	}
 	g.calls = slices.Delete(g.calls, i, i+1)
 	for i := range call.before {
-		call.before[i].After = fileText(call.before[i].Path)
+		call.before[i].After = adapter.FileText(call.before[i].Path)
 	}
 	if diffs := adapter.Diffs(call.before); diffs != nil || t.Status == acp.StatusFailed {
 		t.Diffs = diffs

@@ -10,7 +10,6 @@ import (
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
-	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // toolKinds has Copilot's own tools. Those of the kind other change nothing
@@ -47,21 +46,15 @@ func describe(tool string, arguments json.RawMessage) (req agentrunner.Permissio
 	case req.Kind == agentrunner.ToolExecute:
 		req.Command = input.Command
 	case tool == "apply_patch":
-		for _, header := range patchedFile.FindAllStringSubmatch(input.Patch, -1) {
-			req.Paths = append(req.Paths, strings.TrimSpace(header[1]))
-		}
+		req.Paths = adapter.PatchPaths(input.Patch)
 	case toolKinds[tool] != "" && input.Path != "":
 		req.Paths = []string{input.Path}
 	}
 	return req, input
 }
 
-var (
-	// patchedFile errs on the side of taking a line for a header.
-	patchedFile = regexp.MustCompile(`(?m)^[\s\p{Z}]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$`)
-	// sqlWithFiles matches what takes a query beyond the conversation's database.
-	sqlWithFiles = regexp.MustCompile(`(?i)\b(?:attach|vacuum|load_extension)\b`)
-)
+// sqlWithFiles matches what takes a query beyond the conversation's database.
+var sqlWithFiles = regexp.MustCompile(`(?i)\b(?:attach|vacuum|load_extension)\b`)
 
 func (input toolInput) harmless(tool string) bool {
 	return toolKinds[tool] == agentrunner.ToolOther && !sqlWithFiles.MatchString(input.Query)
@@ -75,7 +68,7 @@ func (input toolInput) changes(req agentrunner.PermissionRequest, dir string) (b
 	}
 	for _, path := range req.Paths {
 		path = paths.Absolute(dir, "", path)
-		change := adapter.FileChange{Path: path, Before: fileText(path)}
+		change := adapter.FileChange{Path: path, Before: adapter.FileText(path)}
 		before = append(before, change)
 		switch {
 		case req.Name == "create":
@@ -88,12 +81,4 @@ func (input toolInput) changes(req agentrunner.PermissionRequest, dir string) (b
 		intended = append(intended, change)
 	}
 	return before, intended
-}
-
-// fileText returns nil for a file that is missing, or not fit for a diff.
-func fileText(path string) *string {
-	if text, ok := project.ReadFile(path); ok {
-		return new(string(text))
-	}
-	return nil
 }

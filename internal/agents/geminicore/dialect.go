@@ -130,7 +130,7 @@ func (s *turnState) filterText(c *acp.Conversation, text string) bool {
 	case s.command:
 		return true
 	case strings.HasPrefix(text, "IMPORTANT: This conversation"):
-		c.Emit(adapter.Notice(agentrunner.NoticeCompaction, text))
+		c.Emit(adapter.Compacted())
 	case !strings.HasPrefix(text, "[MODE_UPDATE]"):
 		c.Emit(adapter.Notice(agentrunner.NoticeWarning, text))
 	}

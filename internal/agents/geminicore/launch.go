@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
@@ -47,7 +48,7 @@ func Dialect(h *agentrunner.Host, source []byte, noRelaunch string) (acp.Dialect
 			var failed map[string]string
 			err := c.Client.Call(ctx, shim.Prefix+"opened", struct{}{}, &failed)
 			for _, name := range slices.Sorted(maps.Keys(failed)) {
-				h.Notify(agentrunner.NoticeMCPFailed, strings.TrimSuffix("the MCP server "+name+" did not start: "+failed[name], ": "))
+				adapter.FailedServers{}.Report(h, name, failed[name])
 			}
 			return err
 		},

@@ -82,10 +82,7 @@ func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
 		call.plan = append(call.plan, acp.PlanEntry{Content: cmp.Or(todo.Content, todo.Description), Status: todo.Status})
 	}
 	s.calls[m.ID] = call
-	c.Emit(agentrunner.CodingAgentEvent{
-		Type: agentrunner.EventToolStart, ID: req.ID, ParentID: req.ParentID, Name: req.Name, Kind: req.Kind,
-		Title: req.Title, Input: req.Input, Command: req.Command, Paths: req.Paths,
-	})
+	c.Emit(adapter.ToolStart(req))
 	turn := c.Turn()
 	return func(ctx context.Context) (any, error) {
 		verdict := permitReply{Allow: true}

@@ -96,7 +96,7 @@ func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
 	p.servers.Store(&names)
 	for _, name := range names {
 		if s := state.Servers[name]; s.Status != "connected" && s.Status != "disabled" {
-			c.Host.Notify(agentrunner.NoticeMCPFailed, "the MCP server "+name+" did not start: "+cmp.Or(s.Error, s.Status))
+			adapter.FailedServers{}.Report(c.Host, name, cmp.Or(s.Error, s.Status))
 		}
 	}
 	model := c.Session().Option(acp.CategoryModel)
@@ -181,7 +181,7 @@ func (p *process) report(c *acp.Conversation, name string, m *pluginMessage) {
 	case "retry":
 		e.Type, e.Code = agentrunner.EventNotice, agentrunner.NoticeRetry
 	case "compacted":
-		e.Type, e.Code, e.Text = agentrunner.EventNotice, agentrunner.NoticeCompaction, "the conversation was summarized to fit the context"
+		c.Emit(adapter.Compacted())
 	case "aside":
 		p.summaries[m.ID] = true
 	case "tool":
@@ -195,10 +195,9 @@ func (p *process) report(c *acp.Conversation, name string, m *pluginMessage) {
 			p.truncated = m.Reason == "length"
 		}
 		t := m.Tokens
-		c.AddUsage(agentrunner.Usage{
-			InputTokens: t.Input + t.Cache.Read + t.Cache.Write, CachedInputTokens: t.Cache.Read,
-			OutputTokens: t.Output + t.Reasoning, ReasoningTokens: t.Reasoning, CostUSD: m.Cost,
-		})
+		spent := adapter.Tokens(t.Input, t.Cache.Read, t.Cache.Write, t.Output+t.Reasoning)
+		spent.ReasoningTokens, spent.CostUSD = t.Reasoning, m.Cost
+		c.AddUsage(spent)
 	}
 	if e.Type != "" {
 		c.Emit(e)

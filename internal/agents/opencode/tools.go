@@ -66,8 +66,6 @@ type toolInput struct {
 	Todos       []acp.PlanEntry `json:"todos"`
 }
 
-var patchedFile = regexp.MustCompile(`(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$`)
-
 // describe fills in req from its name and input, and returns the input.
 func (p *process) describe(req *agentrunner.PermissionRequest) (input toolInput) {
 	req.Kind, req.Title, req.Command, req.Paths = toolKinds[req.Name], "", "", nil
@@ -81,9 +79,7 @@ func (p *process) describe(req *agentrunner.PermissionRequest) (input toolInput)
 	if path := cmp.Or(input.FilePath, input.Path, input.Workdir); path != "" {
 		req.Paths = []string{path}
 	}
-	for _, header := range patchedFile.FindAllStringSubmatch(input.PatchText, -1) {
-		req.Paths = append(req.Paths, strings.TrimSpace(header[1]))
-	}
+	req.Paths = append(req.Paths, adapter.PatchPaths(input.PatchText)...)
 	if req.Kind == agentrunner.ToolExecute {
 		req.Command = input.Command
 	} else if subject := cmp.Or(input.Pattern, input.URL, input.Query, input.Description); subject != "" {

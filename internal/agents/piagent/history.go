@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/diff"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
@@ -94,9 +94,7 @@ func (r *Replayer) block(messageID string, b block) {
 
 func storedResult(m *Message, edited string) event {
 	end := event{Type: agentrunner.EventToolEnd, ID: m.ToolCallID, Name: m.ToolName, Kind: kindOf(m.ToolName), Output: text(m.Content), IsError: m.IsError}
-	if edited != "" {
-		end.Diffs = diffs(edited, diff.FromHunks(edited, edited, m.Details.Patch))
-	}
+	end.Diffs = adapter.Patched(edited, edited, m.Details.Patch)
 	if end.Kind != agentrunner.ToolExecute {
 		return end
 	}

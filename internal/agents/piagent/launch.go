@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
@@ -29,17 +30,9 @@ var extension []byte
 
 // config is what the extension reads from the file beside it.
 type config struct {
-	Instructions string            `json:"instructions"`
-	SearchTools  bool              `json:"searchTools"`
-	Servers      map[string]server `json:"servers"`
-}
-
-type server struct {
-	Command string            `json:"command,omitempty"`
-	Args    []string          `json:"args,omitempty"`
-	Env     map[string]string `json:"env,omitempty"`
-	URL     string            `json:"url,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
+	Instructions string                       `json:"instructions"`
+	SearchTools  bool                         `json:"searchTools"`
+	Servers      map[string]adapter.MCPServer `json:"servers"`
 }
 
 // sessionID matches what pi cannot take for a flag or a path.
@@ -52,15 +45,9 @@ func Flags(h *agentrunner.Host) ([]string, error) {
 	if o.SessionID != "" && (!sessionID.MatchString(o.SessionID) || strings.HasSuffix(o.SessionID, ".jsonl")) {
 		return nil, NoSession(o.SessionID)
 	}
-	c := config{Instructions: h.Instructions(), SearchTools: o.Access != agentrunner.AccessFull, Servers: map[string]server{}}
-	for _, s := range o.MCPServers {
-		c.Servers[s.Name] = server{Command: s.Command, Args: s.Args, Env: literals(s.Env), URL: s.URL, Headers: literals(s.Headers)}
-	}
-	settings, err := jsonl.Marshal(c)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := h.WriteFile("config.json", settings, false); err != nil {
+	servers := adapter.MCPFormat{EscapeEnv: escapeValue, EscapeHeader: escapeValue}.Servers(o.MCPServers)
+	c := config{Instructions: h.Instructions(), SearchTools: o.Access != agentrunner.AccessFull, Servers: servers}
+	if _, err := adapter.WriteJSON(h, "config.json", c); err != nil {
 		return nil, err
 	}
 	path, err := h.WriteFile("extension.mjs", extension, false)
@@ -100,15 +87,8 @@ func ownSessionDir(h *agentrunner.Host) []string {
 	return []string{"--session-dir", cmp.Or(user.SessionDir, agentDir+"/sessions/--"+name+"--")}
 }
 
-// literals keeps pi from expanding "$NAME" and from running "!command".
-func literals(values map[string]string) map[string]string {
-	escape := strings.NewReplacer("$", "$$", "!", "$!")
-	escaped := make(map[string]string, len(values))
-	for key, value := range values {
-		escaped[key] = escape.Replace(value)
-	}
-	return escaped
-}
+// escapeValue keeps pi from expanding "$NAME" and from running "!command".
+func escapeValue(text string) string { return strings.NewReplacer("$", "$$", "!", "$!").Replace(text) }
 
 // Literal returns what to send so that the model gets text as it is. One that
 // looks like a command goes behind a zero-width space, which the extension takes

@@ -20,7 +20,7 @@ func TestLiteral(t *testing.T) {
 }
 
 func TestLiteralsEscapeCommandsAndVariables(t *testing.T) {
-	if got, want := literals(map[string]string{"k": "!id ${A} $$"})["k"], "$!id $${A} $$$$"; got != want {
+	if got, want := escapeValue("!id ${A} $$"), "$!id $${A} $$$$"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -5,13 +5,12 @@ import (
 	"sync"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 // SessionsCommand makes the extension report what [Process.Sessions] returns.
 const SessionsCommand = "/agentrunner-sessions"
-
-const maxFailedServers = 256
 
 // Process is what is known of one pi process across its runs.
 type Process struct {
@@ -19,7 +18,7 @@ type Process struct {
 
 	// Only the goroutine that translates uses these.
 	contextSize int64
-	failed      map[string]bool // the MCP servers that have had their notice
+	failed      adapter.FailedServers
 
 	mu       sync.Mutex // guards the fields below
 	ready    *status
@@ -28,7 +27,7 @@ type Process struct {
 
 // NewProcess returns the state for a process that was started with [Flags].
 func NewProcess(h *agentrunner.Host) *Process {
-	return &Process{host: h, failed: map[string]bool{}}
+	return &Process{host: h, failed: adapter.FailedServers{}}
 }
 
 // Verify returns pi's version. It fails unless the extension has reported in,
@@ -65,7 +64,7 @@ func (p *Process) report(statusText string) (movedTo string) {
 		return ""
 	}
 	for _, name := range s.Servers {
-		p.serverFailed(name, "it offers no tools: it failed, is slow to start, or has the name of a server in pi's own settings")
+		p.failed.Report(p.host, name, "it offers no tools: it failed, is slow to start, or has the name of a server in pi's own settings")
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -95,16 +94,9 @@ func (p *Process) warn(message string) {
 	for line := range strings.Lines(list) {
 		switch name, state, _ := strings.Cut(strings.TrimSpace(line), ": "); {
 		case strings.HasPrefix(state, "failed"), strings.HasPrefix(state, "needs sign-in"):
-			p.serverFailed(name, strings.TrimPrefix(state, "failed: "))
+			p.failed.Report(p.host, name, strings.TrimPrefix(state, "failed: "))
 		case state != "":
 			p.host.Notify(agentrunner.NoticeWarning, "MCP "+name+": "+state)
 		}
-	}
-}
-
-func (p *Process) serverFailed(name, why string) {
-	if !p.failed[name] && len(p.failed) < maxFailedServers {
-		p.failed[name] = true
-		p.host.Notify(agentrunner.NoticeMCPFailed, "the MCP server "+name+" is not available: "+why)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
@@ -76,7 +77,7 @@ func (r *Run) Translate(l *Line) {
 		r.endTool(l)
 	case "auto_retry_start":
 		r.retract()
-		r.notice(agentrunner.NoticeRetry, fmt.Sprintf("retry %d of %d: %s", l.Attempt, l.MaxAttempts, l.ErrorMessage))
+		r.turn.Emit(adapter.Notice(agentrunner.NoticeRetry, fmt.Sprintf("retry %d of %d: %s", l.Attempt, l.MaxAttempts, l.ErrorMessage)))
 	case "compaction_end":
 		r.compacted(l)
 	case "extension_error":
@@ -151,8 +152,7 @@ func (r *Run) endMessage(m *Message) {
 
 func (r *Run) spend(spent agentrunner.Usage) {
 	if spent != (agentrunner.Usage{}) {
-		r.usage = r.usage.Add(spent)
-		r.turn.Emit(event{Type: agentrunner.EventUsage, Usage: new(r.usage)})
+		r.turn.Emit(adapter.Spend(&r.usage, spent))
 	}
 }
 
@@ -164,19 +164,15 @@ func (r *Run) retract() {
 	r.open, r.messageID = false, ""
 }
 
-func (r *Run) notice(code agentrunner.NoticeCode, text string) {
-	r.turn.Emit(event{Type: agentrunner.EventNotice, Code: code, Text: text})
-}
-
 func (r *Run) compacted(l *Line) {
 	if l.WillRetry {
 		r.retract()
 	}
 	if l.Result != nil {
-		r.notice(agentrunner.NoticeCompaction, "the history was summarized to fit the context")
+		r.turn.Emit(adapter.Compacted())
 		r.spend(l.Result.Usage.spent())
 	} else if l.ErrorMessage != "" {
-		r.notice(agentrunner.NoticeWarning, l.ErrorMessage)
+		r.turn.Emit(adapter.Notice(agentrunner.NoticeWarning, l.ErrorMessage))
 	}
 }
 

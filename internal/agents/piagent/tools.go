@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/diff"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
@@ -92,7 +92,7 @@ func (r *Run) endTool(l *Line) {
 	}
 	if c := r.calls[l.ToolCallID]; c != nil && c.File != nil && !l.IsError {
 		if path := c.File.Path; c.Name == "edit" {
-			end.Diffs = diffs(path, diff.FromHunks(path, path, res.Details.Patch))
+			end.Diffs = adapter.Patched(path, path, res.Details.Patch)
 		} else {
 			end.Diffs = c.preview()
 			r.wrote(c)
@@ -137,11 +137,11 @@ func (req request) preview() []agentrunner.Diff {
 	switch {
 	case req.Name == "edit":
 		before, after := args.apply(strings.ReplaceAll(before, "\r\n", "\n"))
-		return diffs(f.Path, diff.Unified(f.Path, f.Path, before, after))
+		return adapter.Changed(f.Path, before, after)
 	case f.New:
-		return diffs(f.Path, diff.Unified(diff.Null, f.Path, "", args.Content))
+		return adapter.Created(f.Path, args.Content)
 	case f.Text != nil:
-		return diffs(f.Path, diff.Unified(f.Path, f.Path, before, args.Content))
+		return adapter.Changed(f.Path, before, args.Content)
 	}
 	return nil
 }
@@ -160,11 +160,4 @@ func (args arguments) apply(text string) (before, after string) {
 		return before, after
 	}
 	return text, strings.NewReplacer(pairs...).Replace(text)
-}
-
-func diffs(path, patch string) []agentrunner.Diff {
-	if patch == "" {
-		return nil
-	}
-	return []agentrunner.Diff{{Path: path, Patch: patch}}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
@@ -128,10 +129,9 @@ type usage struct {
 }
 
 func (u usage) spent() agentrunner.Usage {
-	return agentrunner.Usage{
-		InputTokens: u.Input + u.CacheRead + u.CacheWrite, CachedInputTokens: u.CacheRead,
-		OutputTokens: u.Output, ReasoningTokens: u.Reasoning, CostUSD: u.Cost.Total,
-	}
+	spent := adapter.Tokens(u.Input, u.CacheRead, u.CacheWrite, u.Output)
+	spent.ReasoningTokens, spent.CostUSD = u.Reasoning, u.Cost.Total
+	return spent
 }
 
 // status is a report from the extension.
