@@ -2,56 +2,36 @@ package claude
 
 import (
 	"cmp"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // The flag that keeps an untrusted project's hooks from running also drops its
 // instructions and its deny rules. This file reads those, to pass them on.
 
 const (
-	maxFile         = 4 << 20 // bytes in a file that is read here
 	maxInstructions = 1 << 20 // bytes after which no further file is added
 	maxImportDepth  = 5
 )
 
 // configDir returns the folder of the user's settings and conversations.
 func configDir(h *agentrunner.Host) string {
-	home := cmp.Or(h.Getenv("HOME"), h.Getenv("USERPROFILE"))
-	if filepath.Separator == '\\' {
-		home = cmp.Or(h.Getenv("USERPROFILE"), home)
-	}
-	return paths.Absolute(h.Options.Dir, home, cmp.Or(h.Getenv("CLAUDE_CONFIG_DIR"), "~/.claude"))
-}
-
-// readText returns the contents of a regular file of modest size.
-func readText(path string) (string, bool) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxFile {
-		return "", false
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return "", false
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFile))
-	return string(data), err == nil
+	return paths.Absolute(h.Options.Dir, environ.Home(h.Getenv), cmp.Or(h.Getenv("CLAUDE_CONFIG_DIR"), "~/.claude"))
 }
 
 // projectDenials returns the project's deny rules, which can only take away.
 func projectDenials(dir string) (rules []string) {
 	for _, name := range []string{"settings.json", "settings.local.json"} {
-		text, _ := readText(filepath.Join(dir, ".claude", name))
-		for _, rule := range jsonl.Decode[settings]([]byte(strings.TrimPrefix(text, "\ufeff"))).Permissions.Deny {
+		file, _ := project.ReadSettings[settings](filepath.Join(dir, ".claude", name))
+		for _, rule := range file.Permissions.Deny {
 			if rule != "" {
 				rules = append(rules, anchor(rule, dir))
 			}
@@ -82,16 +62,12 @@ func anchor(rule, dir string) string {
 // projectInstructions returns the instruction files of dir and the folders above
 // it, the outermost first, as a part of a system prompt.
 func projectInstructions(dir, userConfig string) string {
-	folders := []string{dir}
-	for parent := filepath.Dir(dir); parent != folders[0]; parent = filepath.Dir(parent) {
-		folders = slices.Insert(folders, 0, parent)
-	}
 	in := instructions{seen: map[string]bool{}}
 	repository := ""
-	for _, folder := range folders {
+	for _, folder := range slices.Backward(project.Lineage(dir)) {
 		own := filepath.Join(folder, ".claude")
 		// A repository of dotfiles does not make the home folder a project.
-		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil && own != userConfig {
+		if project.Exists(filepath.Join(folder, ".git")) && own != userConfig {
 			repository = folder
 		}
 		in.root = cmp.Or(repository, folder)
@@ -109,8 +85,7 @@ func projectInstructions(dir, userConfig string) string {
 }
 
 type instructions struct {
-	// root is the folder that no link or import may leave, so that a project
-	// cannot have the user's other files sent to the model.
+	// root is the folder that no link or import may leave.
 	root string
 	seen map[string]bool
 	text strings.Builder
@@ -131,10 +106,7 @@ func (in *instructions) add(path string, depth int) bool {
 	if in.seen[real] {
 		return true
 	}
-	if _, inside := paths.Within(in.root, real); !inside {
-		return false
-	}
-	text, ok := readText(real)
+	text, ok := project.ReadInside(in.root, real)
 	if !ok {
 		return false
 	}

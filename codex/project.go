@@ -3,15 +3,15 @@ package codex
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-// project is what it takes to trust the project, or to keep from trusting it.
-type project struct {
+// projectTrust is what it takes to trust the project, or to keep from trusting it.
+type projectTrust struct {
 	config table
 	docs   string // the project's instructions, if Codex will not read them itself
 	// configDirs are the folders of the layers that will be loaded.
@@ -30,7 +30,7 @@ type configReply struct {
 }
 
 // readConfig returns the configuration that the conversation will start from.
-func (a *agent) readConfig(ctx context.Context) (userConfig, project, error) {
+func (a *agent) readConfig(ctx context.Context) (userConfig, projectTrust, error) {
 	type params struct {
 		Cwd           string `json:"cwd,omitempty"`
 		IncludeLayers bool   `json:"includeLayers"`
@@ -51,25 +51,25 @@ func (a *agent) readConfig(ctx context.Context) (userConfig, project, error) {
 		}
 	}
 	if err != nil || len(loaded) == 0 {
-		return reply.Config, project{configDirs: dirs}, err
+		return reply.Config, projectTrust{configDirs: dirs}, err
 	}
 	// The user trusts this project and the host does not. Codex ignores the
 	// instructions of a project that is marked as untrusted, so we pass them on.
-	for _, dir := range lineage(o.Dir) {
+	for _, dir := range project.Lineage(o.Dir) {
 		loaded[dir] = nil
 	}
 	for dir := range loaded {
 		loaded[dir] = table{"trust_level": "untrusted"}
 	}
 	reply, err = call[configReply](ctx, a.client, "config/read", params{})
-	return reply.Config, project{config: table{"projects": loaded}, docs: projectDocs(o.Dir, reply.Config), configDirs: dirs}, err
+	return reply.Config, projectTrust{config: table{"projects": loaded}, docs: projectDocs(o.Dir, reply.Config), configDirs: dirs}, err
 }
 
 // trustOverride returns the setting under which one process trusts the project
 // that dir is in, wherever its root is.
 func trustOverride(dir string) string {
 	var entries []string
-	for _, folder := range lineage(dir) {
+	for _, folder := range project.Lineage(dir) {
 		// A JSON string is a TOML string, but for the one control character.
 		key := strings.ReplaceAll(string(asJSON(folder)), "\x7f", `\u007f`)
 		entries = append(entries, key+`={trust_level="trusted"}`)
@@ -77,34 +77,24 @@ func trustOverride(dir string) string {
 	return "projects={" + strings.Join(entries, ",") + "}"
 }
 
-// lineage returns dir and the folders above it, nearest first.
-func lineage(dir string) []string {
-	dirs := []string{dir}
-	for ; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
-		dirs = append(dirs, filepath.Dir(dir))
-	}
-	return dirs
-}
-
 // projectDocs reads the instructions that Codex would: one file in each folder
 // from the project's root down to dir, up to a total size.
 func projectDocs(dir string, config userConfig) string {
-	dirs := lineage(dir)
+	dirs := project.Lineage(dir)
 	root := slices.IndexFunc(dirs, func(dir string) bool {
-		return slices.ContainsFunc(config.RootMarkers, func(marker string) bool {
-			_, err := os.Stat(filepath.Join(dir, marker))
-			return err == nil
-		})
+		return slices.ContainsFunc(config.RootMarkers, func(marker string) bool { return project.Exists(filepath.Join(dir, marker)) })
 	})
+	root = max(root, 0)
 	left := int64(32 << 10)
 	if config.DocBytes != nil {
-		left = *config.DocBytes
+		left = max(*config.DocBytes, 0)
 	}
 	var docs []string
-	for _, dir := range slices.Backward(dirs[:max(root, 0)+1]) {
+	for _, dir := range slices.Backward(dirs[:root+1]) {
 		for _, name := range append([]string{"AGENTS.override.md", "AGENTS.md"}, config.DocNames...) {
 			path := filepath.Join(dir, name)
-			if text, ok := readFile(path, left); ok {
+			if text, ok := project.ReadInside(dirs[root], path); ok {
+				text = text[:min(int64(len(text)), left)]
 				if left -= int64(len(text)); strings.TrimSpace(text) != "" {
 					docs = append(docs, fmt.Sprintf("The project's own instructions, from %s. They rank below those of the developer and the user.\n<INSTRUCTIONS>\n%s\n</INSTRUCTIONS>", path, text))
 				}
@@ -113,18 +103,4 @@ func projectDocs(dir string, config userConfig) string {
 		}
 	}
 	return strings.Join(docs, "\n\n")
-}
-
-// readFile returns the start of a regular file. Opening any other kind can block.
-func readFile(path string, limit int64) (text string, ok bool) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "", false
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return "", false
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit))
-	return string(data), err == nil
 }

@@ -38,11 +38,11 @@ type userConfig struct {
 func (a *agent) threadParams(ctx context.Context) (ThreadParams, error) {
 	o := &a.host.Options
 	listing := a.client.conn.Start("hooks/list", folders{[]string{o.Dir}}, nil)
-	user, project, err := a.readConfig(ctx)
+	user, trust, err := a.readConfig(ctx)
 	if err != nil {
 		return ThreadParams{}, err
 	}
-	hooks, err := a.hookStates(ctx, listing, project.configDirs)
+	hooks, err := a.hookStates(ctx, listing, trust.configDirs)
 	if err != nil {
 		return ThreadParams{}, err
 	}
@@ -52,7 +52,7 @@ func (a *agent) threadParams(ctx context.Context) (ThreadParams, error) {
 	} else if !all {
 		instructions = a.host.Instructions()
 	}
-	if parts := slices.DeleteFunc([]string{project.docs, instructions}, func(s string) bool { return s == "" }); len(parts) > 0 {
+	if parts := slices.DeleteFunc([]string{trust.docs, instructions}, func(s string) bool { return s == "" }); len(parts) > 0 {
 		// Ours replace the user's, and must add to them.
 		instructions = strings.TrimPrefix(user.Instructions+"\n\n"+strings.Join(parts, "\n\n"), "\n\n")
 	}
@@ -75,7 +75,7 @@ func (a *agent) threadParams(ctx context.Context) (ThreadParams, error) {
 		defaults["mcp_optional_startup_grace_ms"] = mcpWait
 	}
 	params := ThreadParams{Cwd: o.Dir, Model: o.Model, DeveloperInstructions: instructions}
-	params.Config = merge(defaults, a.provider.Config, project.config, hooks, a.holdAccess(&params), a.mcpServers(user))
+	params.Config = merge(defaults, a.provider.Config, trust.config, hooks, a.holdAccess(&params), a.mcpServers(user))
 	return params, nil
 }
 

@@ -5,6 +5,7 @@ package environ
 import (
 	"cmp"
 	"os"
+	"os/user"
 	"runtime"
 	"slices"
 	"strings"
@@ -46,6 +47,21 @@ func Get(env []string, key string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// Home returns the home folder of a program that has these variables: USERPROFILE
+// on Windows and HOME elsewhere, or else the account's own. It is "" if there is none.
+func Home(getenv func(key string) string) string {
+	home := getenv("HOME")
+	if runtime.GOOS == "windows" {
+		home = getenv("USERPROFILE")
+	}
+	if home == "" {
+		if account, err := user.Current(); err == nil {
+			return account.HomeDir
+		}
+	}
+	return home
 }
 
 // SpareLoopback returns env with this machine added to NO_PROXY, if env names a

@@ -3,33 +3,114 @@
 package project
 
 import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"github.com/tailscale/hujson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/environ"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
-const maxFile = 16 << 20
+const (
+	maxFile = 16 << 20
+	// maxBrackets bounds the nesting that hujson, which has no limit, could meet.
+	maxBrackets = 20_000
+)
+
+// Lineage returns dir and the folders above it, nearest first.
+func Lineage(dir string) []string {
+	dirs := []string{dir}
+	for ; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+		dirs = append(dirs, filepath.Dir(dir))
+	}
+	return dirs
+}
 
 // Folders returns the folders in which an agent looks for a project's
 // settings: its own and the parents, up to the root of a repository. The home
 // folder's settings are the user's.
 func Folders(h *agentrunner.Host) (folders []string) {
-	for dir := h.Options.Dir; !SameFolder(dir, h.Getenv("HOME")) && !SameFolder(dir, h.Getenv("USERPROFILE")); dir = filepath.Dir(dir) {
-		if folders = append(folders, dir); Exists(filepath.Join(dir, ".git")) || dir == filepath.Dir(dir) {
+	home := environ.Home(h.Getenv)
+	for _, dir := range Lineage(h.Options.Dir) {
+		if SameFolder(dir, home) {
+			break
+		}
+		if folders = append(folders, dir); Exists(filepath.Join(dir, ".git")) {
 			break
 		}
 	}
 	return folders
 }
 
-// ReadFile reads only a plain file of a sane size.
+// ReadFile reads only a plain file of a sane size: opening any other kind can
+// block. It follows any link, so text for the model comes from [ReadInside].
 func ReadFile(path string) (text []byte, ok bool) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxFile {
 		return nil, false
 	}
-	text, err := os.ReadFile(path)
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, false
+	}
+	defer f.Close()
+	text, err = io.ReadAll(io.LimitReader(f, maxFile))
 	return text, err == nil
+}
+
+// ReadInside is [ReadFile] for instructions that we pass to the model. Neither
+// the path nor a link may leave root, which has no links in it, so that a project
+// cannot have the user's other files sent.
+func ReadInside(root, path string) (text string, ok bool) {
+	if _, inside := paths.Within(root, path); !inside {
+		return "", false
+	}
+	data, ok := ReadFile(path)
+	return string(data), ok
+}
+
+// Settings returns a file of JSON settings as plain JSON. The file may have a
+// byte-order mark, comments and trailing commas. One that is missing or blank
+// gives "{}". An error names the file and quotes nothing of it.
+func Settings(path string) ([]byte, error) {
+	text, ok := ReadFile(path)
+	if !ok && Exists(path) {
+		return nil, fmt.Errorf("%s is not a readable file of at most %d MiB", path, maxFile>>20)
+	}
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // what is invalid becomes U+FFFD
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		return []byte("{}"), nil
+	case json.Valid(text):
+		return text, nil
+	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets:
+		return nil, fmt.Errorf("%s is not plain JSON, and has over %d lists and objects", path, maxBrackets)
+	}
+	text, err := hujson.Standardize(append(text, '\n')) // a last comment needs its line's end
+	if err != nil {
+		position, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": ")
+		return nil, fmt.Errorf("%s is not JSON at %s", path, position)
+	}
+	return text, nil
+}
+
+// ReadSettings decodes the [Settings] at path. A value of another type than its
+// field's is left out.
+func ReadSettings[T any](path string) (settings T, err error) {
+	text, err := Settings(path)
+	if err == nil {
+		err = jsonl.Unmarshal(text, &settings)
+	}
+	return settings, err
 }
 
 // Exists reports whether there is anything at path, even a link that leads nowhere.

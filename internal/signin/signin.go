@@ -15,7 +15,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/project"
 	"github.com/agentrunner/agentrunner/probe"
 )
 
@@ -29,10 +29,8 @@ func (p *Present) UnmarshalJSON(data []byte) error {
 }
 
 // ReadJSON decodes a JSON file. What it cannot read stays zero.
-func ReadJSON[T any](path ...string) (v T) {
-	if data, err := os.ReadFile(filepath.Join(path...)); err == nil {
-		_ = jsonl.Unmarshal(data, &v)
-	}
+func ReadJSON[T any](path ...string) T {
+	v, _ := project.ReadSettings[T](filepath.Join(path...))
 	return v
 }
 

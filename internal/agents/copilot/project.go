@@ -54,11 +54,8 @@ func distrustFlags(h *agentrunner.Host) (flags []string, err error) {
 
 // mcpServerNames returns every key of a file that Copilot might take for a server.
 func mcpServerNames(path string) (names []string, ok bool) {
-	if !project.Exists(path) {
-		return nil, true
-	}
 	var sections map[string]json.RawMessage
-	if text, _ := project.ReadFile(path); json.Unmarshal(text, &sections) != nil {
+	if text, err := project.Settings(path); err != nil || json.Unmarshal(text, &sections) != nil {
 		return nil, false
 	}
 	for key, section := range sections {

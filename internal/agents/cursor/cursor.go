@@ -9,7 +9,6 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
@@ -52,7 +51,7 @@ func checkProject(h *agentrunner.Host) error {
 			}
 		}
 		path := filepath.Join(dir, ".cursor", "cli.json")
-		if o.Access != agentrunner.AccessFull && project.Exists(path) && !allowsNothing(path) {
+		if o.Access != agentrunner.AccessFull && !allowsNothing(path) {
 			return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot hold the access level %s, since %s may let it run tools unasked", o.Access, path)
 		}
 	}
@@ -60,13 +59,12 @@ func checkProject(h *agentrunner.Host) error {
 }
 
 func allowsNothing(path string) bool {
-	var config struct {
+	config, err := project.ReadSettings[struct {
 		Permissions struct {
 			Allow []any `json:"allow"`
 		} `json:"permissions"`
-	}
-	text, ok := project.ReadFile(path)
-	return ok && jsonl.Unmarshal(text, &config) == nil && len(config.Permissions.Allow) == 0
+	}](path)
+	return err == nil && len(config.Permissions.Allow) == 0
 }
 
 func authenticate(ctx context.Context, c *acp.Conversation) error {

@@ -3,7 +3,6 @@
 package piagent
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed" // for the extension
 	"os"
@@ -15,8 +14,9 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // How to get pi and to sign in to it.
@@ -76,13 +76,9 @@ func ownSessionDir(h *agentrunner.Host) []string {
 		return nil
 	}
 	agentDir := cmp.Or(h.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent")
-	home := cmp.Or(h.Getenv("USERPROFILE"), h.Getenv("HOME"))
-	var user struct {
+	user, _ := project.ReadSettings[struct { // pi too ignores a broken file
 		SessionDir string `json:"sessionDir"`
-	}
-	if data, err := os.ReadFile(filepath.Join(paths.Absolute(o.Dir, home, agentDir), "settings.json")); err == nil {
-		_ = jsonl.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &user) // pi too ignores a broken file
-	}
+	}](filepath.Join(paths.Absolute(o.Dir, environ.Home(h.Getenv), agentDir), "settings.json"))
 	name := strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(filepath.ToSlash(o.Dir), "/"))
 	return []string{"--session-dir", cmp.Or(user.SessionDir, agentDir+"/sessions/--"+name+"--")}
 }

@@ -6,9 +6,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -18,6 +15,7 @@ import (
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/agents/geminicore"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 //go:embed shim.mjs
@@ -79,12 +77,12 @@ func settingsEnv(h *agentrunner.Host) ([]string, error) {
 		"darwin": "/Library/Application Support/QwenCode/settings.json", "windows": `C:\ProgramData\qwen-code\settings.json`,
 	}[runtime.GOOS], "/etc/qwen-code/settings.json")
 	var settings map[string]any
-	text, err := os.ReadFile(system)
+	text, err := project.Settings(system)
 	if err == nil {
 		err = json.Unmarshal(text, &settings)
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "%s must be plain JSON, so that settings can be added to a copy of it: %v", system, err)
+	if err != nil {
+		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot add settings to a copy of %s: %v", system, err)
 	}
 	for key, value := range overrides {
 		settings = withSetting(settings, key, value)
