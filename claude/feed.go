@@ -85,7 +85,7 @@ func (f *feed) stream(m *Message) {
 			}
 			f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventThinkingDelta, ID: d.thoughtID, Text: string(e.Delta.Thinking)})
 		} else { // such as a tool's input, which can take minutes to write
-			f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventTextDelta})
+			f.turn.Alive()
 		}
 	case "content_block_stop":
 		d.thoughtID = ""

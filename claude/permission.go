@@ -100,9 +100,6 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 
 // decide puts a call to the access level, unless it has already passed as it is.
 func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use) agentrunner.Decision {
-	if harmless(u.Name) {
-		return agentrunner.Decision{Allow: true}
-	}
 	o := &a.host.Options
 	req, in := describe(u.Name, u.Input, o.MCPServers)
 	req.ID, req.Server = u.ID, cmp.Or(u.Server.Name, req.Server)

@@ -55,16 +55,6 @@ func hidden(name string) bool {
 	return name == "ToolSearch" || name == "StructuredOutput" || name == "TodoWrite"
 }
 
-// harmless reports whether a tool acts on the conversation alone.
-func harmless(name string) bool {
-	switch name {
-	case "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ReportFindings", "ListAgents", "CronList",
-		"TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop":
-		return true
-	}
-	return hidden(name)
-}
-
 // describe says what a call does. A tool that is not known here is of the kind
 // "other", and so needs a decision.
 func describe(name string, input json.RawMessage, servers []agentrunner.MCPServer) (agentrunner.PermissionRequest, toolInput) {
@@ -94,6 +84,9 @@ func describe(name string, input json.RawMessage, servers []agentrunner.MCPServe
 		req.Kind, req.Title = agentrunner.ToolFetch, name+" "+cmp.Or(in.URL, in.Query)
 	case "Agent", "Task":
 		req.Kind, req.Title = agentrunner.ToolTask, in.Description
+	case "ToolSearch", "StructuredOutput", "TodoWrite", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ReportFindings",
+		"ListAgents", "CronList", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop":
+		req.Kind = agentrunner.ToolInternal
 	}
 	if path != "" {
 		req.Paths = []string{path}
@@ -130,7 +123,7 @@ func (f *feed) startCall(b *Block, parentID string) {
 
 // denied reports a call that one of the user's rules or hooks has refused.
 func (f *feed) denied(id, reason string) {
-	if c := f.calls[id]; c != nil && !c.denied && !harmless(c.name) {
+	if c := f.calls[id]; c != nil && !c.denied && c.kind != agentrunner.ToolInternal {
 		c.denied = true
 		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventPermission, ID: id, Allowed: new(false), Text: reason})
 	}

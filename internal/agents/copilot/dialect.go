@@ -103,7 +103,7 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 			p.unfinished = d.MessageID
 		}
 	case "assistant.tool_call_delta": // a sign of life
-		c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventTextDelta})
+		c.Turn().Alive()
 	case "assistant.usage":
 		if parent == "" {
 			p.unfinished, p.reason = "", d.Reason

@@ -185,11 +185,9 @@ func (g *gate) decide(ctx context.Context, tool string, arguments json.RawMessag
 	case call != nil:
 		req.ID, req.ParentID, req.Title, req.Kind, req.Server = call.ID, call.ParentID, call.Title, call.Kind, call.Server
 	}
-	if req.Server != "" || !input.harmless(tool) {
-		req.ID = cmp.Or(req.ID, rand.Text())
-		if decision := turn.Permit(ctx, req); !decision.Allow {
-			return hookReply{Decision: "deny", Reason: decision.Reason}
-		}
+	req.ID = cmp.Or(req.ID, rand.Text())
+	if decision := turn.Permit(ctx, req); !decision.Allow {
+		return hookReply{Decision: "deny", Reason: decision.Reason}
 	}
 	verdict := hookReply{Decision: "allow"}
 	// The turn must wait for its subagents.

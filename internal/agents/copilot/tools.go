@@ -12,18 +12,17 @@ import (
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
-// toolKinds has Copilot's own tools. Those of the kind other change nothing
-// but the conversation. Any tool that is not here needs a decision.
+// toolKinds has Copilot's own tools. Any tool that is not here needs a decision.
 var toolKinds = map[string]agentrunner.ToolKind{
 	"bash": agentrunner.ToolExecute, "powershell": agentrunner.ToolExecute, "task": agentrunner.ToolTask,
 	"create": agentrunner.ToolEdit, "edit": agentrunner.ToolEdit, "apply_patch": agentrunner.ToolEdit,
 	"view": agentrunner.ToolRead, "skill": agentrunner.ToolRead,
 	"grep": agentrunner.ToolSearch, "rg": agentrunner.ToolSearch, "glob": agentrunner.ToolSearch,
 	"web_fetch": agentrunner.ToolFetch, "web_search": agentrunner.ToolFetch,
-	"read_bash": agentrunner.ToolOther, "list_bash": agentrunner.ToolOther, "stop_bash": agentrunner.ToolOther,
-	"read_powershell": agentrunner.ToolOther, "list_powershell": agentrunner.ToolOther, "stop_powershell": agentrunner.ToolOther,
-	"read_agent": agentrunner.ToolOther, "list_agents": agentrunner.ToolOther, "sql": agentrunner.ToolOther,
-	"report_intent": agentrunner.ToolOther, "fetch_copilot_cli_documentation": agentrunner.ToolOther,
+	"read_bash": agentrunner.ToolInternal, "list_bash": agentrunner.ToolInternal, "stop_bash": agentrunner.ToolInternal,
+	"read_powershell": agentrunner.ToolInternal, "list_powershell": agentrunner.ToolInternal, "stop_powershell": agentrunner.ToolInternal,
+	"read_agent": agentrunner.ToolInternal, "list_agents": agentrunner.ToolInternal, "sql": agentrunner.ToolInternal,
+	"report_intent": agentrunner.ToolInternal, "fetch_copilot_cli_documentation": agentrunner.ToolInternal,
 }
 
 type toolInput struct {
@@ -45,6 +44,8 @@ func describe(tool string, arguments json.RawMessage) (req agentrunner.Permissio
 	switch {
 	case req.Kind == agentrunner.ToolExecute:
 		req.Command = input.Command
+	case req.Kind == agentrunner.ToolInternal && sqlWithFiles.MatchString(input.Query):
+		req.Kind = agentrunner.ToolOther
 	case tool == "apply_patch":
 		req.Paths = adapter.PatchPaths(input.Patch)
 	case toolKinds[tool] != "" && input.Path != "":
@@ -55,10 +56,6 @@ func describe(tool string, arguments json.RawMessage) (req agentrunner.Permissio
 
 // sqlWithFiles matches what takes a query beyond the conversation's database.
 var sqlWithFiles = regexp.MustCompile(`(?i)\b(?:attach|vacuum|load_extension)\b`)
-
-func (input toolInput) harmless(tool string) bool {
-	return toolKinds[tool] == agentrunner.ToolOther && !sqlWithFiles.MatchString(input.Query)
-}
 
 // changes returns the files of an edit as they are, and as the edit would leave
 // them if that can be told.

@@ -73,7 +73,7 @@ func (s *turnState) extension(c *acp.Conversation, method string, params json.Ra
 	case "thought":
 		c.Apply(&chunk)
 	case "writing": // a tool's input, which is a sign of life
-		c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventTextDelta})
+		c.Turn().Alive()
 	case "retry":
 		if m.ID != "" {
 			c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventRetract, ID: m.ID, ParentID: m.Parent})

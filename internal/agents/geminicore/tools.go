@@ -12,8 +12,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
-// toolKinds has the tools of Gemini CLI and Qwen Code. Those of the kind other
-// change nothing but the conversation. Any tool that is not here needs a decision.
+// toolKinds has the tools of Gemini CLI and Qwen Code. Any tool that is not here needs a decision.
 var toolKinds = map[string]agentrunner.ToolKind{
 	"run_shell_command": agentrunner.ToolExecute, "monitor": agentrunner.ToolExecute,
 	"write_file": agentrunner.ToolEdit, "replace": agentrunner.ToolEdit, "edit": agentrunner.ToolEdit, "notebook_edit": agentrunner.ToolEdit,
@@ -23,9 +22,9 @@ var toolKinds = map[string]agentrunner.ToolKind{
 	"list_mcp_resources": agentrunner.ToolSearch, "tool_search": agentrunner.ToolSearch,
 	"web_fetch": agentrunner.ToolFetch, "web_search": agentrunner.ToolFetch, "google_web_search": agentrunner.ToolFetch,
 	"invoke_agent": agentrunner.ToolTask, "agent": agentrunner.ToolTask,
-	"write_todos": agentrunner.ToolOther, "todo_write": agentrunner.ToolOther, "ask_user_question": agentrunner.ToolOther,
-	"update_topic": agentrunner.ToolOther, "complete_task": agentrunner.ToolOther, "activate_skill": agentrunner.ToolOther,
-	"list_background_processes": agentrunner.ToolOther, "list_agents": agentrunner.ToolOther, "get_goal": agentrunner.ToolOther,
+	"write_todos": agentrunner.ToolInternal, "todo_write": agentrunner.ToolInternal, "ask_user_question": agentrunner.ToolInternal,
+	"update_topic": agentrunner.ToolInternal, "complete_task": agentrunner.ToolInternal, "activate_skill": agentrunner.ToolInternal,
+	"list_background_processes": agentrunner.ToolInternal, "list_agents": agentrunner.ToolInternal, "get_goal": agentrunner.ToolInternal,
 }
 
 type toolCall struct {
@@ -62,7 +61,6 @@ func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
 		Input: m.Input, Paths: m.Paths, Diffs: adapter.Diffs(m.Changes), Server: m.Server,
 	}
 	var input toolInput
-	free := req.Kind == agentrunner.ToolOther && m.Server == ""
 	switch unasked := req.Kind == agentrunner.ToolRead || req.Kind == agentrunner.ToolSearch || req.Kind == agentrunner.ToolTask; {
 	case m.Server != "":
 		req.Kind, req.Title, req.Paths = agentrunner.ToolMCP, "", nil
@@ -85,11 +83,9 @@ func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
 	c.Emit(adapter.ToolStart(req))
 	turn := c.Turn()
 	return func(ctx context.Context) (any, error) {
-		verdict := permitReply{Allow: true}
-		if !free {
-			decision := turn.Permit(ctx, req)
-			verdict = permitReply{Allow: decision.Allow, Reason: decision.Reason}
-		} else if len(input.Questions) > 0 {
+		decision := turn.Permit(ctx, req)
+		verdict := permitReply{Allow: decision.Allow, Reason: decision.Reason}
+		if decision.Allow && req.Kind == agentrunner.ToolInternal && len(input.Questions) > 0 {
 			verdict = input.ask(ctx, turn, req.ID)
 		}
 		verdict.Stopped = turn.Stopped() && !verdict.Allow

@@ -22,8 +22,7 @@ const (
 	maxCalls     = 4096
 )
 
-// toolKinds has OpenCode's own tools. Those of the kind other change
-// nothing but the conversation.
+// toolKinds has OpenCode's own tools.
 var toolKinds = map[string]agentrunner.ToolKind{
 	"bash": agentrunner.ToolExecute, "task": agentrunner.ToolTask,
 	"edit": agentrunner.ToolEdit, "write": agentrunner.ToolEdit, "apply_patch": agentrunner.ToolEdit,
@@ -31,7 +30,7 @@ var toolKinds = map[string]agentrunner.ToolKind{
 	"glob": agentrunner.ToolSearch, "grep": agentrunner.ToolSearch, "lsp": agentrunner.ToolSearch,
 	"list_mcp_resources": agentrunner.ToolSearch, "list_mcp_resource_templates": agentrunner.ToolSearch,
 	"webfetch": agentrunner.ToolFetch, "websearch": agentrunner.ToolFetch,
-	"todowrite": agentrunner.ToolOther, "question": agentrunner.ToolOther, "invalid": agentrunner.ToolOther,
+	"todowrite": agentrunner.ToolInternal, "question": agentrunner.ToolInternal, "invalid": agentrunner.ToolInternal,
 }
 
 // toolCall is what the plugin and the ACP server know of a running call.
@@ -202,10 +201,7 @@ func (p *process) permit(c *acp.Conversation, m *pluginMessage) acp.Responder {
 		case <-turn.Interrupted():
 		case <-ctx.Done():
 		}
-		decision := agentrunner.Decision{Allow: true}
-		if toolKinds[req.Name] != agentrunner.ToolOther {
-			decision = turn.Permit(ctx, req)
-		}
+		decision := turn.Permit(ctx, req)
 		return permitReply{Allow: decision.Allow, Stopped: turn.Stopped(), Reason: decision.Reason}, nil
 	}
 }

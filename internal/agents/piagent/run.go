@@ -50,7 +50,7 @@ func (r *Run) Translate(l *Line) {
 		case "thinking_end":
 			r.turn.Emit(event{Type: agentrunner.EventThinkingEnd})
 		case "toolcall_delta": // a tool's input can take minutes to write
-			r.turn.Emit(event{Type: agentrunner.EventTextDelta})
+			r.turn.Alive()
 		}
 	case "message_start":
 		var m struct {
