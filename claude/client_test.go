@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/agentrunner/agentrunner/internal/fake"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 func connected(t *testing.T, h Handler) (*Client, *fake.Peer) {
@@ -44,9 +45,8 @@ func TestClientCallEnds(t *testing.T) {
 	if err := c.post(control{}, func(json.RawMessage, error) { late = true }).Wait(ctx, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled call gave %v", err)
 	}
-	p.answer(p.read(), `{}`)
+	p.Reply(p.Read(), `{}`)
 	wait := c.Start(control{})
-	p.Read()
 	p.Read()
 	p.Close()
 	if err := wait(t.Context(), nil); !errors.Is(err, io.EOF) {

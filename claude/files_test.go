@@ -12,6 +12,7 @@ import (
 
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/fake"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 // tree returns a new folder that holds files, given by relative path.

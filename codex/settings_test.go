@@ -55,6 +55,7 @@ func TestProjectDocs(t *testing.T) {
 		"AGENTS.md": "<above>", "repo/.git": "", "repo/AGENTS.md": "<root>",
 		"repo/a/AGENTS.md": "<hidden>", "repo/a/AGENTS.override.md": "<override>", "repo/a/b/TEAM.md": "<team><cut>",
 	})
+	_ = os.Symlink(filepath.Join(dir, "AGENTS.md"), filepath.Join(dir, "repo/a/b/AGENTS.md")) // Windows may refuse
 	config := userConfig{RootMarkers: []string{".git"}, DocNames: []string{"TEAM.md"}, DocBytes: new(int64(len("<root><override><team>")))}
 	var got []string
 	for line := range strings.Lines(projectDocs(filepath.Join(dir, "repo", "a", "b"), config)) {

@@ -5,11 +5,14 @@ package project
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
@@ -55,16 +58,22 @@ func Folders(h *agentrunner.Host) (folders []string) {
 // ReadFile reads only a plain file of a sane size: opening any other kind can
 // block. It follows any link, so text for the model comes from [ReadInside].
 func ReadFile(path string) (text []byte, ok bool) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxFile {
-		return nil, false
+	text, err := read(path)
+	return text, err == nil
+}
+
+func read(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() || info.Size() > maxFile {
+		return nil, fmt.Errorf("%s is not a plain file of at most %d MiB", path, maxFile>>20)
 	}
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, false
+		return nil, err
 	}
 	defer f.Close()
-	text, err = io.ReadAll(io.LimitReader(f, maxFile))
-	return text, err == nil
+	return io.ReadAll(io.LimitReader(f, maxFile))
 }
 
 // ReadInside is [ReadFile] for instructions that we pass to the model. Neither
@@ -80,11 +89,13 @@ func ReadInside(root, path string) (text string, ok bool) {
 
 // Settings returns a file of JSON settings as plain JSON. The file may have a
 // byte-order mark, comments and trailing commas. One that is missing or blank
-// gives "{}". An error names the file and quotes nothing of it.
+// gives "{}". Any other that cannot be read is an error, which names the file and
+// quotes nothing of it.
 func Settings(path string) ([]byte, error) {
-	text, ok := ReadFile(path)
-	if !ok && Exists(path) {
-		return nil, fmt.Errorf("%s is not a readable file of at most %d MiB", path, maxFile>>20)
+	text, err := read(path)
+	missing := (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)) && !Exists(path)
+	if err != nil && !missing {
+		return nil, err
 	}
 	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // what is invalid becomes U+FFFD
 	switch {
@@ -95,7 +106,7 @@ func Settings(path string) ([]byte, error) {
 	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets:
 		return nil, fmt.Errorf("%s is not plain JSON, and has over %d lists and objects", path, maxBrackets)
 	}
-	text, err := hujson.Standardize(append(text, '\n')) // a last comment needs its line's end
+	text, err = hujson.Standardize(append(text, '\n')) // a last comment needs its line's end
 	if err != nil {
 		position, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": ")
 		return nil, fmt.Errorf("%s is not JSON at %s", path, position)

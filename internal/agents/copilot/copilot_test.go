@@ -19,7 +19,9 @@ func TestCopilotUntrustedProject(t *testing.T) {
 		{".github/extensions/a/extension.mjs", "", true},
 		{".claude/settings.local.json", `{"h\u006foks": {}}`, true},
 		{".claude/settings.json", `{"model": "a"}`, false},
-		{".mcp.json", `{"mcpServers": {/* hidden */ "a": {}}}`, true},
+		{".mcp.json", `{"mcpServers": {/* hidden */ "app": {}}}`, true},
+		{".mcp.json", `{"mcpServers": {/* hidden */ "a": {},}}`, false},
+		{".mcp.json", `{"mcpServers": {a: {}}}`, true},
 		{".mcp.json", `{"mcpServers": {"app": {}}}`, true},
 		{".mcp.json", `{"mcpServers": {"other": {}}}`, false},
 	} {

@@ -62,7 +62,7 @@ func TestFamilyAnswerIsOnlyTheModels(t *testing.T) {
 
 func TestQwenRefusesSystemSettingsThatItCannotCopy(t *testing.T) {
 	system := filepath.Join(t.TempDir(), "settings.json")
-	if err := os.WriteFile(system, []byte("// policy\n{}"), 0o644); err != nil {
+	if err := os.WriteFile(system, []byte("// policy\n{"), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	agent := shimmed(providers.Qwen(), func(*fake.Call) {})
