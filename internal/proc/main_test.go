@@ -93,7 +93,10 @@ func play(role string, args []string) {
 			fmt.Println(spawn(words[0], words[1:]...))
 		}
 	case "host": // relays between its own streams and a process
-		cfg := config(args[2], args[3:]...)
+		cfg := hasty(args[2], args[3:]...)
+		if args[2] == "save" { // it needs the real grace period
+			cfg.haste = 0
+		}
 		cfg.PrivateDir, cfg.KeepDescendants = args[0], args[1] == "keep"
 		p, err := Start(cfg)
 		if err != nil {
@@ -146,6 +149,13 @@ func config(role string, args ...string) Config {
 		panic(err)
 	}
 	return Config{Path: self, Args: append([]string{"role", role}, args...)}
+}
+
+// hasty is config for a process that will wait out every grace period.
+func hasty(role string, args ...string) Config {
+	cfg := config(role, args...)
+	cfg.haste = 50 * time.Millisecond
+	return cfg
 }
 
 func command(role string, args ...string) *exec.Cmd {

@@ -7,6 +7,7 @@
 package proc
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
@@ -39,6 +40,9 @@ type Config struct {
 	PrivateDir string
 	// KeepDescendants leaves running whatever the process has started.
 	KeepDescendants bool
+
+	// haste, if set, replaces termWait and the watchdog's waits. It is for tests.
+	haste time.Duration
 }
 
 // Process is a started process. Its methods are safe for concurrent use. The
@@ -46,6 +50,7 @@ type Config struct {
 type Process struct {
 	child      *child
 	privateDir string
+	termWait   time.Duration
 
 	stdin          *os.File
 	stdout, stderr *output
@@ -100,6 +105,7 @@ func Start(cfg Config) (_ *Process, err error) {
 	p := &Process{
 		child:      c,
 		privateDir: cfg.PrivateDir,
+		termWait:   cmp.Or(cfg.haste, termWait),
 		stdin:      ours[0],
 		stdout:     &output{file: ours[1]},
 		stderr:     &output{file: ours[2]},
@@ -193,7 +199,7 @@ func (p *Process) shutDown(grace time.Duration) {
 	}
 	p.child.noteDescendants()
 	p.child.terminate()
-	if await(p.reaped, termWait) {
+	if await(p.reaped, p.termWait) {
 		return
 	}
 	p.child.noteDescendants()

@@ -105,7 +105,7 @@ func TestOutputEndsThoughADescendantFloodsIt(t *testing.T) {
 }
 
 func TestStopUnblocksReadAndWrite(t *testing.T) {
-	p := start(t, config("frozen"))
+	p := start(t, hasty("frozen"))
 	agent := readPID(t, p)
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -172,7 +172,7 @@ func TestNoDescendantIsLeft(t *testing.T) {
 }
 
 func TestKeepDescendants(t *testing.T) {
-	cfg := config("agent", "frozen")
+	cfg := hasty("agent", "frozen")
 	cfg.KeepDescendants = true
 	p := start(t, cfg)
 	agent, server := follow(t, p.PID()), grow(t, p, "plain")["plain"]

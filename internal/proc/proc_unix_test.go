@@ -38,10 +38,10 @@ func follow(t *testing.T, pid int) watched {
 }
 
 func TestStopEscalates(t *testing.T) {
-	for role, want := range map[string]string{"deaf": "143 signal: terminated", "frozen": "137 signal: killed"} {
-		t.Run(role, func(t *testing.T) {
+	for want, cfg := range map[string]Config{"143 signal: terminated": config("deaf"), "137 signal: killed": hasty("frozen")} {
+		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			p := start(t, config(role))
+			p := start(t, cfg)
 			readPID(t, p)
 			p.Stop(0)
 			if code, text := p.Status(); fmt.Sprint(code, " ", text) != want {
@@ -144,7 +144,7 @@ func TestWatchdog(t *testing.T) {
 			p.child.tree.mu.Lock()
 			p.child.tree.members, p.child.tree.sessions, p.child.tree.mark = nil, map[int]uint64{}, newMark()
 			p.child.tree.mu.Unlock()
-			w, err := startWatchdog(Config{}, root, newMark())
+			w, err := startWatchdog(hasty("agent"), root, newMark())
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -98,11 +98,11 @@ any_alive() {
 	return 1
 }
 
-# linger gives the processes a second to exit.
+# linger gives the processes ten times $tenth seconds to exit.
 linger() {
 	for _ in 1 2 3 4 5 6 7 8 9 10; do
 		any_alive "$@" || return
-		sleep 0.1
+		sleep "$tenth"
 	done
 }
 

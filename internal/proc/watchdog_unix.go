@@ -3,18 +3,24 @@
 package proc
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 //go:embed watchdog.sh
 var watchdogScript string
+
+// watchdogWait is how long the watchdog waits before SIGTERM, and before SIGKILL.
+const watchdogWait = time.Second
 
 // startWatchdog returns nil on a system that has no shell. A root without a
 // start time is one that the process table does not show.
@@ -40,6 +46,7 @@ func startWatchdog(cfg Config, root entry, m mark) (*watchdog, error) {
 		"scope=" + scope,
 		"root=" + strconv.Itoa(root.pid),
 		"root_start=" + watchdogStart(root),
+		fmt.Sprintf("tenth=%g", cmp.Or(cfg.haste, watchdogWait).Seconds()/10),
 		"mark=" + m.String(),
 		"private=" + cfg.PrivateDir,
 	}
