@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -36,7 +37,12 @@ type fault struct {
 	on   []string // the protocols where it can occur; nil is all
 	// alone is for one that takes all the processor, or needs its share on time.
 	alone bool
-	agent func(a *fake.Agent) // runs in the child process
+	// virtual is for one that is about time, and not about a process. Its agent
+	// runs on a pipe under testing/synctest, and not in a child process.
+	virtual bool
+	// early is for one that waits out real grace periods, while the others run.
+	early bool
+	agent func(a *fake.Agent)
 	check func(t *trial)
 }
 
@@ -61,23 +67,43 @@ func TestMain(m *testing.M) {
 
 func TestFaults(t *testing.T) {
 	inherit(t)
-	var wg sync.WaitGroup
-	for alone, width := range map[bool]int{true: 1, false: 16} { // most of them only wait
-		slots := make(chan struct{}, width)
-		for _, f := range allFaults() {
-			for _, protocol := range fake.Protocols() {
-				if f.alone != alone || f.on != nil && !slices.Contains(f.on, protocol) {
-					continue
-				}
-				slots <- struct{}{}
-				wg.Go(func() {
-					defer func() { <-slots }()
-					t.Run(f.name+"/"+protocol, func(t *testing.T) { f.check(newTrial(t, protocol, f.name)) })
-				})
+	var early sync.WaitGroup
+	defer early.Wait()
+	launch(t, &early, 16, func(f fault) bool { return f.early })
+	var others sync.WaitGroup
+	launch(t, &others, 16, func(f fault) bool { return !f.early && !f.alone }) // most of them only wait
+	others.Wait()
+	launch(t, &others, 1, func(f fault) bool { return f.alone })
+	others.Wait()
+}
+
+// launch starts the chosen faults on each of their protocols, width at a time.
+func launch(t *testing.T, wg *sync.WaitGroup, width int, chosen func(fault) bool) {
+	slots := make(chan struct{}, width)
+	for _, f := range allFaults() {
+		for _, protocol := range fake.Protocols() {
+			if !chosen(f) || f.on != nil && !slices.Contains(f.on, protocol) {
+				continue
 			}
+			slots <- struct{}{}
+			wg.Go(func() {
+				defer func() { <-slots }()
+				t.Run(f.name+"/"+protocol, func(t *testing.T) { f.run(t, protocol) })
+			})
 		}
-		wg.Wait()
 	}
+}
+
+func (f fault) run(t *testing.T, protocol string) {
+	if !f.virtual {
+		f.check(newTrial(t, protocol, f.name))
+		return
+	}
+	synctest.Test(t, func(t *testing.T) {
+		trial := newTrial(t, protocol, f.name)
+		trial.opts.Provider = fake.InProcess(t, trial.opts.Provider, f.agent)
+		f.check(trial)
+	})
 }
 
 type event = ar.CodingAgentEvent
@@ -95,12 +121,19 @@ func newTrial(t *testing.T, protocol, script string) *trial {
 	t.Cleanup(cancel)
 	opts := fake.Options(providers[protocol], script)
 	opts.Dir = t.TempDir()
-	return &trial{t, ctx, protocol, opts}
+	return &trial{t, ctx, protocol, withHome(opts, t.TempDir())}
+}
+
+// withHome keeps an agent apart from the user's files, and from other fakes,
+// whose conversations have the same id.
+func withHome(opts ar.Options, home string) ar.Options {
+	opts.Env = append(slices.Clip(opts.Env), "HOME="+home, "USERPROFILE="+home)
+	return opts
 }
 
 func (t *trial) runner() *ar.Runner {
 	t.Helper()
-	r, err := ar.NewRunner(t.ctx, t.opts)
+	r, err := ar.NewRunner(t.ctx, withHome(t.opts, t.TempDir()))
 	if err != nil {
 		t.Fatal(err)
 	}

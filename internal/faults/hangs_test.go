@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,17 +20,51 @@ func (t *trial) wantCrash(err error) {
 	}
 }
 
-// freeze ignores everything from the first turn's text on: the host, the end of
-// stdin and SIGTERM. A second process behaves.
+// freeze ignores the host and the end of its input from a turn's first tool on.
+// The agent that replaces it answers the prompt "next".
 func freeze(a *fake.Agent) {
-	if note("starts", "") > 1 {
-		a.Echo()
+	var frozen atomic.Bool
+	a.AtEOF = func() {
+		if frozen.Load() {
+			forever()
+		}
 	}
-	signal.Ignore(syscall.SIGTERM)
-	a.AtEOF = forever
 	a.Intercept = func(m fake.Message) bool { return m.Kind == fake.Interrupt }
 	t := a.Next()
+	if t.Text == "next" {
+		t.Say(t.Text)
+		t.Done()
+		return
+	}
+	frozen.Store(true)
 	t.StartTool("t", "make")
+}
+
+// freezeProcess ignores SIGTERM too, so that every grace period is waited out.
+// They are the same on each protocol.
+func freezeProcess(a *fake.Agent) {
+	signal.Ignore(syscall.SIGTERM)
+	freeze(a)
+}
+
+func closesInTime(t *trial) {
+	r := t.runner()
+	events := t.watch(t.ctx, r, "go", at(ar.EventToolStart, func() {
+		defer t.within(stopBound, time.Now())
+		r.Close()
+	}))
+	t.wantError(events.err(), ar.ErrCanceled)
+}
+
+func cancelsInTime(t *trial) {
+	r := t.runner()
+	ctx, cancel := context.WithCancel(t.ctx)
+	defer cancel()
+	var cancelled time.Time
+	events := t.watch(ctx, r, "go", at(ar.EventToolStart, func() { cancelled = time.Now(); cancel() }))
+	t.within(stopBound, cancelled)
+	t.wantError(events.err(), ar.ErrCanceled)
+	t.wantText(t.turn(r, "next"), "next")
 }
 
 var endlessTurns = []fault{
@@ -90,7 +125,7 @@ var endlessTurns = []fault{
 		check: func(t *trial) { t.wantError(t.turn(t.runner(), "go").err(), ar.ErrCrashed, "closed its connection") },
 	},
 	{
-		name: "hang/stays alive after its result",
+		name: "hang/stays alive after its result", early: true,
 		agent: func(a *fake.Agent) {
 			a.AtEOF = forever
 			a.Echo()
@@ -104,7 +139,7 @@ var endlessTurns = []fault{
 		},
 	},
 	{
-		name:  "hang/silent in the handshake",
+		name: "hang/silent in the handshake", virtual: true,
 		agent: func(*fake.Agent) { forever() },
 		check: func(t *trial) {
 			t.opts.StartTimeout = moment
@@ -113,7 +148,7 @@ var endlessTurns = []fault{
 		},
 	},
 	{
-		name: "hang/silent after a long quiet tool",
+		name: "hang/silent after a long quiet tool", virtual: true,
 		agent: func(a *fake.Agent) {
 			t := a.Next()
 			t.StartTool("t", "sleep")
@@ -131,14 +166,8 @@ var endlessTurns = []fault{
 			}
 		},
 	},
-	{name: "hang/frozen, then Close", agent: freeze, check: func(t *trial) {
-		r := t.runner()
-		events := t.watch(t.ctx, r, "go", at(ar.EventToolStart, func() {
-			defer t.within(stopBound, time.Now())
-			r.Close()
-		}))
-		t.wantError(events.err(), ar.ErrCanceled)
-	}},
+	{name: "hang/frozen, then Close", virtual: true, agent: freeze, check: closesInTime},
+	{name: "hang/a frozen process, then Close", on: on(fake.Claude), early: true, agent: freezeProcess, check: closesInTime},
 }
 
 // interrupted runs a turn and interrupts it at its first event of a type.
@@ -187,18 +216,10 @@ var cancels = []fault{
 			}
 		},
 	},
-	{name: "cancel/ignored for good", agent: freeze, check: func(t *trial) {
-		r := t.runner()
-		ctx, cancel := context.WithCancel(t.ctx)
-		defer cancel()
-		var cancelled time.Time
-		events := t.watch(ctx, r, "go", at(ar.EventToolStart, func() { cancelled = time.Now(); cancel() }))
-		t.within(stopBound, cancelled)
-		t.wantError(events.err(), ar.ErrCanceled)
-		t.wantText(t.turn(r, "next"), "next")
-	}},
+	{name: "cancel/ignored for good", virtual: true, agent: freeze, check: cancelsInTime},
+	{name: "cancel/ignored by a frozen process", on: on(fake.Codex), early: true, agent: freezeProcess, check: cancelsInTime},
 	{
-		name: "cancel/answered as a success, with stray text", alone: true,
+		name: "cancel/answered as a success, with stray text", virtual: true,
 		agent: func(a *fake.Agent) {
 			t := a.Next()
 			t.Say("a")
@@ -218,7 +239,7 @@ var cancels = []fault{
 		},
 	},
 	{
-		name: "cancel/of an earlier turn's context",
+		name: "cancel/of an earlier turn's context", virtual: true,
 		agent: func(a *fake.Agent) {
 			a.Next().Done()
 			t := a.Next()

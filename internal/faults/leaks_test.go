@@ -164,11 +164,11 @@ var leaks = []fault{
 		t.within(crashBound, began)
 		t.wantAlive(processes, 0, moment)
 	}},
-	{name: "leak/host killed", agent: litter, check: func(t *trial) {
+	{name: "leak/host killed", early: true, agent: litter, check: func(t *trial) {
 		wait, private := t.count(), t.TempDir()
 		host := exec.Command(t.opts.Command)
 		host.Dir = t.opts.Dir
-		host.Env = append(os.Environ(), t.opts.Env[len(t.opts.Env)-1], roleVariable+"=host:"+t.protocol, "TMPDIR="+private, "TMP="+private)
+		host.Env = append(os.Environ(), t.opts.Env[len(t.opts.Env)-1], roleVariable+"=host:"+t.protocol, "TMPDIR="+private, "TMP="+private, "HOME="+t.TempDir())
 		if err := host.Start(); err != nil {
 			t.Fatal(err)
 		}

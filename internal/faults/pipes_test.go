@@ -139,7 +139,7 @@ var pipes = []fault{
 		},
 	},
 	{
-		name: "pipes/never reads the prompt",
+		name: "pipes/never reads the prompt", virtual: true,
 		agent: func(a *fake.Agent) {
 			a.Intercept = func(m fake.Message) bool {
 				if m.Kind == fake.Prompt {

@@ -60,7 +60,7 @@ var falseSuccesses = []fault{
 
 var boundaries = []fault{
 	{
-		name: "boundary/an end that is not this prompt's",
+		name: "boundary/an end that is not this prompt's", virtual: true,
 		agent: func(a *fake.Agent) {
 			t := a.Receive()
 			if a.Protocol == fake.Pi { // its ends name no prompt, so only their place tells
@@ -128,7 +128,7 @@ var texts = []fault{
 		check: says("hahahaha"),
 	},
 	{
-		name: "text/a chunk just after the end", alone: true,
+		name: "text/a chunk just after the end", virtual: true,
 		agent: func(a *fake.Agent) {
 			t := a.Next()
 			t.Say("one")

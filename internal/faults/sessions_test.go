@@ -50,8 +50,13 @@ var badResumes = []fault{
 		agent: func(a *fake.Agent) {
 			forget(a)
 			t := a.Next()
-			if t.Text != "crash at once" {
+			if t.Text == "complete" {
 				t.Say("something to remember")
+				t.Done()
+				t = a.Next()
+			}
+			if t.Text != "crash at once" {
+				t.Say("never stored")
 			}
 			a.Exit(1, "")
 		},
@@ -59,11 +64,13 @@ var badResumes = []fault{
 			r := t.runner()
 			t.wantError(t.turn(r, "crash at once").err(), ar.ErrCrashed)
 			t.wantError(t.turn(r, "nothing is lost yet, so start afresh").err(), ar.ErrCrashed)
+			t.wantText(t.turn(r, "complete"), "something to remember")
+			t.wantError(t.turn(r, "crash at once").err(), ar.ErrCrashed)
 			t.wantError(t.turn(r, "now it would be").err(), ar.ErrSessionNotFound)
 		},
 	},
 	{
-		name: "resume/replay before and after the reply", on: on(fake.ACP), alone: true,
+		name: "resume/replay before and after the reply", on: on(fake.ACP), virtual: true,
 		agent: func(a *fake.Agent) {
 			old := fake.Update(fake.SessionID, `"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"old"}`)
 			a.Intercept = func(m fake.Message) bool {
