@@ -3,8 +3,11 @@ package agentrunner_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -20,6 +23,13 @@ func TestAccessLevels(t *testing.T) {
 	edit := func(paths ...string) ar.PermissionRequest {
 		return ar.PermissionRequest{Kind: ar.ToolEdit, Paths: paths}
 	}
+	read := func(path string) ar.PermissionRequest {
+		return ar.PermissionRequest{Kind: ar.ToolRead, Paths: []string{path}}
+	}
+	readable, writable, skill := t.TempDir(), t.TempDir(), t.TempDir()
+	if err := os.WriteFile(filepath.Join(skill, "SKILL.md"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	mcp := func(server string) ar.PermissionRequest {
 		return ar.PermissionRequest{Kind: ar.ToolMCP, Server: server}
 	}
@@ -30,6 +40,23 @@ func TestAccessLevels(t *testing.T) {
 	}{
 		"read":              {ar.PermissionRequest{Kind: ar.ToolRead}, "yyyy"},
 		"search":            {ar.PermissionRequest{Kind: ar.ToolSearch}, "yyyy"},
+		"read outside":      {read("../b.txt"), "n??y"},
+		"read by a link":    {read("link/a.txt"), "n??y"},
+		"read of a key":     {read("~/.ssh/id_x"), "n??y"},
+		"search outside":    {ar.PermissionRequest{Kind: ar.ToolSearch, Paths: []string{".", "{a,link}/*"}}, "n??y"},
+		"read in ReadDirs":  {read(filepath.Join(readable, "a.txt")), "yyyy"},
+		"edit in ReadDirs":  {edit(filepath.Join(readable, "a.txt")), "n??y"},
+		"read in WriteDirs": {read(filepath.Join(writable, "a.txt")), "yyyy"},
+		"edit in WriteDirs": {edit(filepath.Join(writable, "a.txt")), "n?yy"},
+		"read of a skill":   {read(filepath.Join(skill, "notes.md")), "yyyy"},
+		"read of a secret":  {read(filepath.Join(os.TempDir(), "agentrunner-1", "mcp.json")), "nnny"},
+		"edit of a secret":  {edit(filepath.Join(os.TempDir(), "agentrunner-1", "mcp.json")), "nnny"},
+		"read with a rule":  {ar.PermissionRequest{Kind: ar.ToolRead, Rule: "Read(.env)"}, "????"},
+		"edit with a rule":  {ar.PermissionRequest{Kind: ar.ToolEdit, Paths: []string{"a.txt"}, Rule: "Edit"}, "n???"},
+		"no sandbox":        {ar.PermissionRequest{Kind: ar.ToolExecute, Command: "make", LeavesSandbox: true}, "n???"},
+		"git":               {ar.PermissionRequest{Kind: ar.ToolExecute, Command: "git status | head"}, "yyyy"},
+		"git elsewhere":     {ar.PermissionRequest{Kind: ar.ToolExecute, Command: "git status", Dir: "link"}, "n??y"},
+		"cat":               {ar.PermissionRequest{Kind: ar.ToolExecute, Command: "cat .env"}, "n??y"},
 		"command":           {ar.PermissionRequest{Kind: ar.ToolExecute}, "n??y"},
 		"fetch":             {ar.PermissionRequest{Kind: ar.ToolFetch}, "n??y"},
 		"unknown":           {ar.PermissionRequest{}, "n??y"},
@@ -51,7 +78,7 @@ func TestAccessLevels(t *testing.T) {
 		for _, access := range levels {
 			verdict := "n"
 			_, err := ar.Run(t.Context(), "go", ar.Options{
-				Dir: dir, Access: access,
+				Dir: dir, Access: access, ReadDirs: []string{readable}, WriteDirs: []string{writable}, Skills: []ar.Skill{{Path: skill}},
 				MCPServers: []ar.MCPServer{{Name: "host", Command: "x"}, {Name: "careful", Command: "x", Ask: true}},
 				OnPermission: func(context.Context, ar.PermissionRequest) (ar.Decision, error) {
 					verdict = "?"
@@ -114,6 +141,55 @@ func TestRememberCoversOnlyTheSameCommand(t *testing.T) {
 	}
 	if asked.Load() != 2 {
 		t.Errorf("asked %d times", asked.Load())
+	}
+}
+
+func TestRememberCoversOneFolderSandboxAndRule(t *testing.T) {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var asked []string
+	_, err = ar.Run(t.Context(), "go", ar.Options{
+		Dir: dir,
+		OnPermission: func(_ context.Context, req ar.PermissionRequest) (ar.Decision, error) {
+			asked = append(asked, fmt.Sprint(req.Dir, " ", req.LeavesSandbox, " ", req.Rule))
+			return ar.Decision{Allow: true, Remember: true}, nil
+		},
+		Provider: acting(func(turn *ar.Turn, _ string) {
+			for _, req := range []ar.PermissionRequest{{}, {Dir: dir}, {Dir: "sub"}, {Dir: "sub"}, {LeavesSandbox: true}, {Rule: "ask"}, {Rule: "ask"}} {
+				req.Kind, req.Command = ar.ToolExecute, "rm -r data"
+				if !turn.Permit(t.Context(), req).Allow {
+					t.Errorf("%+v was denied", req)
+				}
+			}
+		}),
+	})
+	want := []string{dir + " false ", filepath.Join(dir, "sub") + " false ", dir + " true ", dir + " false ask"}
+	if err != nil || !slices.Equal(asked, want) {
+		t.Errorf("asked %q, want %q; error %v", asked, want, err)
+	}
+}
+
+func TestReadOnlyNamesReadDirs(t *testing.T) {
+	agent := agenttest.NewAgent(agenttest.ReadFile("../a.txt"), agenttest.Say("fine"))
+	result, err := ar.Run(t.Context(), "go", ar.Options{Provider: agent, Dir: t.TempDir()})
+	if err != nil || len(result.Denials) != 1 || !strings.Contains(result.Denials[0].Text, "ReadDirs") {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestBadExtraDirs(t *testing.T) {
+	for want, opts := range map[string]ar.Options{
+		"entry 2 of ReadDirs is empty":      {ReadDirs: []string{".", ""}},
+		`the folder "missing" in WriteDirs`: {WriteDirs: []string{"missing"}},
+		`"go.mod" in ReadDirs is not a`:     {ReadDirs: []string{"go.mod"}},
+		`only a shell expands "~"`:          {ReadDirs: []string{"~/notes"}},
+	} {
+		opts.Provider = agenttest.NewAgent()
+		if _, err := ar.Run(t.Context(), "go", opts); !errors.Is(err, ar.ErrInvalidOptions) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
 	}
 }
 

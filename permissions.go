@@ -3,77 +3,67 @@ package agentrunner
 import (
 	"context"
 	"fmt"
-	"regexp"
+	"os"
+	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/policy"
 )
 
-// likeness is equal for the requests that one remembered decision covers.
-func (req PermissionRequest) likeness() string {
-	switch {
-	case req.Kind == ToolExecute && req.Command != "":
-		return fmt.Sprintf("execute %q %q", req.Command, req.Paths)
-	case req.Kind == ToolEdit && len(req.Paths) > 0:
-		return fmt.Sprintf("edit %q", req.Paths)
-	case req.Kind == ToolMCP:
-		return fmt.Sprintf("mcp %q %q", req.Server, req.Name)
-	}
-	return fmt.Sprintf("%s %q %q %s", req.Kind, req.Name, req.Title, req.Input)
-}
+// The reasons for a denial. Most agents pass them on to the model.
+const (
+	reasonOutside = "it reads outside the working folder and the folders in ReadDirs"
+	reasonPrivate = "it reaches a place that holds the host's secrets; name a narrower path"
+)
 
 // permissions are one runner's access level and what its host has allowed.
 type permissions struct {
-	access     Access
-	dir        string
-	servers    []MCPServer
-	ask        func(context.Context, PermissionRequest) (Decision, error)
-	remembered sync.Map // of likenesses
+	access  Access
+	servers []MCPServer
+	ask     func(context.Context, PermissionRequest) (Decision, error)
 
-	mu           sync.Mutex // guards the fields below
-	agentFiles   []string
-	privateDir   string
-	readsByShell bool
+	mu         sync.Mutex // guards the fields below
+	scope      policy.Scope
+	remembered map[approvalKey]bool
 }
 
-func newPermissions(o *Options, _ string) *permissions {
-	return &permissions{access: o.Access, dir: o.Dir, servers: o.MCPServers, ask: o.OnPermission}
+// newPermissions takes options that are complete.
+func newPermissions(o *Options, home string) *permissions {
+	scope := policy.Scope{
+		Dir: paths.Real(o.Dir), ReadDirs: slices.Clone(o.ReadDirs), WriteDirs: o.WriteDirs,
+		TempDir: paths.Real(absolute(os.TempDir())), Env: environ.Merge(os.Environ(), o.Env),
+	}
+	if home != "" {
+		scope.Home = paths.Real(absolute(home))
+	}
+	for _, skill := range o.Skills {
+		scope.ReadDirs = append(scope.ReadDirs, paths.Real(filepath.Dir(skill.Path)), paths.Real(skill.Path))
+	}
+	return &permissions{access: o.Access, servers: o.MCPServers, ask: o.OnPermission, scope: scope, remembered: map[approvalKey]bool{}}
 }
 
 // setProcess tells p of the process whose calls it decides from now on.
 func (p *permissions) setProcess(privateDir string, readsByShell bool) {
+	if privateDir != "" {
+		privateDir = paths.Real(privateDir)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.privateDir, p.readsByShell = privateDir, readsByShell
+	p.scope.PrivateDir, p.scope.ReadsByShell = privateDir, readsByShell
 }
 
-// allows reports whether req may run without anyone being asked.
-func (p *permissions) allows(req PermissionRequest) bool {
-	if p.access == AccessFull {
-		return true
+func (p *permissions) allowReads(files []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, file := range files {
+		real := paths.Real(paths.Absolute(p.scope.Dir, p.scope.Home, file))
+		if file != "" && !slices.Contains(p.scope.AgentFiles, real) {
+			p.scope.AgentFiles = append(p.scope.AgentFiles, real)
+		}
 	}
-	switch req.Kind {
-	case ToolRead, ToolSearch, ToolTask, ToolInternal:
-		return true
-	case ToolMCP:
-		return slices.ContainsFunc(p.servers, func(s MCPServer) bool { return s.Name == req.Server && !s.Ask })
-	case ToolEdit:
-		return p.access == AccessEdit && len(req.Paths) > 0 && !slices.ContainsFunc(req.Paths, p.protects)
-	}
-	return false
-}
-
-// runnable matches the places where Git and the agents look for hooks, plugins
-// and servers to run, so that an edit there is a command. It has every agent's,
-// since the user may open the project with any of them.
-var runnable = regexp.MustCompile(`(?i)/(?:\.(?:git|claude|codex|copilot|cursor|gemini|opencode|pi|qwen|claude\.json|mcp\.json)|opencode\.jsonc?|\.github/(?:copilot|extensions|hooks|lsp\.json|mcp\.json))/`)
-
-// protects reports whether an edit of path needs a decision under AccessEdit.
-func (p *permissions) protects(path string) bool {
-	elements, inside := paths.Within(p.dir, path)
-	return !inside || runnable.MatchString("/"+strings.Join(elements, "/")+"/")
 }
 
 // An outcome is what happens to a call.
@@ -89,18 +79,105 @@ const (
 // judge decides req without asking anyone. It gives a reason for a call that is
 // denied or remembered. It reads the disk, so call it with no lock held.
 func (p *permissions) judge(req PermissionRequest) (_ outcome, reason string) {
-	_, remembered := p.remembered.Load(req.likeness())
+	key := newApprovalKey(p.forHost(req))
+	p.mu.Lock()
+	scope, remembered := p.scope, p.remembered[key]
+	p.mu.Unlock()
+
+	byLevel, cause := p.judgeByLevel(&scope, req)
 	switch {
-	case p.allows(req) && req.Rule == "" && !req.LeavesSandbox:
+	case byLevel == outcomeDeny:
+		return outcomeDeny, cause
+	case byLevel == outcomeAsk && p.access == AccessReadOnly:
+		return outcomeDeny, withCause("access is read-only", cause)
+	case req.Rule != "":
+		cause = "a decision is demanded by " + req.Rule
+	case req.LeavesSandbox:
+		cause = "it would leave the sandbox"
+	case byLevel == outcomeAllow:
 		return outcomeAllow, ""
-	case p.access == AccessReadOnly && !p.allows(req):
-		return outcomeDeny, "access is read-only"
+	}
+	switch {
 	case remembered:
 		return outcomeRemembered, "allowed earlier for this runner"
 	case p.ask == nil:
-		return outcomeDeny, fmt.Sprintf("access is %s, and there is nobody to ask", p.access)
+		return outcomeDeny, withCause(fmt.Sprintf("access is %s, and there is nobody to ask", p.access), cause)
 	}
 	return outcomeAsk, ""
+}
+
+func withCause(reason, cause string) string {
+	if cause == "" {
+		return reason
+	}
+	return reason + ": " + cause
+}
+
+// judgeByLevel says whether the level allows req, leaves it to a decision, or
+// denies it whatever the host would say. It gives the cause where the kind of
+// the call does not explain it.
+func (p *permissions) judgeByLevel(scope *policy.Scope, req PermissionRequest) (_ outcome, cause string) {
+	if p.access == AccessFull {
+		return outcomeAllow, ""
+	}
+	isRead := req.Kind == ToolRead || req.Kind == ToolSearch
+	reach := policy.Runs
+	switch {
+	case slices.ContainsFunc(req.Paths, scope.IsPrivate):
+		reach = policy.Private
+	case req.Kind == ToolExecute, isRead && req.Command != "" && scope.ReadsByShell:
+		reach, cause = scope.Command(req.Command, req.workingDir(scope))
+	case req.Kind == ToolRead:
+		reach = furthest(req.Paths, scope.Read)
+	case req.Kind == ToolSearch && len(req.Paths) == 0:
+		reach = scope.Search(req.workingDir(scope))
+	case req.Kind == ToolSearch:
+		reach = furthest(req.Paths, scope.Search)
+	case req.Kind == ToolEdit && len(req.Paths) > 0:
+		reach = furthest(req.Paths, scope.Edit)
+		if reach != policy.Private && (reach != policy.Inside || p.access != AccessEdit) {
+			return outcomeAsk, p.editCause(reach)
+		}
+	case req.Kind == ToolTask, req.Kind == ToolInternal, req.Kind == ToolMCP && p.trustsServer(req.Server):
+		reach = policy.Inside
+	}
+	switch {
+	case reach == policy.Inside:
+		return outcomeAllow, ""
+	case reach == policy.Private:
+		return outcomeDeny, reasonPrivate
+	case reach == policy.Outside && cause != "":
+		return outcomeAsk, reasonOutside + "; " + cause
+	case reach == policy.Outside:
+		return outcomeAsk, reasonOutside
+	}
+	return outcomeAsk, cause
+}
+
+func (p *permissions) editCause(reach policy.Reach) string {
+	switch {
+	case p.access != AccessEdit:
+		return ""
+	case reach == policy.Outside:
+		return "it writes outside the working folder and the folders in WriteDirs"
+	}
+	return "the file can make a program run, or has another hard link"
+}
+
+func furthest(files []string, judge func(string) policy.Reach) (reach policy.Reach) {
+	for _, file := range files {
+		reach = max(reach, judge(file))
+	}
+	return reach
+}
+
+func (p *permissions) trustsServer(name string) bool {
+	return slices.ContainsFunc(p.servers, func(s MCPServer) bool { return s.Name == name && !s.Ask })
+}
+
+// workingDir returns the absolute folder that the call runs in.
+func (req PermissionRequest) workingDir(scope *policy.Scope) string {
+	return paths.Absolute(scope.Dir, scope.Home, req.Dir)
 }
 
 // forHost returns req as the host is shown it.
@@ -108,15 +185,42 @@ func (p *permissions) forHost(req PermissionRequest) PermissionRequest {
 	if req.Kind == ToolInternal {
 		req.Kind = ToolOther
 	}
+	if req.Kind == ToolExecute || req.Dir != "" {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		req.Dir = req.workingDir(&p.scope)
+	}
 	return req
 }
 
 func (p *permissions) remember(req PermissionRequest) {
-	p.remembered.Store(req.likeness(), true)
-}
-
-func (p *permissions) allowReads(paths []string) {
+	key := newApprovalKey(p.forHost(req))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.agentFiles = append(p.agentFiles, paths...)
+	p.remembered[key] = true
+}
+
+// An approvalKey is equal for the requests that one remembered decision covers.
+type approvalKey struct {
+	kind            ToolKind
+	call, dir, rule string
+	leavesSandbox   bool
+}
+
+func newApprovalKey(req PermissionRequest) approvalKey {
+	key := approvalKey{kind: req.Kind, rule: req.Rule, leavesSandbox: req.LeavesSandbox}
+	if req.Dir != "" {
+		key.dir = paths.Real(req.Dir)
+	}
+	switch {
+	case req.Command != "" && req.Kind == ToolExecute:
+		key.call = fmt.Sprintf("command %q %q", req.Command, req.Paths)
+	case len(req.Paths) > 0 && (req.Kind == ToolEdit || req.Kind == ToolRead):
+		key.call = fmt.Sprintf("files %q %q", req.Command, req.Paths)
+	case req.Kind == ToolMCP:
+		key.call = fmt.Sprintf("tool %q %q", req.Server, req.Name)
+	default:
+		key.call = fmt.Sprintf("input %q %q %q %s", req.Name, req.Title, req.Paths, req.Input)
+	}
+	return key
 }

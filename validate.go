@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
 const (
@@ -27,7 +29,7 @@ func (o *Options) complete() error {
 	if o.Provider == nil {
 		return Errorf(ErrInvalidOptions, "no provider: set Options.Provider, for example to providers.Codex()")
 	}
-	for _, step := range []func() error{o.checkFields, o.resolveAccess, o.resolveDir, o.resolveSkills, o.checkServers} {
+	for _, step := range []func() error{o.checkFields, o.resolveAccess, o.resolveDir, o.resolveExtraDirs, o.resolveSkills, o.checkServers} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -86,6 +88,33 @@ func (o *Options) resolveDir() error {
 	}
 	o.Dir = dir
 	return nil
+}
+
+func (o *Options) resolveExtraDirs() (err error) {
+	if o.ReadDirs, err = resolveFolders("ReadDirs", o.ReadDirs); err != nil {
+		return err
+	}
+	o.WriteDirs, err = resolveFolders("WriteDirs", o.WriteDirs)
+	return err
+}
+
+// resolveFolders returns the folders of an option as absolute paths with no links.
+func resolveFolders(option string, dirs []string) (resolved []string, err error) {
+	for i, dir := range dirs {
+		info, err := os.Stat(dir)
+		switch {
+		case dir == "":
+			return nil, Errorf(ErrInvalidOptions, "entry %d of %s is empty", i+1, option)
+		case err != nil && strings.HasPrefix(dir, "~"):
+			return nil, Errorf(ErrInvalidOptions, `cannot use the folder %q in %s: only a shell expands "~", so give the whole path`, dir, option)
+		case err != nil:
+			return nil, Errorf(ErrInvalidOptions, "cannot use the folder %q in %s: %v", dir, option, err)
+		case !info.IsDir():
+			return nil, Errorf(ErrInvalidOptions, "%q in %s is not a folder", dir, option)
+		}
+		resolved = append(resolved, paths.Real(absolute(dir)))
+	}
+	return resolved, nil
 }
 
 func (o *Options) resolveSkills() error {

@@ -2,12 +2,13 @@
 package paths
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 )
 
 const separator = string(filepath.Separator)
@@ -36,42 +37,54 @@ func Short(dir, path string) string {
 	return strings.TrimPrefix(path, dir+separator)
 }
 
-// Within reports whether writing to the absolute path surely stays inside dir,
-// which has no links in it, and returns the elements that lead there from dir.
-// Some agents drop ".." from the text and others leave it to the system, so
-// both readings must stay inside.
+// Within reports whether the absolute path surely leads to dir or into it, and
+// returns the elements that lead there from dir, which has no links in it.
 func Within(dir, path string) (elements []string, ok bool) {
-	for _, reading := range []string{path, filepath.Clean(path)} {
-		real, ok := resolve(reading)
-		if !ok {
+	route := Follow(path)
+	for _, end := range route.Ends {
+		below, inside := Below(dir, end)
+		if !inside {
 			return nil, false
 		}
-		rel, err := filepath.Rel(dir, real)
-		if err != nil || !filepath.IsLocal(rel) {
-			return nil, false
-		}
-		elements = append(elements, strings.Split(rel, separator)...)
+		elements = append(elements, below...)
 	}
-	return elements, true
+	return elements, len(route.Ends) > 0
 }
 
-// resolve follows the links in a path whose last elements need not exist. It
-// gives up on a link that leads nowhere.
-func resolve(path string) (string, bool) {
-	real, err := filepath.EvalSymlinks(path)
-	if err == nil {
-		return real, true
+// Below reports whether path is written as dir or as being inside it, and
+// returns the elements after dir. Another case or Unicode form of dir counts
+// where the file system takes it for the same folder, as on macOS.
+func Below(dir, path string) (elements []string, ok bool) {
+	outer, inner := Split(dir), Split(path)
+	if len(inner) < len(outer) {
+		return nil, false
 	}
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return "", false
+	start, rest := inner[:len(outer)], inner[len(outer):]
+	if slices.Equal(outer, start) {
+		return rest, true
 	}
-	parent, name := filepath.Split(strings.TrimRight(path, separator))
-	if parent == "" || name == "" || name == ".." {
-		return "", false
+	isAlike := slices.EqualFunc(outer, start, func(a, b string) bool { return Fold(a) == Fold(b) })
+	if isAlike && sameFile(dir, filepath.Join(start...)) {
+		return rest, true
 	}
-	if len(parent) > len(filepath.VolumeName(parent))+1 {
-		parent = strings.TrimRight(parent, separator)
-	}
-	real, ok := resolve(parent)
-	return filepath.Join(real, name), ok
+	return nil, false
+}
+
+// Split returns the root of an absolute path, and then its elements.
+func Split(path string) []string {
+	volume := filepath.VolumeName(path)
+	isSeparator := func(r rune) bool { return r == '/' || r == filepath.Separator }
+	return append([]string{volume + separator}, strings.FieldsFunc(path[len(volume):], isSeparator)...)
+}
+
+// Fold returns a text that is equal for names that differ only in case or
+// Unicode form.
+func Fold(name string) string {
+	return norm.NFC.String(cases.Fold().String(norm.NFD.String(name)))
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -44,3 +44,26 @@ func TestWithin(t *testing.T) {
 		}
 	}
 }
+
+// Links stand in for a file system that ignores case and Unicode form.
+func TestBelowIgnoresCaseAndFormOnlyForTheSameFolder(t *testing.T) {
+	root := t.TempDir()
+	dir := filepath.Join(root, "caf\u00e9")
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"CAF\u00c9", "cafe\u0301"} {
+		alias := filepath.Join(root, name)
+		if _, err := os.Stat(alias); err != nil {
+			if _, inside := Below(dir, filepath.Join(alias, "a.txt")); inside {
+				t.Errorf("%+q is another folder, but counts as inside", name)
+			}
+			if err := os.Symlink(dir, alias); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if below, inside := Below(dir, filepath.Join(alias, "a.txt")); !inside || len(below) != 1 || below[0] != "a.txt" {
+			t.Errorf("%+q: got %q, %v", name, below, inside)
+		}
+	}
+}
