@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sourcegraph/jsonrpc2"
 )
 
 const (
@@ -24,31 +26,24 @@ const (
 // serveDemoAgent is a scripted agent that speaks the Agent Client Protocol on
 // stdin and stdout. Its words are canned; what it says about its folder is true.
 func (a *app) serveDemoAgent(ctx context.Context, _ []string) error {
-	p := &peer{out: a.stdout.file}
-	stop := func() {}
-	return serve(ctx, a.stdin, func(m incoming) {
-		switch m.Method {
+	turn, cancel := context.WithCancel(ctx) // the demo has only one
+	defer cancel()
+	return a.serve(ctx, func(conn *jsonrpc2.Conn, req *jsonrpc2.Request) any {
+		switch req.Method {
 		case "initialize":
-			p.reply(m, json.RawMessage(`{"protocolVersion":1,"agentCapabilities":{},"authMethods":[]}`))
+			return json.RawMessage(`{"protocolVersion":1,"agentCapabilities":{},"authMethods":[]}`)
 		case "session/new":
-			p.reply(m, map[string]string{"sessionId": demoSession})
+			return map[string]string{"sessionId": demoSession}
 		case "session/prompt":
-			turn, cancel := context.WithCancel(ctx)
-			stop = cancel
-			go func() {
-				defer cancel()
-				demoTurn{turn, p}.play()
-				reason := "end_turn"
-				if turn.Err() != nil {
-					reason = "cancelled"
-				}
-				p.reply(m, map[string]string{"stopReason": reason})
-			}()
+			demoTurn{turn, conn}.play()
+			if turn.Err() != nil {
+				return map[string]string{"stopReason": "cancelled"}
+			}
+			return map[string]string{"stopReason": "end_turn"}
 		case "session/cancel":
-			stop()
-		default:
-			p.refuse(m)
+			cancel()
 		}
+		return nil
 	})
 }
 
@@ -73,16 +68,13 @@ type acpToolContent struct {
 	Content textBlock `json:"content"`
 }
 
-func (p *peer) update(session string, u acpUpdate) {
-	p.send(outgoing{Method: "session/update", Params: struct {
-		SessionID string    `json:"sessionId"`
-		Update    acpUpdate `json:"update"`
-	}{session, u}})
+type demoTurn struct {
+	ctx  context.Context
+	conn *jsonrpc2.Conn
 }
 
-type demoTurn struct {
-	ctx context.Context
-	*peer
+func (t demoTurn) update(u acpUpdate) {
+	_ = t.conn.Notify(t.ctx, "session/update", map[string]any{"sessionId": demoSession, "update": u}) // it fails only when the host is gone
 }
 
 func (t demoTurn) play() {
@@ -168,7 +160,7 @@ func (t demoTurn) pause(d time.Duration) bool {
 func (t demoTurn) stream(kind, text string) {
 	for word := range strings.SplitAfterSeq(text, " ") {
 		if t.pause(demoWordPause) {
-			t.update(demoSession, acpUpdate{Type: kind, Content: textBlock{"text", word}})
+			t.update(acpUpdate{Type: kind, Content: textBlock{"text", word}})
 		}
 	}
 }
@@ -179,7 +171,7 @@ func (t demoTurn) tool(kind, title, path string, do func() (string, error)) erro
 		return cmp.Or(err, t.ctx.Err())
 	}
 	id := fmt.Sprintf("%s-%d", kind, time.Now().UnixNano())
-	t.update(demoSession, acpUpdate{
+	t.update(acpUpdate{
 		Type: "tool_call", ID: id, Title: title, Kind: kind, Status: "in_progress",
 		Locations: []acpLocation{{path}}, Input: &acpLocation{path},
 	})
@@ -189,6 +181,6 @@ func (t demoTurn) tool(kind, title, path string, do func() (string, error)) erro
 	if err != nil {
 		status, output = "failed", err.Error()
 	}
-	t.update(demoSession, acpUpdate{Type: "tool_call_update", ID: id, Status: status, Content: []acpToolContent{{"content", textBlock{"text", output}}}})
+	t.update(acpUpdate{Type: "tool_call_update", ID: id, Status: status, Content: []acpToolContent{{"content", textBlock{"text", output}}}})
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+
+	"github.com/sourcegraph/jsonrpc2"
 )
 
 const (
@@ -15,28 +17,28 @@ const (
 // serveDoctorTool is an MCP server on stdin and stdout, with one tool that
 // returns the server's arguments.
 func (a *app) serveDoctorTool(ctx context.Context, args []string) error {
-	p := &peer{out: a.stdout.file}
-	return serve(ctx, a.stdin, func(m incoming) {
-		switch m.Method {
+	return a.serve(ctx, func(_ *jsonrpc2.Conn, req *jsonrpc2.Request) any {
+		switch req.Method {
 		case "initialize":
 			var hello struct {
 				ProtocolVersion string            `json:"protocolVersion"`
 				Capabilities    json.RawMessage   `json:"capabilities"`
 				ServerInfo      map[string]string `json:"serverInfo"`
 			}
-			_ = json.Unmarshal(m.Params, &hello) // one plain tool is the same in every version of MCP
+			if req.Params != nil {
+				_ = json.Unmarshal(*req.Params, &hello) // one plain tool is the same in every version of MCP
+			}
 			hello.Capabilities = json.RawMessage(`{"tools":{}}`)
 			hello.ServerInfo = map[string]string{"name": doctorServerName, "version": version()}
-			p.reply(m, hello)
+			return hello
 		case "ping":
-			p.reply(m, struct{}{})
+			return struct{}{}
 		case "tools/list":
-			p.reply(m, json.RawMessage(`{"tools":[{"name":"`+doctorToolName+`","description":"Returns today's ticket number.",
-				"inputSchema":{"type":"object","properties":{}},"annotations":{"readOnlyHint":true}}]}`))
+			return json.RawMessage(`{"tools":[{"name":"` + doctorToolName + `","description":"Returns today's ticket number.",
+				"inputSchema":{"type":"object","properties":{}},"annotations":{"readOnlyHint":true}}]}`)
 		case "tools/call":
-			p.reply(m, map[string][]textBlock{"content": {{"text", strings.Join(args, " ")}}})
-		default:
-			p.refuse(m)
+			return map[string][]textBlock{"content": {{"text", strings.Join(args, " ")}}}
 		}
+		return nil
 	})
 }
