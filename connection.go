@@ -2,8 +2,11 @@ package agentrunner
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
+
+	"github.com/agentrunner/agentrunner/internal/sessionlock"
 )
 
 const (
@@ -16,6 +19,7 @@ type connection struct {
 	host         *Host
 	process      *process
 	agent        Agent
+	lock         *sessionlock.Lock // nil if the conversation is only read
 	nativeSchema bool
 }
 
@@ -26,15 +30,24 @@ func (conn *connection) close(grace time.Duration) {
 		_ = conn.agent.Close()
 	}
 	conn.host.release()
+	conn.lock.Release()
 }
+
+// A purpose says why a process is started.
+type purpose int
+
+const (
+	toRead  purpose = iota // to ask it something
+	toWrite                // to run the conversation's turns
+)
 
 // open starts a process and opens the conversation on it, where the last one left off.
 func (c *conversation) open(ctx context.Context) (*connection, *Error) {
-	conn, err := c.connect(ctx, c.openOn)
+	conn, err := c.connect(ctx, toWrite, c.openOn)
 	if err == nil || err.Kind != ErrSessionNotFound || !c.forgetUnstored() {
 		return conn, err
 	}
-	if conn, err = c.connect(ctx, c.openOn); err == nil {
+	if conn, err = c.connect(ctx, toWrite, c.openOn); err == nil {
 		c.notify(NoticeWarning, c.info.ID+" ended before it had stored this conversation's first turn, so the model does not know of that turn")
 	}
 	return conn, err
@@ -49,20 +62,41 @@ func (c *conversation) openOn(ctx context.Context, conn *connection) error {
 		return err
 	}
 	conn.nativeSchema = session.NativeSchema
+	if err := conn.hold(session.ID); err != nil {
+		return err
+	}
 	c.mu.Lock()
-	c.session = session
-	c.mu.Unlock()
+	defer c.mu.Unlock()
+	c.session, c.lock = session, conn.lock
 	return nil
+}
+
+// resumes reports whether the process goes on with a stored conversation.
+func (conn *connection) resumes() bool {
+	return conn.host.Options.SessionID != "" && !conn.host.Options.Fork
+}
+
+// hold locks the conversation against other runners.
+func (conn *connection) hold(id string) error {
+	switch err := conn.lock.Hold(id); {
+	case err == nil:
+		return nil
+	case !errors.Is(err, sessionlock.ErrBusy):
+		return Errorf(ErrProvider, "cannot lock the conversation: %w", err)
+	case conn.resumes():
+		return Errorf(ErrSessionBusy, "the conversation %s is open in another runner: close that one, or fork the conversation", id)
+	}
+	return nil // the id of a new conversation is busy only if the agent's ids repeat
 }
 
 // connect launches a process, shakes hands and runs first, within the start
 // timeout. No prompt has been sent, so a lost race for a lock is safe to retry.
-func (c *conversation) connect(ctx context.Context, first request) (*connection, *Error) {
+func (c *conversation) connect(ctx context.Context, why purpose, first request) (*connection, *Error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.opts.StartTimeout,
 		causef(ErrTimeout, "%s did not start within %v", c.info.ID, c.opts.StartTimeout))
 	defer cancel()
 	for attempt := 1; ctx.Err() == nil; attempt++ {
-		conn, err := c.launch(c.newHost())
+		conn, err := c.launch(why)
 		if err != nil {
 			return nil, err
 		}
@@ -82,20 +116,41 @@ func (c *conversation) connect(ctx context.Context, first request) (*connection,
 }
 
 // launch starts the process that the provider describes.
-func (c *conversation) launch(h *Host) (*connection, *Error) {
+func (c *conversation) launch(why purpose) (*connection, *Error) {
+	h := c.newHost()
 	p := &process{info: c.info, tap: newTap(&c.opts, &c.secrets), began: time.Now()}
+	conn := &connection{host: h, process: p}
 	var err error
-	p.launch, err = c.opts.Provider.Launch(h)
-	if err == nil && !p.launch.InProcess {
-		err = p.spawn(h)
-		c.secrets.AddEnv(p.command.Env)
+	if p.launch, err = c.opts.Provider.Launch(h); err == nil && !p.launch.InProcess {
+		err = c.spawn(conn, why)
 	}
 	if err != nil {
-		h.release()
+		conn.close(0)
 		return nil, launchError(err)
 	}
 	c.permissions.setProcess(h.privateDir, p.launch.ReadsByShell)
-	return &connection{host: h, process: p}, nil
+	return conn, nil
+}
+
+// spawn takes the lock first, since some agents read the conversation as they start.
+func (c *conversation) spawn(conn *connection, why purpose) error {
+	if why == toWrite && c.capabilities().Resume {
+		conn.lock = sessionlock.New(c.home)
+	}
+	if conn.resumes() {
+		if err := conn.hold(conn.host.Options.SessionID); err != nil {
+			return err
+		}
+	}
+	if err := conn.process.spawn(conn.host); err != nil {
+		return err
+	}
+	c.secrets.AddEnv(conn.process.command.Env)
+	go func() { // an agent that has died blocks nobody
+		<-conn.process.exited()
+		conn.lock.Release()
+	}()
+	return nil
 }
 
 // greet does the handshake and runs first. It closes conn if either fails.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/redact"
+	"github.com/agentrunner/agentrunner/internal/sessionlock"
 )
 
 // maxNotices is how many notices are kept for a later turn, or for a Result.
@@ -28,7 +29,8 @@ type conversation struct {
 	mu            sync.Mutex // guards the fields below
 	can           Capabilities
 	session       Session
-	announced     string // the id in the last session event
+	lock          *sessionlock.Lock // of the latest process
+	announced     string            // the id in the last session event
 	stored        storage
 	model, effort string
 	active        *foreground        // the turn that the agent is working on
@@ -120,6 +122,7 @@ func (c *conversation) setSessionID(id string) {
 	defer c.mu.Unlock()
 	if id != "" && id != c.session.ID {
 		c.session.ID = id
+		_ = c.lock.Hold(id) // nobody else knows the id yet, and there is no way to refuse it
 		c.announceLocked()
 	}
 }

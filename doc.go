@@ -5,7 +5,15 @@
 // it happens, and [NewRunner] keeps an agent warm for a conversation. Package
 // providers has the agents themselves, and finds the ones that are installed.
 //
-// With the zero [Access] an agent can read and search, and changes nothing.
+// With the zero [Access] an agent can read and search its folder, and changes nothing.
+//
+// # For hosts
+//
+//   - To run a turn: [Run], [RunAs], [Stream], or [NewRunner] and its [Runner].
+//   - To say how: [Options], [Access], [WithImage] and [AsCommand].
+//   - What comes back: [CodingAgentEvent], [Result] and [Error].
+//   - To decide for the user: [PermissionRequest] and [Decision], [QuestionRequest] and [Answer].
+//   - To look around: [ListModels], [ListSessions], [History] and [Capabilities].
 //
 // # Event rules
 //
@@ -20,9 +28,16 @@
 //  4. A failure is never done. An unknown message or field is never a failure.
 //  5. Nothing of one turn, its cancel included, reaches the next.
 //
-// # Adding an agent
+// # For adapters
 //
 // An agent that speaks the Agent Client Protocol needs only an acp.Provider
-// literal. Any other implements [Provider] and [Agent]. Programs that only run
-// agents never use those, nor [Host], [Launch] and [Turn].
+// literal. The rest of this package is for those who adapt another protocol, and
+// each name says so. A program that only runs agents never uses them.
+//
+//   - An adapter implements [Provider] and [Agent], and perhaps [ModelLister],
+//     [Configurer], [Archive] and [Negotiator].
+//   - It is given a [Host], and for each turn a [Turn], a [Prompt] with its
+//     [Image] values, and any [Steer].
+//   - It returns a [Launch], a [Session] and an [Outcome], or an error from
+//     [Errorf] or [ModelError].
 package agentrunner

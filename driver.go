@@ -6,30 +6,12 @@ import (
 	"io"
 )
 
-// A Provider is one kind of agent. It is a value that holds no state, so any
-// number of runners can share it.
-//
-// A provider only translates. This package starts and ends the process,
-// decides permissions, and enforces the event rules.
-type Provider interface {
-	Info() ProviderInfo
-	// Capabilities is what the agent can do, as far as is known before it runs.
-	Capabilities() Capabilities
-	// Launch says how to start the agent for h.Options. It is called for each
-	// new process.
-	Launch(h *Host) (Launch, error)
-}
-
-// ProviderInfo describes a [Provider].
-type ProviderInfo struct {
-	ID      string `json:"id"`                // such as "codex"
-	Name    string `json:"name"`              // for people, such as "Codex"
-	Command string `json:"command,omitempty"` // the default executable
-	Install string `json:"install,omitempty"` // a command that installs it
-	Login   string `json:"login,omitempty"`   // a command that signs in
-}
+// The files named driver hold the types that an adapter implements or is given.
+// A program that only runs agents needs none of them.
 
 // Launch says how to start an agent and talk to it.
+//
+// For adapters.
 type Launch struct {
 	// Command, if set, replaces [ProviderInfo.Command]. [Options.Command]
 	// replaces both.
@@ -64,6 +46,8 @@ type Launch struct {
 // Any other error means that the connection is lost: the process is ended, and
 // the host learns its exit status and stderr. They return promptly when their
 // context ends.
+//
+// For adapters.
 type Agent interface {
 	// Open starts, resumes or forks the conversation, as the host's options
 	// say. It is called at most once, before any Prompt.
@@ -82,6 +66,8 @@ type Agent interface {
 }
 
 // Session is a conversation that an [Agent] has opened.
+//
+// For adapters.
 type Session struct {
 	ID, Model, AgentVersion string
 	// NativeSchema means that the agent has taken [Options.OutputSchema]. If it
@@ -90,6 +76,8 @@ type Session struct {
 }
 
 // Outcome is how a prompt ended.
+//
+// For adapters.
 type Outcome struct {
 	// StopReason defaults to [StopCompleted]. [StopEmpty], and [StopInterrupted]
 	// after the host's interrupt, are worked out for the agent.
@@ -101,22 +89,31 @@ type Outcome struct {
 
 // ToolInternal is the kind of a tool that changes only the agent's own state,
 // such as its to-do list, and so needs no decision. Hosts see it as [ToolOther].
+//
+// For adapters.
 const ToolInternal ToolKind = "internal"
 
 // A ModelLister is an [Agent] that can list its models, before or after Open
 // and during a turn.
+//
+// For adapters.
 type ModelLister interface {
 	Models(ctx context.Context) ([]Model, error)
 }
 
 // A Configurer is an [Agent] that can change its model and effort between
-// turns. It gets both; an empty one is left as it is.
+// turns. It gets both; an empty one is left as it is. After an error, both
+// must be as they were.
+//
+// For adapters.
 type Configurer interface {
 	Configure(ctx context.Context, model, effort string) error
 }
 
 // An Archive reads stored conversations. It is an [Agent], on which Open is
 // then not called, or a [Provider] that needs no process for it.
+//
+// For adapters.
 type Archive interface {
 	// Sessions lists the conversations of h.Options.Dir.
 	Sessions(ctx context.Context, h *Host) ([]SessionInfo, error)
@@ -127,6 +124,8 @@ type Archive interface {
 
 // A Negotiator is an [Agent] that learned its capabilities in the handshake.
 // They replace its provider's.
+//
+// For adapters.
 type Negotiator interface {
 	Capabilities() Capabilities
 }

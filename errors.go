@@ -18,7 +18,7 @@ const (
 	ErrRateLimited     ErrorKind = "rate_limited"
 	ErrContextExceeded ErrorKind = "context_exceeded"
 	ErrSessionNotFound ErrorKind = "session_not_found"
-	ErrSessionBusy     ErrorKind = "session_busy" // a turn is running, here or in another process
+	ErrSessionBusy     ErrorKind = "session_busy" // a turn is running, or another runner has the conversation
 	ErrUnsupported     ErrorKind = "unsupported"
 	ErrInvalidOutput   ErrorKind = "invalid_output" // the answer does not fit the schema
 	ErrTimeout         ErrorKind = "timeout"        // also matches context.DeadlineExceeded
@@ -67,7 +67,9 @@ func (e *Error) Is(target error) bool {
 }
 
 // Errorf returns an error of the given kind. As with [fmt.Errorf], a %w in the
-// format names the cause. It is for adapters.
+// format names the cause.
+//
+// For adapters.
 func Errorf(kind ErrorKind, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
 	return &Error{

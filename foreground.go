@@ -132,7 +132,7 @@ func (t *foreground) finish() CodingAgentEvent {
 	t.finished = true
 	t.stop(errFinished)
 	t.seq.closeAll()
-	end := CodingAgentEvent{Output: t.seq.output(), Undelivered: t.steering.close()}
+	end := CodingAgentEvent{Output: t.seq.output(), Undelivered: steerTexts(undelivered(t.steering.close()))}
 	if t.usage != (Usage{}) {
 		end.Usage = new(t.usage)
 	}

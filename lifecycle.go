@@ -135,6 +135,10 @@ func (r *Runner) disconnect(grace time.Duration) {
 func (r *Runner) shutDown() {
 	r.mu.Lock()
 	for !r.state.atRest() {
+		if r.state == stateClosed { // by another call
+			r.mu.Unlock()
+			return
+		}
 		r.awaitChangeLocked(context.Background())
 	}
 	conn := r.conn

@@ -31,7 +31,8 @@ type Options struct {
 	OutputSchema json.RawMessage
 
 	// SessionID resumes a conversation, without replaying it. One that cannot
-	// be resumed is an error, never a fresh start.
+	// be resumed is an error, never a fresh start. One that another runner has
+	// open, in any process, is an [ErrSessionBusy].
 	SessionID string
 	// Fork continues in a copy of SessionID and leaves the original as it is.
 	Fork bool
@@ -76,7 +77,8 @@ type Options struct {
 	// counting the time that a tool runs or the host decides. Zero is 30 minutes.
 	IdleTimeout time.Duration
 
-	// OnBackground gets, in order, what a warm agent says between turns.
+	// OnBackground gets, in order, what a warm agent says between turns. It is
+	// not called after [Runner.Close] has returned.
 	OnBackground func(CodingAgentEvent)
 	// OnRaw gets each line of the agent's protocol, secrets included. It runs
 	// while the pipe waits, so it must be quick and must not call the Runner.

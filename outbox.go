@@ -15,8 +15,12 @@ const (
 	// patience is how long a consumer that has cancelled may go without reading
 	// before the backlog is given up.
 	patience = time.Second
+	// linger is how much longer the ends of open tools wait for that consumer,
+	// if there are too many of them for the channel.
+	linger = time.Hour
 
 	minPoll, maxPoll = 50 * time.Microsecond, 20 * time.Millisecond
+	lingerPoll       = 250 * time.Millisecond
 	eventOverhead    = 512 // bytes
 )
 
@@ -25,7 +29,7 @@ const (
 // It never blocks in a send. It fills only part of the channel's buffer, so
 // that the ends of open tools and the terminal event always fit in the rest,
 // whether or not anyone is still reading. The price is that nothing signals
-// room: while a consumer is a whole window behind, a goroutine polls for it.
+// room: while a consumer is a whole window behind, a timer polls for it.
 type outbox struct {
 	ch chan CodingAgentEvent // nil discards
 	// abandoned reports whether the consumer is free to have walked away.
@@ -37,6 +41,9 @@ type outbox struct {
 	size     int
 	blocking bool // wait may block
 	pumping  bool
+	poll     time.Duration // until the pump runs again
+	unread   time.Duration // for which a consumer that may have left has read nothing
+	wasCut   bool
 	closed   bool
 }
 
@@ -152,34 +159,37 @@ func (o *outbox) drainLocked() (moved bool) {
 
 func (o *outbox) startPumpLocked() {
 	if !o.pumping {
-		o.pumping = true
-		go o.pump()
+		o.pumping, o.poll = true, minPoll
+		time.AfterFunc(o.poll, o.pump)
 	}
 }
 
+// pump moves the backlog on, and runs again until that is empty. It is a timer
+// and no goroutine, so that a consumer who walks away leaves none behind.
 func (o *outbox) pump() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	poll, unread := minPoll, time.Duration(0)
-	for {
-		if o.drainLocked() {
-			poll, unread = minPoll, 0
-		}
-		if len(o.backlog) == 0 {
-			o.pumping = false
-			return
-		}
-		if o.closed && o.abandoned() {
-			if unread += poll; unread > patience {
-				o.cutLocked()
-				continue
-			}
-		}
-		o.mu.Unlock()
-		time.Sleep(poll)
-		o.mu.Lock()
-		poll = min(2*poll, maxPoll)
+	if o.closed && o.abandoned() {
+		o.unread += o.poll
 	}
+	o.poll = min(2*o.poll, maxPoll)
+	moved := o.drainLocked()
+	switch {
+	case len(o.backlog) == 0:
+		o.pumping = false
+		return
+	case moved:
+		o.poll, o.unread = minPoll, 0
+	case o.unread <= patience:
+	case !o.wasCut:
+		o.cutLocked()
+		o.wasCut, o.poll = true, minPoll
+	case o.unread <= linger:
+		o.poll = lingerPoll
+	default: // the last event is at the end
+		o.backlog, o.poll = o.backlog[max(0, len(o.backlog)-reserve):], minPoll
+	}
+	time.AfterFunc(o.poll, o.pump)
 }
 
 // cutLocked gives up the backlog, but for the ends of what the consumer has seen
@@ -198,7 +208,7 @@ func (o *outbox) cutLocked() {
 		case EventThinkingStart:
 			unseen[item{EventThinkingEnd, e.ID}] = true
 		case EventToolEnd, EventThinkingEnd:
-			if !unseen[item{e.Type, e.ID}] && len(kept) < reserve-1 {
+			if !unseen[item{e.Type, e.ID}] {
 				kept = append(kept, q)
 			}
 		case EventDone:

@@ -31,6 +31,7 @@ type process struct {
 
 	stopping atomic.Bool // we have begun to end it
 	hungUp   atomic.Bool // it closed a pipe before that
+	broken   atomic.Bool // its adapter has reported a crash or a broken protocol
 }
 
 // spawn starts the child.
@@ -76,7 +77,7 @@ func (p *process) usable() bool {
 		return false
 	default:
 	}
-	if p.hungUp.Load() || p.stopping.Load() {
+	if p.hungUp.Load() || p.broken.Load() || p.stopping.Load() {
 		return false
 	}
 	if p.child == nil {

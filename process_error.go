@@ -82,6 +82,7 @@ func (p *process) explain(err error) (failure *Error, usable bool) {
 			failure.Kind, failure.Message, failure.Retryable = better.Kind, better.Message, better.Retryable
 		}
 	}
+	p.broken.Store(true)
 	return failure, false
 }
 

@@ -9,8 +9,10 @@ import (
 
 // Prompt is what a provider sends to its agent. Hosts pass a string and
 // [PromptOption] values instead.
+//
+// For adapters.
 type Prompt struct {
-	Text   string
+	Text   string // empty only if there are Images
 	Images []Image
 	// Command lets the agent interpret a leading "/" or an "@path" in Text.
 	// When it is false, Text must reach the model as it is.
@@ -18,6 +20,8 @@ type Prompt struct {
 }
 
 // Image is a PNG, JPEG, GIF or WebP picture.
+//
+// For adapters.
 type Image struct {
 	// MediaType, such as "image/png", is taken from Data.
 	MediaType string
@@ -27,7 +31,8 @@ type Image struct {
 // A PromptOption adds to one turn's prompt.
 type PromptOption func(*Prompt)
 
-// WithImage attaches the contents of a PNG, JPEG, GIF or WebP file.
+// WithImage attaches the contents of a PNG, JPEG, GIF or WebP file. With a
+// picture, the prompt's text may be empty.
 func WithImage(data []byte) PromptOption {
 	return func(p *Prompt) {
 		p.Images = append(p.Images, Image{MediaType: http.DetectContentType(data), Data: data})
@@ -48,7 +53,10 @@ func (r *Runner) newPrompt(text string, opts []PromptOption) (Prompt, error) {
 	for _, opt := range opts {
 		opt(&p)
 	}
-	if err := checkText("prompt", text); err != nil {
+	onlyPictures := strings.TrimSpace(text) == "" && len(p.Images) > 0 && !p.Command
+	if onlyPictures {
+		p.Text = ""
+	} else if err := checkText("prompt", text); err != nil {
 		return p, err
 	}
 	for i, image := range p.Images {

@@ -78,7 +78,7 @@ func (conn *connection) send(ctx context.Context, req request) (failure *Error, 
 
 // sendOnce starts a process for one request, and does not open the conversation.
 func (c *conversation) sendOnce(ctx context.Context, req request) error {
-	conn, err := c.connect(ctx, req)
+	conn, err := c.connect(ctx, toRead, req)
 	if err != nil {
 		return c.errorForHost(err)
 	}

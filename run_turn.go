@@ -23,6 +23,9 @@ func (r *Runner) runTurn(t *foreground, p Prompt) {
 		r.setActiveTurn(t)
 		outcome, err = r.converse(t, conn, p)
 		r.setActiveTurn(nil)
+		if err != nil && err.Kind == ErrCrashed {
+			c.recountSteers(t, p)
+		}
 	} else if t.Stopped() {
 		err = nil // the reason for the stop is the turn's end
 	}
@@ -127,6 +130,14 @@ func (r *Runner) prompt(t *foreground, conn *connection, p Prompt) (Outcome, *Er
 	return outcome, failure
 }
 
+// whyUnfinished explains an answer that misses the schema because the turn fell short.
+var whyUnfinished = map[StopReason]string{
+	StopMaxTokens: "the model reached its limit on output tokens",
+	StopMaxTurns:  "the agent reached its limit on model calls",
+	StopRefusal:   "the model refused",
+	StopEmpty:     "the agent said nothing",
+}
+
 // terminalEvent finishes the turn and returns its last event.
 func (c *conversation) terminalEvent(t *foreground, p Prompt, outcome Outcome, err *Error) CodingAgentEvent {
 	answered := t.hasAnswered() || outcome.Structured != nil
@@ -145,6 +156,9 @@ func (c *conversation) terminalEvent(t *foreground, p Prompt, outcome Outcome, e
 	heldToSchema := c.schema != nil && !p.Command && reason != StopInterrupted
 	if err == nil && heldToSchema {
 		end.Structured, err = c.schema.extract(outcome.Structured, end.Output)
+		if why := whyUnfinished[reason]; err != nil && why != "" {
+			err.Message = why + " (" + string(reason) + "), so " + err.Message
+		}
 	}
 	if err != nil {
 		end.Type, end.Error = EventError, c.errorForHost(err)

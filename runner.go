@@ -45,9 +45,8 @@ type Runner struct {
 	oneTurn      bool // the runner closes itself after its first turn
 
 	// life ends when Close is called.
-	life      context.Context
-	end       context.CancelCauseFunc
-	closeOnce sync.Once
+	life context.Context
+	end  context.CancelCauseFunc
 
 	mu      sync.Mutex // guards the fields below
 	state   state
@@ -171,6 +170,6 @@ func (r *Runner) Capabilities() Capabilities { return r.conversation.capabilitie
 func (r *Runner) Close() error {
 	r.end(causef(ErrCanceled, "the runner was closed"))
 	r.conversation.background.cancel()
-	r.closeOnce.Do(r.shutDown)
+	r.shutDown()
 	return nil
 }

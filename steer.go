@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // ErrNotDelivered is returned by [Runner.Steer] when no turn can take the text.
@@ -33,7 +35,9 @@ func (r *Runner) Steer(ctx context.Context, text string) error {
 	return nil
 }
 
-// A Steer is text that the host has added to a running [Turn]. It is for adapters.
+// A Steer is text that the host has added to a running [Turn].
+//
+// For adapters.
 type Steer struct {
 	// Text must reach the model as it is, like that of a [Prompt].
 	Text      string
@@ -48,6 +52,52 @@ func (s *Steer) Delivered() { s.delivered.Store(true) }
 // One that is not delivered when Prompt returns must be gone from the agent's
 // queue: it is sent as a further prompt of this turn, or reported to the host.
 func (t *Turn) Steers() <-chan *Steer { return t.steers }
+
+// recountTimeout bounds the look at a conversation whose agent has crashed.
+const recountTimeout = 15 * time.Second
+
+// recountSteers settles which steers the model has, after a crash. An agent that
+// is killed may have stored a steer and not yet said so, or the reverse, and only
+// what is stored reaches the next turn. If that cannot be read, its word stands.
+func (c *conversation) recountSteers(t *foreground, first Prompt) {
+	steers := t.steering.close()
+	if len(steers) == 0 || !c.capabilities().History {
+		return
+	}
+	ctx, cancel := context.WithTimeout(t.ctx, recountTimeout)
+	defer cancel()
+	opts := c.opts
+	opts.SessionID, opts.OnBackground, opts.OnRaw = c.sessionID(), nil, nil
+	history, err := History(ctx, opts)
+	if err != nil && !errors.Is(err, ErrSessionNotFound) {
+		return
+	}
+	stored, found := userTextAfter(history, first.Text)
+	if !found && first.Command { // it may be stored as what it expands to
+		return
+	}
+	for _, s := range steers {
+		before, after, has := strings.Cut(stored, strings.TrimSpace(s.Text))
+		stored = before + after
+		s.delivered.Store(has)
+	}
+}
+
+// userTextAfter returns all that the user said after the latest time that they sent prompt.
+func userTextAfter(history []CodingAgentEvent, prompt string) (text string, found bool) {
+	for _, e := range slices.Backward(history) {
+		if e.Type != EventUserMessage {
+			continue
+		}
+		// Some agents store a prompt and the steers that came with it as one.
+		said, prompt := strings.TrimSpace(e.Text), strings.TrimSpace(prompt)
+		if rest, ok := strings.CutPrefix(said+"\n", prompt+"\n"); ok {
+			return rest + text, true
+		}
+		text = said + "\n" + text
+	}
+	return "", false
+}
 
 // steering keeps track of one turn's steers.
 type steering struct {
@@ -70,7 +120,7 @@ func (s *steering) add(text string) bool {
 	return true
 }
 
-// texts returns the texts that the running prompt has been given.
+// texts returns the texts that the turn has been given.
 func (s *steering) texts() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,17 +138,21 @@ func (s *steering) missed() []*Steer {
 		default:
 		}
 	}
-	s.all = slices.DeleteFunc(s.all, func(steer *Steer) bool { return steer.delivered.Load() })
-	s.closed = s.closed || len(s.all) == 0
-	return slices.Clone(s.all)
+	missed := undelivered(s.all)
+	s.closed = s.closed || len(missed) == 0
+	return missed
 }
 
-// close returns the texts that were never delivered.
-func (s *steering) close() []string {
+// close takes no more steers, and returns all that the turn was given.
+func (s *steering) close() []*Steer {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.closed = true
-	s.mu.Unlock()
-	return steerTexts(s.missed())
+	return s.all
+}
+
+func undelivered(steers []*Steer) []*Steer {
+	return slices.DeleteFunc(slices.Clone(steers), func(s *Steer) bool { return s.delivered.Load() })
 }
 
 func steerTexts(steers []*Steer) (texts []string) {

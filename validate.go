@@ -81,7 +81,7 @@ func (o *Options) resolveAccess() error {
 func (o *Options) resolveDir() error {
 	dir, err := filepath.EvalSymlinks(absolute(o.Dir))
 	if err != nil {
-		return Errorf(ErrInvalidOptions, "cannot use the folder %q: %v", o.Dir, err)
+		return Errorf(ErrInvalidOptions, "cannot use the folder %q: %w", o.Dir, err)
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return Errorf(ErrInvalidOptions, "%q is not a folder", o.Dir)

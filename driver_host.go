@@ -12,6 +12,8 @@ import (
 
 // Host is what a [Provider] sees of the program that runs it, for the life of
 // one process.
+//
+// For adapters.
 type Host struct {
 	// Options are checked and complete: Dir is absolute with links resolved,
 	// Access and Logger are set, and each skill has a Name and the absolute

@@ -9,7 +9,9 @@ import (
 )
 
 // A Turn is where an [Agent] reports what happens after a prompt, and where it
-// gets the host's decisions. It is for adapters, and safe for concurrent use.
+// gets the host's decisions. It is safe for concurrent use.
+//
+// For adapters.
 type Turn struct {
 	conversation *conversation
 	sink         sink
