@@ -59,9 +59,10 @@ func newConversation(opts Options) (*conversation, error) {
 		opts: opts, info: opts.Provider.Info(), can: opts.Provider.Capabilities(), schema: schema,
 		env: environ.ForAgent(opts.Env), model: opts.Model, effort: opts.Effort,
 	}
-	if c.home, _ = environ.Get(c.env, "HOME"); c.home == "" {
-		c.home, _ = environ.Get(c.env, "USERPROFILE")
-	}
+	c.home = environ.Home(func(key string) string {
+		value, _ := environ.Get(c.env, key)
+		return value
+	})
 	for _, s := range opts.MCPServers {
 		c.secrets.AddServer(s.Args, s.Env, s.URL, s.Headers)
 	}

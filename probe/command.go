@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -32,14 +31,7 @@ func (c Command) Getenv(key string) string {
 
 // Folder returns the value of the variable key, or else a folder in the home.
 func (c Command) Folder(key string, inHome ...string) string {
-	home := c.Getenv("HOME")
-	if runtime.GOOS == "windows" {
-		home = c.Getenv("USERPROFILE")
-	}
-	if home == "" {
-		home, _ = os.UserHomeDir()
-	}
-	return cmp.Or(c.Getenv(key), filepath.Join(home, filepath.Join(inHome...)))
+	return cmp.Or(c.Getenv(key), filepath.Join(environ.Home(c.Getenv), filepath.Join(inHome...)))
 }
 
 // Run is one run of a command.
