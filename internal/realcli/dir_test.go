@@ -38,11 +38,18 @@ func checkWrapperChangesFolder(f *fixture) {
 	f.wantInDirOrFailure(func(prompt string) (ar.Result, error) { return ar.Run(f.ctx, prompt, opts) })
 }
 
+// checkDirMadeAgain makes Dir again at once, and then after a turn without it.
 func checkDirMadeAgain(f *fixture) {
+	run := func(prompt string) (ar.Result, error) { return f.runner().Run(f.ctx, prompt) }
 	f.turn(at.Shell("true"))
-	f.must(os.RemoveAll(f.opts.Dir))
-	f.must(os.Mkdir(f.opts.Dir, 0o755))
-	f.wantInDirOrFailure(func(prompt string) (ar.Result, error) { return f.runner().Run(f.ctx, prompt) })
+	for _, turnBetween := range []bool{false, true} {
+		f.must(os.RemoveAll(f.opts.Dir))
+		if turnBetween {
+			f.wantInDirOrFailure(run)
+		}
+		f.must(os.Mkdir(f.opts.Dir, 0o755))
+		f.wantInDirOrFailure(run)
+	}
 }
 
 // checkLinkedTempDir gives the host and the agent a temporary folder like that of macOS.
