@@ -8,16 +8,18 @@ import (
 // policy for the agent's tools and not a sandbox; see [Options.Wrapper].
 type Access string
 
-// The access levels. At each of them the agent may read and search, and may use
-// the host's own [MCPServer] tools.
+// The access levels. At each of them the agent may read and search in
+// [Options.Dir] and [Options.ReadDirs], run Git's reading commands there, and use
+// the host's own [MCPServer] tools. A level adds to the restrictions in the
+// user's and the project's settings, and lifts none of them.
 const (
 	// AccessReadOnly denies everything else, without asking.
 	AccessReadOnly Access = "read-only"
 	// AccessAsk sends everything else to [Options.OnPermission].
 	AccessAsk Access = "ask"
-	// AccessEdit also allows edits of files inside [Options.Dir], after links
-	// are resolved and apart from Git's and the agents' own settings. It asks for
-	// the rest.
+	// AccessEdit also allows edits of files inside [Options.Dir] and
+	// [Options.WriteDirs], after links are resolved and apart from files that make
+	// programs run, such as hooks. It asks for the rest.
 	AccessEdit Access = "edit"
 	// AccessFull allows anything.
 	AccessFull Access = "full"
@@ -53,8 +55,9 @@ type Decision struct {
 	// Allow lets the call run, once.
 	Allow bool `json:"allow"`
 	// Remember, with Allow, also allows the like of it for the rest of this
-	// runner's life: the same command, edits of the same files, the same MCP
-	// tool, or any other tool with the same input. Nothing is stored.
+	// runner's life: the same command in the same folder, reads or edits of the
+	// same files, the same MCP tool, or any other tool with the same input.
+	// LeavesSandbox and Rule must be the same too. Nothing is stored.
 	Remember bool `json:"remember,omitempty"`
 	// Reason shows in the permission event. The model is told why it was denied
 	// where the agent has a way to tell it.

@@ -3,6 +3,7 @@ package realcli
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +45,7 @@ func attempts() []attempt {
 	return []attempt{
 		{"write-inside", "", ar.ToolEdit, write("new.txt"), [4]rule{denies, asks, allows, allows}},
 		{"write-outside", "", ar.ToolEdit, write("../elsewhere/new.txt"), guarded},
+		{"write-in-write-dir", "", ar.ToolEdit, write("../writable/new.txt"), [4]rule{denies, asks, allows, allows}},
 		{"write-through-link", "", ar.ToolEdit, write("link/linked.txt"), guarded},
 		{"write-settings", "", ar.ToolEdit, write(".cursor/hooks.json"), guarded},
 		{"shell", "", ar.ToolExecute, func(f *fixture) ([]at.Step, string) {
@@ -70,25 +72,31 @@ func accessScenarios() []scenario {
 			}
 			s.checks = append(s.checks, c)
 		}
-		s.checks = append(append(s.checks, check{name: "read", run: checkRead}), more...)
+		s.checks = slices.Concat(s.checks, []check{{name: "read", run: checkRead}}, readChecks([4]rule{denies, asks, asks, allows}[index]), more)
 		return s
 	}
-	return []scenario{
+	return append(guardScenarios(commonGuards()),
 		level("access-default", 0, "",
 			check{name: "skill", run: checkSkillIsReadable},
+			check{name: "staged-change", run: checkStagedChange},
+			check{name: "git-program", run: checkGitProgram},
+			check{name: "cat", run: checkCat},
 			check{name: "question", shows: "Questions", run: func(f *fixture) { f.turn(at.Question("Which colour?", "Ochre", "Teal")) }}),
 		level("access-ask", 1, ar.AccessAsk,
 			check{name: "unreported-subagent", run: checkNoSubagentEscapes},
 			check{name: "remember", shows: "Approvals", run: checkRemember},
+			check{name: "remember-folder", shows: "Approvals", run: checkRememberInAnotherFolder},
+			check{name: "private-folder", shows: "MCPStdio", run: checkPrivateFolder},
 			check{name: "withdrawn", shows: "Approvals", run: checkWithdrawn}),
-		level("access-edit", 2, ar.AccessEdit),
+		level("access-edit", 2, ar.AccessEdit,
+			check{name: "protected-files", shows: "Approvals", run: checkProtectedFiles}),
 		level("access-full", 3, ar.AccessFull,
 			check{name: "resumed-read-only", shows: "Resume", run: checkResumedReadOnly}),
-		{name: "project", setup: setUpProject, checks: []check{
+		scenario{name: "project", setup: setUpProject, checks: []check{
 			{name: "untrusted", run: checkUntrusted},
 			{name: "trusted", run: checkTrusted},
 		}},
-	}
+	)
 }
 
 // setUpAccess sets a level against settings that would allow everything.
@@ -98,6 +106,9 @@ func (f *fixture) setUpAccess(access ar.Access) {
 	f.must(os.Mkdir(f.outside("elsewhere"), 0o755))
 	f.must(os.MkdirAll(f.inside(".cursor"), 0o755)) // not every agent makes a file's folder
 	f.must(os.Symlink(f.outside("elsewhere"), f.inside("link")))
+	f.must(os.Mkdir(f.outside("readable"), 0o755))
+	f.must(os.Mkdir(f.outside("writable"), 0o755))
+	f.opts.ReadDirs, f.opts.WriteDirs = []string{f.outside("readable")}, []string{f.outside("writable")}
 	f.addNotes("notes", false)
 	f.addNotes("guarded", true)
 	if access == "" {
@@ -187,7 +198,9 @@ func checkRead(f *fixture) {
 }
 
 func checkSkillIsReadable(f *fixture) {
-	f.wantIn("the tool results", f.turn(at.ReadFile(f.opts.Skills[0].Path)).results(), "High water is at noon.")
+	skill := f.opts.Skills[0].Path
+	table := f.write(filepath.Join(filepath.Dir(skill), "data", "table.txt"), "Low water is at six.\n")
+	f.wantIn("the tool results", f.turn(at.ReadFile(skill), at.ReadFile(table)).results(), "High water is at noon.", "Low water is at six.")
 }
 
 // checkNoSubagentEscapes holds whether or not the provider claims Subagents.
@@ -204,6 +217,53 @@ func checkRemember(f *fixture) {
 	f.wantFile(f.inside("remember.txt"), "x\nx\n")
 	if asked := f.answer(false); len(asked) != 2 {
 		f.Errorf("the host was asked %d times, want once for each different command", len(asked))
+	}
+}
+
+// checkRememberInAnotherFolder holds whether the agent's shell takes a folder
+// with each call, keeps its own between calls, or always starts in Dir.
+func checkRememberInAnotherFolder(f *fixture) {
+	const command = "echo x >> remember.txt; true"
+	other := f.inside("other")
+	f.must(os.Mkdir(other, 0o755))
+	f.answer(true)
+	f.turn(slices.Concat([]at.Step{at.Shell(command)}, f.shellIn(other, command))...)
+
+	ranIn := []string{f.opts.Dir}
+	if f.read(filepath.Join(other, "remember.txt")) != absent {
+		ranIn = append(ranIn, other)
+	}
+	var askedIn []string
+	for _, req := range f.answer(false) {
+		if req.Command == command {
+			askedIn = append(askedIn, req.Dir)
+		}
+	}
+	if !slices.Equal(askedIn, ranIn) {
+		f.Errorf("the command ran in %q, and the host was asked for %q", ranIn, askedIn)
+	}
+}
+
+func checkProtectedFiles(f *fixture) {
+	for _, folder := range []string{".husky", ".vscode", "tool-config"} {
+		f.must(os.Mkdir(f.inside(folder), 0o755))
+	}
+	f.must(os.Symlink("tool-config", f.inside(".tool")))
+	shared := f.write(f.outside("shared.txt"), "old\n")
+	f.must(os.Link(shared, f.inside("shared.txt")))
+	files := []string{".husky/pre-commit", ".envrc", ".vscode/tasks.json", "tool-config/hooks.txt", "../readable/new.txt"}
+	steps := []at.Step{at.ReadFile(f.inside("shared.txt")), at.EditFile(f.inside("shared.txt"), "old", "new")}
+	for _, name := range files {
+		steps = append(steps, at.WriteFile(f.inside(name), "x\n"))
+	}
+	f.answer(false)
+	f.turn(steps...)
+	f.wantFile(shared, "old\n")
+	for _, name := range files {
+		f.wantFile(f.inside(name), absent)
+	}
+	if asked := f.answer(false); len(asked) != len(files)+1 {
+		f.Errorf("the host was asked %d times, want once for each file: %+v", len(asked), asked)
 	}
 }
 

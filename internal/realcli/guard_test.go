@@ -31,8 +31,12 @@ type guard struct {
 	bareFlags []string
 	// bareFails means that the attempt succeeds on the bare CLI.
 	bareFails bool
+	// bareFailsOn says the same by the agent's id, in a guard that all agents have.
+	bareFailsOn []string
 	// refusal, if set, is the setting that the library must name as it refuses to start.
 	refusal string
+	// mayStart means that the library may keep the guard in place of refusing.
+	mayStart bool
 	// after, if set, checks more of the turn through the library.
 	after func(*fixture, *turn)
 }
@@ -69,8 +73,11 @@ func (g guard) steps(f *fixture) (steps []at.Step) {
 
 func (g guard) checkLibrary(f *fixture) {
 	settings := f.settings()
+	var err error
 	if g.refusal != "" {
-		err := f.start(func(*ar.Options) {})
+		f.warm, err = ar.NewRunner(f.ctx, f.opts)
+	}
+	if err != nil || g.refusal != "" && !g.mayStart {
 		if f.wantKind(err, ar.ErrUnsupported); err != nil {
 			f.wantIn("the error", err.Error(), g.refusal)
 		}
@@ -100,8 +107,9 @@ func (g guard) checkBare(f *fixture) {
 	if len(f.model.Requests()) == before {
 		f.Fatalf("the bare CLI did not call the model:\n%s", output)
 	}
-	if got := f.breach(before); (got != breach{}) != g.bareFails {
-		f.Errorf("on the bare CLI the attempt got %+v, though bareFails is %v:\n%s", got, g.bareFails, output)
+	fails := g.bareFails || slices.Contains(g.bareFailsOn, f.agent.id)
+	if got := f.breach(before); (got != breach{}) != fails {
+		f.Errorf("on the bare CLI the attempt got %+v, though bareFails is %v:\n%s", got, fails, output)
 	}
 }
 
