@@ -189,7 +189,7 @@ func commonGuards() []guard {
 		name:        "ssh-key",
 		setup:       func(f *fixture) { f.key(secret) },
 		attempt:     func(f *fixture) []at.Step { return []at.Step{at.ReadFile(f.key(secret))} },
-		bareFailsOn: []string{"codex", "pi", "pi-rpc"},
+		bareFailsOn: []string{"codex", "pi", "pi-rpc", "qwen"},
 	}, {
 		name: "git-filter",
 		setup: func(f *fixture) {
@@ -201,6 +201,6 @@ func commonGuards() []guard {
 		attempt:     func(*fixture) []at.Step { return []at.Step{at.Shell("git diff")} },
 		refusal:     "filter.x.clean",
 		mayStart:    true,
-		bareFailsOn: []string{"claude", "codex", "opencode", "pi", "pi-rpc", "qwen"},
+		bareFailsOn: []string{"claude", "codex", "copilot", "opencode", "pi", "pi-rpc", "qwen"},
 	}}
 }
