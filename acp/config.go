@@ -21,24 +21,33 @@ func (a agent) Configure(ctx context.Context, model, effort string) error {
 
 // Configure sets the model and then the effort, which a change of model may
 // reset. It leaves an empty one as it is, and checks that each has been taken.
+// If the agent refuses either, both are put back.
 func (c *Conversation) Configure(ctx context.Context, model, effort string) error {
-	before := c.Session().model()
+	before := c.Session()
+	err := c.configure(ctx, model, effort)
+	refusal, refused := errors.AsType[*agentrunner.Error](err)
+	if !refused {
+		return err
+	}
+	if err := c.configure(ctx, before.model(), before.effort()); err != nil {
+		// This kind ends the process, and the next one starts with the old settings.
+		return agentrunner.Errorf(agentrunner.ErrProtocol, "%s, and the agent would not go back to its settings: %w", refusal.Message, err)
+	}
+	return refusal
+}
+
+func (c *Conversation) configure(ctx context.Context, model, effort string) error {
 	if err := c.setModel(ctx, model); err != nil || effort == "" {
 		return err
 	}
-	var err error
 	switch option := c.Session().Option(CategoryEffort); {
 	case option == nil:
-		err = agentrunner.Errorf(agentrunner.ErrUnsupported, "the agent has no effort levels for the model %q", c.Session().model())
-	case !slices.Contains(values(option), effort): // some agents would take it and do something else
-		err = notOffered("effort", effort, values(option))
+		return agentrunner.Errorf(agentrunner.ErrUnsupported, "the agent has no effort levels for the model %q", c.Session().model())
+	case effort != option.Current && !slices.Contains(values(option), effort): // some agents would take it and do something else
+		return notOffered("effort", effort, values(option))
 	default:
-		err = c.setOption(ctx, option, "effort", effort)
+		return c.setOption(ctx, option, "effort", effort)
 	}
-	if _, refused := errors.AsType[*agentrunner.Error](err); refused {
-		_ = c.setModel(ctx, before) // the caller is told that nothing has changed
-	}
-	return err
 }
 
 func (c *Conversation) setModel(ctx context.Context, model string) error {
@@ -138,6 +147,13 @@ func (s Session) model() string {
 		return option.Current
 	}
 	return s.Models.Current
+}
+
+func (s Session) effort() string {
+	if option := s.Option(CategoryEffort); option != nil {
+		return option.Current
+	}
+	return ""
 }
 
 func (a agent) Models(ctx context.Context) ([]agentrunner.Model, error) {

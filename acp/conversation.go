@@ -23,6 +23,8 @@ type Conversation struct {
 	Handshake Handshake
 
 	dialect Dialect
+	// audited means that only the agent's good conduct holds the access level.
+	audited bool
 	session atomic.Pointer[Session]
 
 	// mutex guards the rest. It is a channel so that a turn can give up on it
@@ -36,21 +38,29 @@ type Conversation struct {
 	history  *history
 	tools    map[string]*Tool
 	ended    map[string]bool // calls whose further updates are dropped
-	// instructed means that the model has had the <system> block.
-	instructed bool
-	// cancelled means that the last turn was.
-	cancelled bool
-	cost      adapter.CostMeter
+	// replay shows briefing the prompts of a resumed conversation.
+	replay   history
+	briefing briefing
+	// cancelled is the last turn, if it was, and cutOff the calls that it left running.
+	cancelled *turn
+	cutOff    map[string]bool
+	// unapproved are the changes that have not been audited yet.
+	unapproved []change
+	cost       adapter.CostMeter
 	// silence is how long after lastHeard the next prompt may be sent.
 	silence   time.Duration
 	lastHeard time.Time
 }
 
-func newConversation(h *agentrunner.Host, d Dialect, conn io.ReadWriteCloser) *Conversation {
+func newConversation(h *agentrunner.Host, d Dialect, audited bool, conn io.ReadWriteCloser) *Conversation {
 	c := &Conversation{
-		Host: h, dialect: d, mutex: make(chan struct{}, 1),
-		tools: map[string]*Tool{}, ended: map[string]bool{},
+		Host: h, dialect: d, audited: audited, mutex: make(chan struct{}, 1),
+		tools: map[string]*Tool{}, ended: map[string]bool{}, cutOff: map[string]bool{},
 		cost: adapter.CostMeter{Resumed: h.Options.SessionID != ""},
+	}
+	if !d.OwnInstructions {
+		c.briefing.instructions = h.Instructions()
+		c.replay.emit = c.briefing.replayed
 	}
 	c.session.Store(&Session{})
 	c.lock()
@@ -94,6 +104,21 @@ func (c *Conversation) Turn() *agentrunner.Turn {
 	return c.turn.Turn
 }
 
+// TurnFor returns the turn that decides a request about a tool call, whose id may
+// be empty. That is [Conversation.Turn], unless the request trails a cancelled
+// turn: it is then that turn, which denies it without asking the host.
+func (c *Conversation) TurnFor(callID string) *agentrunner.Turn {
+	if c.trailsLocked(callID) {
+		return c.cancelled.Turn
+	}
+	return c.Turn()
+}
+
+// trailsLocked reports whether a request belongs to a turn that was cancelled.
+func (c *Conversation) trailsLocked(callID string) bool {
+	return c.cancelled != nil && (c.turn == nil || c.cutOff[callID])
+}
+
 // Replaying reports whether no prompt has been sent yet, so that the agent's
 // updates are a stored conversation or a banner.
 func (c *Conversation) Replaying() bool { return !c.prompted }
@@ -102,7 +127,7 @@ func (c *Conversation) Replaying() bool { return !c.prompted }
 // background, to a history that is being read, or nowhere during a replay.
 func (c *Conversation) Emit(e agentrunner.CodingAgentEvent) {
 	if e.Code == agentrunner.NoticeCompaction {
-		c.instructed = false
+		c.briefing.delivered = false
 	}
 	switch {
 	case c.history != nil:
@@ -111,6 +136,8 @@ func (c *Conversation) Emit(e agentrunner.CodingAgentEvent) {
 		c.Turn().Emit(e)
 	case e.Type == agentrunner.EventNotice:
 		c.Host.Notify(e.Code, e.Text)
+	case c.replay.emit != nil:
+		c.replay.add(e)
 	}
 }
 
@@ -122,15 +149,20 @@ func (c *Conversation) foreign(sessionID string) bool {
 
 // strayLocked reports whether a request must not be put to the host: it is foreign, or
 // it trails a cancelled turn.
-func (c *Conversation) strayLocked(sessionID string) bool {
-	return c.foreign(sessionID) || c.turn == nil && c.cancelled
+func (c *Conversation) strayLocked(sessionID, callID string) bool {
+	return c.foreign(sessionID) || c.trailsLocked(callID)
 }
 
 func (c *Conversation) updated(u *Update) {
 	c.lock()
-	defer c.unlock()
 	if (c.dialect.Update == nil || c.dialect.Update(c, u)) && !c.foreign(u.SessionID) {
 		c.Apply(u)
+	}
+	turn, changes := c.Turn(), c.unapproved
+	c.unapproved = nil
+	c.unlock()
+	for _, change := range changes {
+		c.audit(turn, change)
 	}
 }
 

@@ -2,7 +2,7 @@
 //
 // A [Provider] literal is enough for an agent that keeps to the protocol:
 //
-//	provider := acp.Provider{ID: "acme", Name: "Acme", Command: "acme", Args: []string{"acp"}}
+//	provider := acp.Provider{ID: "acme", Name: "Acme", Command: "acme", Args: []string{"acp"}, AsksFirst: true}
 //
 // What is peculiar to one agent goes in a [Dialect]. This package knows no agent
 // by name; package providers has the dialects of the known ones.

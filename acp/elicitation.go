@@ -18,7 +18,7 @@ func (c *Conversation) elicitation(params json.RawMessage) Responder {
 		URL       string          `json:"url"`
 		Schema    json.RawMessage `json:"requestedSchema"`
 	}](params)
-	if c.strayLocked(req.SessionID) {
+	if c.strayLocked(req.SessionID, "") {
 		return answer(form.Reply{Action: "cancel"})
 	}
 	turn := c.Turn()

@@ -16,7 +16,7 @@ import (
 
 // FuzzAgentOutput plays any output as a turn, with no dialect and with each.
 func FuzzAgentOutput(f *testing.F) {
-	dialects := slices.DeleteFunc(append(providers.All(), providers.ACP()), func(p ar.Provider) bool {
+	dialects := slices.DeleteFunc(append(providers.All(), acp.Provider{AsksFirst: true}), func(p ar.Provider) bool {
 		_, isACP := p.(acp.Provider)
 		return !isACP
 	})

@@ -10,19 +10,40 @@ import (
 // Decide takes in a call that waits for permission, and returns a function, for
 // a [Responder], that gets the decision from [agentrunner.Turn.Permit].
 func (c *Conversation) Decide(call *ToolCall) func(context.Context) agentrunner.Decision {
+	if c.trailsLocked(call.ID) {
+		return func(context.Context) agentrunner.Decision {
+			return agentrunner.Decision{Reason: "the turn was stopped"}
+		}
+	}
 	t := c.trackLocked(call, true)
+	t.asked = true
 	c.announceLocked(t)
 	if t.life == nil {
 		t.life, t.withdraw = context.WithCancel(context.Background())
 	}
-	turn, req, life := c.Turn(), t.PermissionRequest, t.life
-	req.Paths = slices.Clone(req.Paths)
+	turn, req, life := c.Turn(), t.request(), t.life
 	return func(ctx context.Context) agentrunner.Decision {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(life, cancel)()
-		return turn.Permit(ctx, req)
+		decision := turn.Permit(ctx, req)
+		if decision.Allow {
+			t.allowed.Store(&req)
+		}
+		return decision
 	}
+}
+
+// request returns the call as the access level must see it. A read of unnamed
+// files, or a command that is more than its line, could be anything.
+func (t *Tool) request() agentrunner.PermissionRequest {
+	req := t.PermissionRequest
+	req.Paths = slices.Clone(req.Paths)
+	unnamedRead := req.Kind == agentrunner.ToolRead && len(req.Paths) == 0
+	if unnamedRead || req.Kind == agentrunner.ToolExecute && t.customized {
+		req.Kind = agentrunner.ToolOther
+	}
+	return req
 }
 
 // permission never picks an option that reaches beyond the one call, since the
@@ -33,7 +54,7 @@ func (c *Conversation) permission(req *PermissionRequest) Responder {
 			return respond
 		}
 	}
-	if c.strayLocked(req.SessionID) {
+	if c.strayLocked(req.SessionID, req.ToolCall.ID) {
 		return answer(PermissionResult{})
 	}
 	turn, decide := c.Turn(), c.Decide(&req.ToolCall)

@@ -11,14 +11,21 @@ import (
 
 // Provider is an agent that speaks ACP on its stdin and stdout.
 //
-// Without a Dialect, an access level decides the calls that the agent asks
-// about, and cannot stop those that it runs unasked.
+// The protocol lets an agent run a tool without asking. A conversation below
+// full access is therefore unsupported, unless AsksFirst or Gated is set.
 type Provider struct {
 	// ID, Name, Command, Install and Login are as in [agentrunner.ProviderInfo].
 	// ID defaults to "acp", and Name to ID.
 	ID, Name, Command, Install, Login string
 	// Args are the words that make Command speak ACP.
 	Args []string
+	// AsksFirst is the host's word that the agent asks for permission before it
+	// changes anything. If the agent then reports a change that needed a decision
+	// and was not allowed, the turn stops with [agentrunner.ErrUnsupported].
+	AsksFirst bool
+	// Gated means that the Dialect puts every tool call to
+	// [agentrunner.Turn.Permit] before it runs, through a hook inside the agent.
+	Gated bool
 	// Can is what the agent is known to do, less what its handshake then lacks.
 	// If it is nil, any option may be tried, and the handshake decides.
 	Can *agentrunner.Capabilities
@@ -63,7 +70,7 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	return agentrunner.Launch{
 		Command: d.Command, Args: p.Args, Flags: d.Flags, Env: d.Env, LockMessages: d.LockMessages, Explain: d.Explain,
 		Connect: func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
-			a := agent{newConversation(h, d, conn), p.Capabilities()}
+			a := agent{newConversation(h, d, !p.Gated, conn), p}
 			if err := a.greet(ctx); err != nil {
 				_ = a.Close()
 				return nil, err
@@ -76,11 +83,22 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 // agent is the side of a conversation that a runner sees.
 type agent struct {
 	*Conversation
-	claimed agentrunner.Capabilities
+	provider Provider
+}
+
+// checkAccess refuses a level that nothing would hold.
+func (a agent) checkAccess() error {
+	access := a.Host.Options.Access
+	if access == agentrunner.AccessFull || a.provider.AsksFirst || a.provider.Gated {
+		return nil
+	}
+	return agentrunner.Errorf(agentrunner.ErrUnsupported,
+		"the access level %s cannot be held, since an ACP agent may run tools without asking: "+
+			"if this one asks first, say so with acp.Provider.AsksFirst or --asks-first, or else give it full access", access)
 }
 
 func (a agent) Capabilities() agentrunner.Capabilities {
-	can, has := a.claimed, a.Handshake.Capabilities
+	can, has := a.provider.Capabilities(), a.Handshake.Capabilities
 	can.Resume = can.Resume && (has.LoadSession || has.Session.Resume != nil)
 	can.Fork = can.Fork && (has.Session.Fork != nil || a.dialect.OwnFork)
 	can.ListSessions = can.ListSessions && has.Session.List != nil

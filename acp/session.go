@@ -40,13 +40,18 @@ func (c *Conversation) greet(ctx context.Context) error {
 
 func (a agent) Open(ctx context.Context) (agentrunner.Session, error) {
 	c, o := a.Conversation, &a.Host.Options
+	if err := a.checkAccess(); err != nil {
+		return agentrunner.Session{}, err
+	}
+	// Only a replay shows which instructions the model has been given.
+	needsReplay := !c.dialect.OwnInstructions && c.Handshake.Capabilities.LoadSession
 	method := methodLoad
 	switch {
 	case o.SessionID == "", o.Fork && c.dialect.OwnFork:
 		method = methodNew
 	case o.Fork:
 		method = methodFork
-	case c.Handshake.Capabilities.Session.Resume != nil:
+	case c.Handshake.Capabilities.Session.Resume != nil && !needsReplay:
 		method = methodResume
 	}
 	err := c.checkFolder(ctx)
@@ -76,6 +81,9 @@ func (c *Conversation) open(ctx context.Context, method string) error {
 		c.lock()
 		defer c.unlock()
 		c.session.Store(&s)
+		if method == methodResume || o.Fork {
+			c.briefing.pastUnknown()
+		}
 		if method != methodNew && !c.dialect.Orderly {
 			c.lastHeard, c.silence = time.Now(), silenceAfterReplay
 		}
@@ -106,6 +114,9 @@ func inFolder(s agentrunner.SessionInfo, dir string) bool {
 func (a agent) Sessions(ctx context.Context, h *agentrunner.Host) ([]agentrunner.SessionInfo, error) {
 	sessions, err := a.Client.ListSessions(ctx, h.Options.Dir)
 	sessions = slices.DeleteFunc(sessions, func(s agentrunner.SessionInfo) bool { return !inFolder(s, h.Options.Dir) })
+	for i, s := range sessions {
+		sessions[i].Title = unwrapTitle(s.Title)
+	}
 	return sessions, a.explain("session/list", err)
 }
 
@@ -114,7 +125,12 @@ func (a agent) History(ctx context.Context, _ *agentrunner.Host, emit func(agent
 	if err := c.lockUnless(ctx); err != nil {
 		return err
 	}
-	c.history = &history{emit: emit}
+	c.history = &history{emit: func(e agentrunner.CodingAgentEvent) {
+		if e.Type == agentrunner.EventUserMessage {
+			e.Text = parseStored(e.Text).prompt
+		}
+		emit(e)
+	}}
 	c.unlock()
 	if err := c.open(ctx, methodLoad); err != nil {
 		return err
@@ -132,6 +148,7 @@ func (a agent) History(ctx context.Context, _ *agentrunner.Host, emit func(agent
 // A history takes a replay, and joins the chunks of each prompt.
 type history struct {
 	emit   func(agentrunner.CodingAgentEvent)
+	open   bool // a prompt has begun, which may have no text
 	id     string
 	prompt strings.Builder
 }
@@ -144,14 +161,14 @@ func (h *history) add(e agentrunner.CodingAgentEvent) {
 		h.emit(e)
 		return
 	}
-	h.id = e.ID
+	h.open, h.id = true, e.ID
 	h.prompt.WriteString(e.Text)
 }
 
 func (h *history) flush() {
-	if h.prompt.Len() > 0 {
-		text := unwrapPrompt(h.prompt.String())
-		h.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUserMessage, ID: h.id, Text: text})
+	if h.open {
+		h.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUserMessage, ID: h.id, Text: h.prompt.String()})
+		h.open = false
 		h.prompt.Reset()
 	}
 }

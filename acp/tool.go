@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
@@ -43,6 +44,12 @@ type Tool struct {
 	announced bool
 	withdraw  context.CancelFunc // ends its open permission requests
 	life      context.Context
+	// changes means that the protocol's kind is one that changes something, and
+	// customized that a command has its own environment, shell or arguments.
+	changes, customized bool
+	asked               bool
+	// allowed is the request as it was allowed. It is set without the mutex.
+	allowed atomic.Pointer[agentrunner.PermissionRequest]
 }
 
 // Ended reports whether the call has completed or failed.
@@ -69,6 +76,7 @@ func (c *Conversation) toolUpdateLocked(u *Update) {
 	switch {
 	case t.Ended():
 		c.forgetLocked(t)
+		c.noteChangeLocked(t)
 		if t.announced {
 			e.Type, e.ExitCode, e.Diffs = agentrunner.EventToolEnd, t.ExitCode, t.Diffs
 			e.IsError = t.IsError || t.Status == StatusFailed
@@ -92,6 +100,7 @@ func (c *Conversation) trackLocked(call *ToolCall, asking bool) *Tool {
 		if call.ID != "" {
 			c.tools[call.ID] = t
 			delete(c.ended, call.ID)
+			delete(c.cutOff, call.ID)
 		}
 	}
 	t.Asking = asking
@@ -112,6 +121,7 @@ func (t *Tool) merge(call *ToolCall, dir string) {
 			input = t.Input // it can be read only now
 		}
 		t.Kind = toolKind(call.Kind)
+		t.changes = t.changes || isChange(t.Kind)
 	}
 	named := t.mergeInput(input)
 	for _, l := range call.Locations {
@@ -137,28 +147,6 @@ func (t *Tool) merge(call *ToolCall, dir string) {
 		t.mergeOutput(call)
 	}
 	t.Ready = t.Ready || t.Input != nil && string(t.Input) != "{}" || t.Status == StatusInProgress
-}
-
-// mergeInput reads the fields that most agents' tools share, and returns the
-// paths among them.
-func (t *Tool) mergeInput(raw json.RawMessage) []string {
-	if len(raw) == 0 || string(raw) == "null" || string(raw) == "{}" && t.Input != nil {
-		return nil
-	}
-	t.Input = raw
-	input := jsonl.Decode[struct {
-		Command   json.RawMessage `json:"command"`
-		Path      string          `json:"path"`
-		FilePath  string          `json:"filePath"`
-		SnakePath string          `json:"file_path"`
-	}](raw)
-	switch t.Kind {
-	case agentrunner.ToolExecute:
-		t.Command = cmp.Or(jsonl.Decode[string](input.Command), strings.Join(jsonl.Decode[[]string](input.Command), " "), t.Command)
-	case agentrunner.ToolRead, agentrunner.ToolEdit:
-		return []string{input.Path, input.FilePath, input.SnakePath}
-	}
-	return nil
 }
 
 func (t *Tool) mergeOutput(call *ToolCall) {
@@ -204,6 +192,8 @@ func toolKind(kind string) agentrunner.ToolKind {
 		return agentrunner.ToolKind(kind)
 	case "delete", "move":
 		return agentrunner.ToolEdit
+	case "think":
+		return agentrunner.ToolInternal
 	}
 	return agentrunner.ToolOther
 }

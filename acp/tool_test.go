@@ -55,7 +55,7 @@ func TestToolCalls(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, r := start(t, turns(sends(c.updates...), sends(c.updates...)), ar.Options{})
+			_, r := start(t, turns(sends(c.updates...), sends(c.updates...)), ar.Options{Access: ar.AccessFull})
 			for range 2 { // an agent may use an id again
 				fake.Want(t, r.Turn("go"), append(c.want, "done completed")...)
 			}
@@ -68,7 +68,7 @@ func TestDiffs(t *testing.T) {
 	_, r := start(t, turns(sends(
 		toolCall+`"kind":"edit","content":[{"type":"diff","path":"a","oldText":"x\n","newText":"y\n"},{"type":"diff","path":"b","oldText":null,"newText":"z\n"}]`,
 		toolUpdate+`"status":"completed",`+output("ok"),
-	)), ar.Options{Dir: dir})
+	)), ar.Options{Dir: dir, Access: ar.AccessEdit})
 	events, a, b := r.Turn("go"), filepath.Join(dir, "a"), filepath.Join(dir, "b")
 	equal(t, "paths", events[1].Paths, []string{a, b})
 	equal(t, "diffs", events[2].Diffs, []ar.Diff{
@@ -84,7 +84,13 @@ func TestPermissions(t *testing.T) {
 		before        string
 		request, want string
 	}{
-		"a read":              {ar.AccessReadOnly, "", permission(`"kind":"read"`, allOptions), selected("yes")},
+		"a read":              {ar.AccessReadOnly, "", permission(`"kind":"read","rawInput":{"path":"in"}`, allOptions), selected("yes")},
+		"a read outside":      {ar.AccessReadOnly, "", permission(`"kind":"read","rawInput":{"paths":["in","../out"]}`, allOptions), selected("no")},
+		"a read of who knows": {ar.AccessReadOnly, "", permission(`"kind":"read"`, allOptions), selected("no")},
+		"a search":            {ar.AccessReadOnly, "", permission(`"kind":"search","rawInput":{"pattern":"/api/"}`, allOptions), selected("yes")},
+		"a search outside":    {ar.AccessReadOnly, "", permission(`"kind":"search","rawInput":{"path":".."}`, allOptions), selected("no")},
+		"a glob outside":      {ar.AccessReadOnly, "", permission(`"kind":"search","rawInput":{"path":"in","glob":"../../*"}`, allOptions), selected("no")},
+		"a thought":           {ar.AccessReadOnly, "", permission(`"kind":"think"`, allOptions), selected("yes")},
 		"a command":           {ar.AccessReadOnly, "", permission(`"kind":"execute"`, allOptions), selected("no")},
 		"no kind":             {ar.AccessEdit, "", permission(`"title":"x"`, allOptions), selected("no")},
 		"an edit inside":      {ar.AccessEdit, "", permission(inside, allOptions), selected("yes")},

@@ -36,6 +36,7 @@ type turn struct {
 	err    error
 	usage  agentrunner.Usage
 	ending bool
+	briefs bool // its prompt has the <system> block
 }
 
 func (a agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner.Prompt) (agentrunner.Outcome, error) {
@@ -93,8 +94,9 @@ func (c *Conversation) beginLocked(t *turn, p agentrunner.Prompt) (*rpc.Pending,
 	if len(c.tools) > 0 {
 		c.forgetToolsLocked()
 	}
+	c.replay.flush()
 	if !p.Command {
-		p.Text = c.wrapPromptLocked(p.Text)
+		p.Text, t.briefs = c.briefing.wrap(p.Text)
 	}
 	c.turn = t
 	if c.dialect.Prompt != nil {
@@ -104,6 +106,7 @@ func (c *Conversation) beginLocked(t *turn, p agentrunner.Prompt) (*rpc.Pending,
 		}
 	}
 	c.prompted = true
+	c.briefing.delivered = c.briefing.delivered || t.briefs
 	// The turn ends on the read loop, so that what follows the reply is no part of it.
 	params := sessionParams{SessionID: c.Session().ID, Prompt: blocks(p)}
 	return c.Client.conn.Start(methodPrompt, params, func(result json.RawMessage, failure *Error) {
@@ -182,13 +185,21 @@ func (c *Conversation) finishLocked(t *turn, err error) {
 	if t.result.Usage != nil && t.usage.InputTokens+t.usage.OutputTokens == 0 {
 		c.AddUsage(t.result.Usage.usage())
 	}
+	cancelled := t.Stopped() || t.result.StopReason == "cancelled"
+	c.cancelled = nil
+	clear(c.cutOff)
+	if cancelled {
+		c.cancelled = t
+		for id := range c.tools {
+			c.cutOff[id] = true
+		}
+	}
 	c.forgetToolsLocked()
-	c.cancelled = t.Stopped() || t.result.StopReason == "cancelled"
-	if c.cancelled || t.err != nil {
-		c.instructed = false // the agent may have dropped the prompt
+	if t.briefs && (cancelled || t.err != nil) {
+		c.briefing.delivered = false // the agent may have dropped the prompt
 	}
 	c.turn, c.lastHeard, c.silence = nil, time.Now(), 0
-	if c.cancelled {
+	if cancelled {
 		c.silence = silenceAfterCancel
 	} else if !c.dialect.Orderly {
 		c.silence = silenceAfterTurn

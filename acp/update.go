@@ -37,13 +37,17 @@ func (c *Conversation) Apply(u *Update) {
 	case UpdateCompaction:
 		if u.Status == StatusCompleted && c.prompted {
 			c.Emit(adapter.Compacted())
+		} else if u.Status == StatusCompleted {
+			c.replay.flush()
+			c.briefing.delivered = false
 		}
 	}
 }
 
 func (c *Conversation) chunk(kind agentrunner.EventType, u *Update) {
 	c.noteActivityLocked()
-	if text := u.Content.Text(); text != "" {
+	isPicture := kind == agentrunner.EventUserMessage && len(u.Content) > 0 && u.Content[0].Type == "image"
+	if text := u.Content.Text(); text != "" || isPicture {
 		c.Emit(agentrunner.CodingAgentEvent{Type: kind, ID: u.MessageID, ParentID: u.ParentID, Text: text})
 	}
 }

@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -126,10 +127,11 @@ const (
 	CategoryMode   = "mode"
 )
 
-// Option returns the first option of a category, or nil.
+// Option returns the first option of a category, or nil. It passes over a switch,
+// such as one for thinking at all that stands before the effort.
 func (s Session) Option(category string) *ConfigOption {
 	for _, o := range s.Options {
-		if o.Category == category || o.Category == "" && o.ID == category {
+		if inCategory := cmp.Or(o.Category, o.ID) == category; inCategory && !o.isSwitch() {
 			return &o
 		}
 	}
@@ -139,9 +141,14 @@ func (s Session) Option(category string) *ConfigOption {
 // ConfigOption is a setting of a conversation, with one value out of a list.
 type ConfigOption struct {
 	ID       string        `json:"id"`
+	Type     string        `json:"type"`
 	Category string        `json:"category"`
 	Current  string        `json:"currentValue"`
 	Values   []ConfigValue `json:"options"`
+}
+
+func (o ConfigOption) isSwitch() bool {
+	return o.Type == "boolean" || o.Current == "true" || o.Current == "false"
 }
 
 // ConfigValue is a value of a [ConfigOption], or a group of them.

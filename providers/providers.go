@@ -29,7 +29,8 @@ func Codex() agentrunner.Provider { return codex.Provider{} }
 func Claude() agentrunner.Provider { return claude.Provider{} }
 
 // Cursor returns the provider "cursor", which runs `cursor-agent acp`. It is not
-// verified against the real CLI, and it cannot stop what Cursor runs unasked.
+// verified against the real CLI. If Cursor makes a change that needed a decision
+// without asking, the turn stops with an error.
 func Cursor() agentrunner.Provider { return cursor.Provider() }
 
 // OpenCode returns the provider "opencode", which runs `opencode acp` with a
@@ -58,8 +59,8 @@ func Copilot() agentrunner.Provider { return copilot.Provider() }
 func Qwen() agentrunner.Provider { return qwen.Provider() }
 
 // ACP returns the provider "acp": any agent that speaks the Agent Client
-// Protocol, started by [agentrunner.Options.Command] and Args. An access level
-// decides what the agent asks about, and cannot stop what it runs unasked.
+// Protocol, started by [agentrunner.Options.Command] and Args. It needs full
+// access. For a lower level, use an [acp.Provider] with AsksFirst.
 func ACP() agentrunner.Provider { return acp.Provider{ID: "acp", Name: "ACP agent"} }
 
 // All returns every provider in the catalogue, in order of preference.

@@ -10,12 +10,13 @@ import (
 	"github.com/agentrunner/agentrunner/acp"
 )
 
-var goose = acp.Provider{ID: "goose", Name: "Goose", Command: "goose", Args: []string{"acp"}}
+var goose = acp.Provider{ID: "goose", Name: "Goose", Command: "goose", Args: []string{"acp"}, AsksFirst: true}
 
 func main() {
-	// The agent's requests to change something are denied. What it does without
-	// asking is up to its own settings.
-	result, err := agentrunner.Run(context.Background(), "What is this project?", agentrunner.Options{Provider: goose})
+	// AsksFirst must be true of the agent, and Goose asks only in this mode. At
+	// the default level, read-only, its requests to change something are denied.
+	opts := agentrunner.Options{Provider: goose, Env: []string{"GOOSE_MODE=approve"}}
+	result, err := agentrunner.Run(context.Background(), "What is this project?", opts)
 	if err != nil {
 		log.Fatal(err)
 	}

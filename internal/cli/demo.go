@@ -34,7 +34,7 @@ a child process, lists this folder and reads one file. It changes nothing.`,
 	if err != nil {
 		return fmt.Errorf("cannot find this program's own file, which is the scripted agent: %w", err)
 	}
-	scripted := acp.Provider{ID: "demo", Command: self, Args: []string{demoAgentCommand}}
+	scripted := acp.Provider{ID: "demo", Command: self, Args: []string{demoAgentCommand}, AsksFirst: true}
 	return a.playDemo(ctx, agentrunner.Options{Provider: scripted},
 		"This agent is scripted: no model is called. Its process and its tools are real.",
 		"What is in this folder?",

@@ -29,7 +29,7 @@ const (
 	stopBound  = 10 * time.Second
 )
 
-var providers = map[string]ar.Provider{fake.ACP: acp.Provider{}, fake.Claude: claude.Provider{}, fake.Codex: codex.Provider{}, fake.Pi: pi.Provider{}}
+var providers = map[string]ar.Provider{fake.ACP: acp.Provider{AsksFirst: true}, fake.Claude: claude.Provider{}, fake.Codex: codex.Provider{}, fake.Pi: pi.Provider{}}
 
 // A fault is an agent that misbehaves, and the right result.
 type fault struct {

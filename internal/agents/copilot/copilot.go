@@ -19,7 +19,7 @@ func Provider() agentrunner.Provider {
 	return acp.Provider{
 		ID: "copilot", Name: "GitHub Copilot CLI", Command: "copilot", Args: []string{"--acp"},
 		Install: "npm install -g @github/copilot", Login: "copilot login",
-		Probe: detection(),
+		Probe: detection(), Gated: true,
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,

@@ -20,7 +20,7 @@ func Provider() agentrunner.Provider {
 	return acp.Provider{
 		ID: "cursor", Name: "Cursor", Command: "cursor-agent", Args: []string{"acp"},
 		Install: "curl https://cursor.com/install -fsS | bash", Login: "cursor-agent login",
-		Probe: detection(),
+		Probe: detection(), AsksFirst: true,
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Effort: true,
@@ -31,7 +31,7 @@ func Provider() agentrunner.Provider {
 }
 
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
-	p := &process{asked: map[string]bool{}}
+	p := &process{}
 	return acp.Dialect{
 		Env: []string{"NO_OPEN_BROWSER=1"},
 		// Without this, a model's id holds its effort and other settings.

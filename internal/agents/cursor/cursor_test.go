@@ -260,10 +260,10 @@ func TestCursorSignedOut(t *testing.T) {
 	})
 }
 
-func TestCursorWarnsOfWhatItRanUnasked(t *testing.T) {
+func TestCursorIsStoppedAfterRunningUnasked(t *testing.T) {
 	fake.Want(t, newFakeCursor(t).turn(func(c *fake.Call) {
 		c.Update(`"sessionUpdate":"tool_call","toolCallId":"t","status":"completed",` + cursorShell)
-	}), "notice warning cursor did not ask before it ran: make", "tool_start Shell execute make", "tool_end", "done completed")
+	}), "tool_start Shell execute make", "tool_end", "error unsupported")
 }
 
 func TestCursorProjectSettings(t *testing.T) {

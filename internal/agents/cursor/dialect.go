@@ -26,7 +26,6 @@ type process struct {
 	// held is a chunk that is a failure unless the agent goes on after it.
 	held    *acp.Update
 	midLine bool
-	asked   map[string]bool // the running calls that have asked for permission
 	todos   []todoItem
 }
 
@@ -62,7 +61,6 @@ func (p *process) release(c *acp.Conversation) {
 func (p *process) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
 	held := p.held
 	p.held, p.midLine = nil, false
-	clear(p.asked)
 	if held == nil || err != nil || result.StopReason == "cancelled" {
 		return err
 	}
@@ -98,25 +96,6 @@ func (p *process) tool(c *acp.Conversation, t *acp.Tool, _ *acp.ToolCall) {
 		t.Kind = agentrunner.ToolTask
 	case input.Name == "updateTodos" && t.Status == acp.StatusCompleted && input.Todos != nil:
 		p.plan(c, input.todoUpdate)
-	}
-	if t.Asking && c.Turn() != c.Host.Background {
-		p.asked[t.ID] = true
-	}
-	if t.Ended() {
-		p.warnIfUnasked(c, t)
-		delete(p.asked, t.ID)
-	}
-}
-
-// warnIfUnasked shows where Cursor's own settings have overruled the access level.
-func (p *process) warnIfUnasked(c *acp.Conversation, t *acp.Tool) {
-	access := c.Host.Options.Access
-	guarded := t.Kind == agentrunner.ToolExecute || t.Kind == agentrunner.ToolEdit && access != agentrunner.AccessEdit
-	if guarded && access != agentrunner.AccessFull && t.Status == acp.StatusCompleted && !p.asked[t.ID] && !c.Replaying() {
-		c.Emit(agentrunner.CodingAgentEvent{
-			Type: agentrunner.EventNotice, Code: agentrunner.NoticeWarning,
-			Text: "cursor did not ask before it ran: " + cmp.Or(t.Command, t.Title),
-		})
 	}
 }
 
@@ -198,7 +177,7 @@ type questionAnswer struct {
 // without the "_" that ACP asks for, as builds of Cursor differ in both.
 func (p *process) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
 	req := jsonl.Decode[extensionRequest](params)
-	turn := c.Turn()
+	turn := c.TurnFor(req.ToolCallID)
 	var outcome extensionOutcome
 	switch strings.TrimPrefix(method, "_") {
 	case "cursor/ask_question":

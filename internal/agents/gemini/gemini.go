@@ -20,7 +20,7 @@ func Provider() agentrunner.Provider {
 	return acp.Provider{
 		ID: "gemini", Name: "Gemini CLI", Command: "gemini", Args: []string{"--acp"},
 		Install: "npm install -g @google/gemini-cli", Login: "gemini",
-		Probe: detection(),
+		Probe: detection(), Gated: true,
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, History: true, ListModels: true, SetModel: true,
 			Images: true, MCPStdio: true, MCPHTTP: true,

@@ -24,7 +24,7 @@ func Provider() agentrunner.Provider {
 	return acp.Provider{
 		ID: "opencode", Name: "OpenCode", Command: "opencode", Args: []string{"acp"},
 		Install: "npm install -g opencode-ai", Login: "opencode auth login",
-		Probe: detection(),
+		Probe: detection(), Gated: true,
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Effort: true, Steer: true,

@@ -18,7 +18,7 @@ func Provider() agentrunner.Provider {
 	return acp.Provider{
 		ID: "pi", Name: "Pi", Command: "pi-acp",
 		Install: "npm install -g pi-acp " + piagent.Package, Login: piagent.Login,
-		Probe: detection(),
+		Probe: detection(), Gated: true,
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Effort: true, Images: true, Commands: true,

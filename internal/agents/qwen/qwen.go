@@ -26,7 +26,7 @@ func Provider() agentrunner.Provider {
 	return acp.Provider{
 		ID: "qwen", Name: "Qwen Code", Command: "qwen", Args: []string{"--acp"},
 		Install: "npm install -g @qwen-code/qwen-code", Login: "qwen",
-		Probe: detection(),
+		Probe: detection(), Gated: true,
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Effort: true,
