@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -19,7 +20,14 @@ import (
 )
 
 func work(ctx context.Context, provider agentrunner.Provider) error {
-	user := &terminal{lines: bufio.NewScanner(os.Stdin)}
+	dir, err := os.Getwd()
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir) // as requests name it
+	}
+	if err != nil {
+		return err
+	}
+	user := &terminal{project: dir, lines: bufio.NewScanner(os.Stdin)}
 	result, err := agentrunner.Run(ctx, "Write a haiku about this project to haiku.txt.", agentrunner.Options{
 		Provider:     provider,
 		Access:       agentrunner.AccessAsk,
@@ -34,7 +42,9 @@ func work(ctx context.Context, provider agentrunner.Provider) error {
 
 // A terminal asks one thing at a time, though requests can come together.
 type terminal struct {
-	mu    sync.Mutex
+	project string
+
+	mu    sync.Mutex // guards lines, and is held for a whole question
 	lines *bufio.Scanner
 }
 
@@ -58,6 +68,15 @@ func (t *terminal) decide(ctx context.Context, req agentrunner.PermissionRequest
 		for line := range strings.Lines(diff.Patch) {
 			fmt.Printf("  %q\n", strings.TrimSuffix(line, "\n"))
 		}
+	}
+	if req.Dir != "" && req.Dir != t.project {
+		fmt.Printf("It runs in %q\n", req.Dir)
+	}
+	if req.LeavesSandbox {
+		fmt.Println("It runs outside the sandbox.")
+	}
+	if req.Rule != "" {
+		fmt.Printf("This setting asks first: %q\n", req.Rule)
 	}
 
 	fmt.Print("Allow? [y/N] ")

@@ -140,6 +140,18 @@ func (v *view) permission(req agentrunner.PermissionRequest) {
 	}
 	v.diffs(t.indent, req.Diffs, math.MaxInt)
 	t.previewed = len(req.Diffs) > 0
+	fact := func(text string) {
+		v.line(term.Yellow, t.indent+"  "+strings.ReplaceAll(term.EscapeInvisible(text), "\n", `\n`))
+	}
+	if req.Dir != "" && req.Dir != v.dir {
+		fact("It runs in " + req.Dir)
+	}
+	if req.LeavesSandbox {
+		fact("It runs outside the sandbox.")
+	}
+	if req.Rule != "" {
+		fact("This setting asks first: " + req.Rule)
+	}
 	v.line(term.Yellow, t.indent+"  "+question+" [y/a/n]")
 }
 

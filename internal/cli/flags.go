@@ -54,6 +54,14 @@ func list(p *[]string) func(string) error {
 	}
 }
 
+// folders is a list that refuses an empty value, which would mean the current folder.
+func folders(p *[]string) func(string) error {
+	return func(s string) error {
+		*p = append(*p, s)
+		return nonEmpty(&s)(s)
+	}
+}
+
 func toggle(p *bool) func(string) error {
 	return func(s string) (err error) {
 		if *p, err = strconv.ParseBool(s); err != nil {

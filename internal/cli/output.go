@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -42,8 +41,8 @@ func (a *app) newOutput(opts agentrunner.Options) output {
 	if a.stderr.terminal {
 		v.progress = a.stderr
 	}
-	var denied []agentrunner.CodingAgentEvent
-	kinds := map[string]agentrunner.ToolKind{} // of this turn's tool calls
+	var denied []denial
+	calls := map[string]agentrunner.CodingAgentEvent{} // this turn's, by id
 	return func(e agentrunner.CodingAgentEvent) {
 		if e.Type == agentrunner.EventDone && !live {
 			v.endLine()
@@ -55,16 +54,15 @@ func (a *app) newOutput(opts agentrunner.Options) output {
 		}
 		switch {
 		case e.Type == agentrunner.EventToolStart:
-			kinds[e.ID] = e.Kind
+			calls[e.ID] = e
 		case isDenial(e):
-			e.Kind = kinds[e.ID]
-			denied = append(denied, e)
+			denied = append(denied, denial{calls[e.ID], e.Text})
 		case endsTurn(e):
 			if len(denied) > 0 {
-				a.warn(explainDenials(opts.Access, denied))
+				a.warn(explainDenials(opts, v.dir, denied))
 			}
 			denied = nil
-			clear(kinds)
+			clear(calls)
 		}
 	}
 }
@@ -110,20 +108,4 @@ func warningOf(e agentrunner.CodingAgentEvent) string {
 		return "the agent said and did nothing"
 	}
 	return ""
-}
-
-// explainDenials says which flag allows the tool calls that were denied.
-func explainDenials(access agentrunner.Access, denied []agentrunner.CodingAgentEvent) string {
-	access = cmp.Or(access, agentrunner.AccessReadOnly)
-	calls := count(len(denied), "tool call")
-	if access == agentrunner.AccessFull {
-		return fmt.Sprintf("the agent's own rules denied %s: %s", calls, denied[0].Text)
-	}
-	fix := "--access edit allows edits inside the folder, and --access full allows anything"
-	for _, e := range denied {
-		if e.Kind != agentrunner.ToolEdit || access == agentrunner.AccessEdit {
-			fix = "--access full allows anything"
-		}
-	}
-	return fmt.Sprintf("%s access denied %s: %s", access, calls, fix)
 }

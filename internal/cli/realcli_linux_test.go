@@ -281,3 +281,32 @@ func TestRealServerRunsInItsFolder(t *testing.T) {
 		})
 	}
 }
+
+func TestRealDenialsNameTheFlag(t *testing.T) {
+	t.Parallel()
+	s := pinnedShell(t)
+	notes := s.write("outside/notes.txt", "the tide is at noon\n")
+	outside, project := filepath.Dir(notes), filepath.Dir(s.write("project/file", ""))
+	m := newModel(t)
+	s.signIn("claude", m)
+	run := func(step agenttest.Step, flags ...string) outcome {
+		m.Queue(step, agenttest.Say("Done."))
+		return s.run(append([]string{"run", "--provider", "claude", "--cwd", project, "Go."}, flags...)...)
+	}
+	write := agenttest.WriteFile(filepath.Join(outside, "new.txt"), "new\n")
+
+	run(agenttest.ReadFile(notes)).exits(0, "read-only access denied 1 tool call: --read-dir DIR")
+	run(write).exits(0, "--access edit with --write-dir DIR")
+	run(write, "--access", "edit").exits(0, "edit access denied 1 tool call: --write-dir DIR")
+	run(write, "--write-dir", "outside").exits(0, ": --access edit allows")
+
+	// A chat keeps the folders when it moves.
+	m.Queue(write, agenttest.Say("Done."))
+	s.write("elsewhere/file", "")
+	s.pipe("/cwd ../elsewhere\nGo.\n", "chat", "--provider", "claude", "--cwd", project, "--access", "edit", "--write-dir", "outside").exits(0)
+	if s.read("outside/new.txt") != "new\n" {
+		t.Error("--write-dir did not allow the edit")
+	}
+	run(agenttest.ReadFile(notes), "--read-dir", "outside").prints("Done.\n")
+	wantText(t, "the tool's result", m.Requests()[len(m.Requests())-1].Text(agenttest.RoleTool), "the tide is at noon")
+}

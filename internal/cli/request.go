@@ -64,8 +64,8 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 		}},
 		{"Access", []flag{
 			{"access", "LEVEL", "read-only, ask, edit or full (default: " + defaultAccess + ")", nonEmpty(&r.Access)},
-			{"read-dir", "DIR", "another folder that the agent may read (repeatable)", list(&r.ReadDirs)},
-			{"write-dir", "DIR", "another folder that counts as inside (repeatable)", list(&r.WriteDirs)},
+			{"read-dir", "DIR", "another folder that the agent may read (repeatable)", folders(&r.ReadDirs)},
+			{"write-dir", "DIR", "another folder that counts as inside (repeatable)", folders(&r.WriteDirs)},
 			{"trust-project", "", "let the folder's own hooks and MCP servers run", toggle(&r.TrustProject)},
 		}},
 		{"Context", []flag{

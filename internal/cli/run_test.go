@@ -30,6 +30,7 @@ func TestExitCodes(t *testing.T) {
 		{"unknown flag", s.fake("run", "--engine", "x"), 2, ar.ErrInvalidOptions, "no flag --engine"},
 		{"bad duration", s.fake("run", "--timeout", "30", "hi"), 2, ar.ErrInvalidOptions, `--timeout: "30" is not a duration`},
 		{"empty id", s.fake("run", "--resume", "", "hi"), 2, ar.ErrInvalidOptions, "--resume: the value is empty"},
+		{"empty folder", s.fake("run", "--write-dir", "", "hi"), 2, ar.ErrInvalidOptions, "--write-dir: the value is empty"},
 		{"bad access", s.fake("run", "--access", "all", "hi"), 2, ar.ErrInvalidOptions, "read-only, ask, edit or full"},
 		{"no folder", s.fake("run", "--cwd", "nowhere", "hi"), 2, ar.ErrInvalidOptions, "nowhere"},
 		{"no file", s.fake("run", "--image", "cat.png", "hi"), 2, ar.ErrInvalidOptions, "cannot read --image cat.png"},

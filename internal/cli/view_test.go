@@ -80,3 +80,18 @@ func TestApprovalHidesNothing(t *testing.T) {
 		wantText(t, "the request", p.String(), want)
 	}
 }
+
+func TestApprovalSaysWhereAndWhy(t *testing.T) {
+	draw := func(req ar.PermissionRequest) string {
+		var p page
+		v := newView(&p, &p)
+		v.dir, req.Command = "/project", "make"
+		v.permission(req)
+		return p.String()
+	}
+	if got, want := draw(ar.PermissionRequest{Dir: "/project"}), "● $ make\n  Run this command? [y/a/n]\n"; got != want {
+		t.Errorf("in the project's folder: %q, want %q", got, want)
+	}
+	wantText(t, "the request", draw(ar.PermissionRequest{Dir: "/other\n\u202e", LeavesSandbox: true, Rule: "Bash(make)\x1b[2K"}),
+		`It runs in /other\n\u202e`, "outside the sandbox", `asks first: Bash(make)\x1b[2K`)
+}

@@ -1,4 +1,4 @@
-/** @import {Call, Question, QuestionRequest, State} from './types.js' */
+/** @import {PermissionRequest, Question, QuestionRequest, State} from './types.js' */
 import { diffView, shortPath } from './diff.js';
 import { el, plain, prose } from './dom.js';
 
@@ -36,7 +36,7 @@ function button(label, className, onClick) {
 }
 
 /**
- * @param {Call} call
+ * @param {PermissionRequest} call
  * @param {string} dir
  * @param {(decision: {allow: boolean, remember?: boolean, reason?: string}) => void} decide
  */
@@ -52,6 +52,9 @@ function permissionCard(call, dir, decide) {
     ...diffs.map((diff) => diffView(diff, dir)),
     others.length > 0 && el('pre', '', others.map((path) => shortPath(path, dir)).join('\n')),
     !command && diffs.length === 0 && el('pre', '', plain(JSON.stringify(call.input, null, 2) ?? call.title ?? '')),
+    call.dir && call.dir !== dir && el('div', 'caution', `It runs in ${plain(call.dir)}`),
+    call.leavesSandbox && el('div', 'caution', 'It runs outside the sandbox.'),
+    call.rule && el('div', 'caution', `This setting asks first: ${plain(call.rule)}`),
     el('div', 'controls',
       button('Allow', 'primary', () => decide({ allow: true })),
       button('Allow this from now on', '', () => decide({ allow: true, remember: true })),

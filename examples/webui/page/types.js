@@ -12,7 +12,7 @@
  * @property {boolean} started
  * @property {boolean} busy
  * @property {boolean} canSteer
- * @property {{id: string, permission?: Call, question?: QuestionRequest}[]} [waiting]
+ * @property {{id: string, permission?: PermissionRequest, question?: QuestionRequest}[]} [waiting]
  */
 
 /**
@@ -44,6 +44,7 @@
  */
 
 /** @typedef {{name?: string, kind?: string, title?: string, input?: unknown, command?: string, paths?: string[], diffs?: Diff[]}} Call */
+/** @typedef {Call & {dir?: string, leavesSandbox?: boolean, rule?: string}} PermissionRequest */
 /** @typedef {Call & {output?: string, exitCode?: number, permission?: {allowed: boolean, reason?: string}}} Tool */
 /** @typedef {{path: string, patch: string}} Diff */
 /** @typedef {{inputTokens?: number, cachedInputTokens?: number, outputTokens?: number, costUsd?: number, contextUsed?: number, contextSize?: number, partial?: boolean}} Usage */

@@ -92,6 +92,18 @@ const scenarios = {
   },
 
   async control() {
+    // A request says where it runs and why it is asked, as text.
+    const cautions = await page.evaluate(async ([module, markup]) => {
+      const { showRequests } = await import(module);
+      const root = document.createElement('div');
+      showRequests(root, [
+        { id: 'here', permission: { command: 'make', dir: '/project' } },
+        { id: 'there', permission: { command: 'make', dir: '/other\u202e', leavesSandbox: true, rule: markup } },
+      ], '/project', () => {});
+      return [...root.querySelectorAll('.caution')].map((line) => line.textContent);
+    }, ['/requests.js', process.env.MARKUP ?? '']);
+    assert.deepEqual(cautions, ['It runs in /other\\u{202e}', 'It runs outside the sandbox.', `This setting asks first: ${process.env.MARKUP}`]);
+
     await see('#hints', 'No agent is installed');
     await photograph('welcome');
     await send(mendBug);
