@@ -89,7 +89,7 @@ func TestApprovalSaysWhereAndWhy(t *testing.T) {
 		v.permission(req)
 		return p.String()
 	}
-	if got, want := draw(ar.PermissionRequest{Dir: "/project"}), "● $ make\n  Run this command? [y/a/n]\n"; got != want {
+	if got, want := draw(ar.PermissionRequest{Dir: "/project"}), "\n● $ make\n  Run this command? [y/a/n]\n"; got != want {
 		t.Errorf("in the project's folder: %q, want %q", got, want)
 	}
 	wantText(t, "the request", draw(ar.PermissionRequest{Dir: "/other\n\u202e", LeavesSandbox: true, Rule: "Bash(make)\x1b[2K"}),
