@@ -23,6 +23,7 @@ func (s *shell) openChat(args ...string) *terminal {
 }
 
 func TestRunRefusesATerminalOnStdin(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	wantText(t, "the screen", s.open(s.fake("run")...).exits(2), "there is no prompt", "agentrunner chat")
 
@@ -31,6 +32,7 @@ func TestRunRefusesATerminalOnStdin(t *testing.T) {
 }
 
 func TestRunInATerminal(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.open(s.fake("run", "!work")...).see("Let me look.", "● Look around", "│ a finding", "✓ done", "All is well.", "done in").exits(0)
 
@@ -44,6 +46,7 @@ func TestRunInATerminal(t *testing.T) {
 }
 
 func TestTerminalGetsNoControlCharacters(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	wants := []string{"thought " + controlsEscaped, `title \x1b]0;title\x07`, "output " + controlsEscaped, "text " + controlsEscaped}
 	wantText(t, "run's screen", s.open(s.fake("run", "!controls", "--then", "!fail")...).exits(1), wants...)
@@ -52,6 +55,7 @@ func TestTerminalGetsNoControlCharacters(t *testing.T) {
 }
 
 func TestChatLeavesOnlyTheConversationOnScreen(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	long := strings.Repeat("seven77 ", 11) + "end"
 	chat := s.openChat().press("!work\r").see("done in").idle().press(long + "\r").see("done in").idle()
@@ -87,6 +91,7 @@ done in Ns
 }
 
 func TestChatApprovals(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	chat := s.openChat()
 	ask := func() *terminal {
@@ -108,6 +113,7 @@ func TestChatApprovals(t *testing.T) {
 }
 
 func TestChatCtrlCThenContinue(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	chat := s.openChat().press("one\r").see("heard one", "done in").idle()
 	pid := string(must(os.ReadFile(filepath.Join(s.home, fakePID))))
@@ -124,11 +130,13 @@ func TestChatCtrlCThenContinue(t *testing.T) {
 }
 
 func TestChatQueuesForAnAgentThatCannotBeSteered(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.open(s.fake("chat")...).see(greeting).press("one\rtwo\r/session\r").see("heard one", "heard two", "done in").idle().press(term.KeyCtrlD).exits(0)
 }
 
 func TestChatEditing(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	chat := s.openChat()
 	chat.press("wrld\x1b[D\x1b[D\x1b[Do\x01héllo \r").see("heard héllo world\n", "done in").idle()
@@ -145,6 +153,7 @@ func TestChatEditing(t *testing.T) {
 }
 
 func TestChatOutlivesFailures(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	chat := s.openChat().press("one\r").see("done in").idle()
 	chat.press("!crash\r").see("✗ ", "out of luck").idle()
@@ -156,6 +165,7 @@ func TestChatOutlivesFailures(t *testing.T) {
 }
 
 func TestChatCtrlCWhileTheAgentStarts(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	chat := s.open(s.fake("chat", "--arg", "mute")...)
 	chat.find("starting ACP agent")
@@ -163,6 +173,7 @@ func TestChatCtrlCWhileTheAgentStarts(t *testing.T) {
 }
 
 func TestChatEndsOnSIGTERM(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	chat := s.openChat().press("!write\r").see("Make this change?")
 	_ = chat.cmd.Process.Signal(syscall.SIGTERM)
@@ -171,6 +182,7 @@ func TestChatEndsOnSIGTERM(t *testing.T) {
 }
 
 func TestChatRecordsBesideATerminal(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	var records bytes.Buffer
 	cmd := s.command(s.fake("chat", "--json")...)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestChatFromAPipe(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.pipe("one\n\n!recall\n/exit\nunsent\n", s.fake("chat")...).prints("heard one\nearlier: one\n")
 	if o := s.pipe("one\n!auth\nunsent\n", s.fake("chat")...).exits(3); o.stdout != "heard one\n" {
@@ -27,6 +28,7 @@ func TestChatFromAPipe(t *testing.T) {
 }
 
 func TestChatCommandsNeverReachTheAgent(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	sub := filepath.Dir(s.write("sub folder/file", ""))
 	o := s.pipe("one\n/help\n/session\n/state\n/cwd\n/model\n/cancel\n/new\n!recall\n/cwd sub folder\n/usr/bin is a path\n/exit\n",
@@ -47,11 +49,13 @@ func TestChatCommandsNeverReachTheAgent(t *testing.T) {
 }
 
 func TestCwdTakesTheHomeFolder(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.pipe("/cwd ~\n", s.fake("chat")...).exits(0, "New conversation in "+must(filepath.EvalSymlinks(s.home))+"\n")
 }
 
 func TestContinue(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	other := filepath.Dir(s.write("other/file", ""))
 	s.pipe("here\n", s.fake("chat")...).exits(0)
@@ -93,6 +97,7 @@ func TestContinue(t *testing.T) {
 }
 
 func TestChatGoesOnWhenItsStateCannotBeSaved(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.env = append(s.env, "XDG_STATE_HOME="+s.write("a file", ""))
 	if o := s.pipe("hi\n", s.fake("chat")...).exits(0, "--continue will not find"); o.stdout != "heard hi\n" {

@@ -19,9 +19,11 @@ import (
 const (
 	demoAgentCommand = "demo-agent"
 	demoSession      = "demo"
-	demoWordPause    = 15 * time.Millisecond
 	demoReadLimit    = 1 << 20
 )
+
+// demoWordPause lets a person follow the demo.
+var demoWordPause = 15 * time.Millisecond
 
 // serveDemoAgent is a scripted agent that speaks the Agent Client Protocol on
 // stdin and stdout. Its words are canned; what it says about its folder is true.

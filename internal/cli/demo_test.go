@@ -48,6 +48,7 @@ func TestDemoElsewhere(t *testing.T) {
 }
 
 func TestDetectWithNoAgent(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	wantText(t, "the table", s.run("detect").exits(0).stdout, "not installed", providers.Codex().Info().Install, "agentrunner demo")
 
@@ -66,6 +67,7 @@ func TestDetectWithNoAgent(t *testing.T) {
 }
 
 func TestDoctorFailsABrokenAgent(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.run("doctor").exits(4, "no agent is installed")
 	s.run("doctor", "--model", "x").exits(2, "exactly one PROVIDER")

@@ -67,6 +67,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 }
 
 func TestStdinAsItIsSaved(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	for _, content := range savedForms("thé\ncafé\n") {
 		s.pipe(content, s.fake("run")...).prints("heard thé\ncafé\n")
@@ -75,6 +76,7 @@ func TestStdinAsItIsSaved(t *testing.T) {
 }
 
 func TestBadFiles(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	for _, c := range []struct{ flag, content, says string }{
 		{"--file", "{\n\"promt\": \"hi\"\n}", `unknown key "promt"; the keys are prompt, provider`},
@@ -106,6 +108,7 @@ func TestBadFiles(t *testing.T) {
 }
 
 func TestFlagsWinOverTheRequest(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	file := s.write("r.json", `{"prompt": "!write", "access": "full", "env": ["FAKE_SETTING=file"]}`)
 	s.run(s.fake("run", "--access", "read-only", "--env", "FAKE_SETTING=flag", "--file", file)...).exits(0, "read-only access denied")
@@ -124,6 +127,7 @@ func TestRequestHasEveryOption(t *testing.T) {
 }
 
 func TestInputCap(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	const limit = 16 << 20
 	full := "at the cap" + strings.Repeat("\n", limit-len("at the cap"))

@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 	case os.Args[1] == "fake-agent":
 		fakeAgent(os.Args[2:])
 	default:
+		demoWordPause = 0
 		os.Exit(Main(os.Args[1:]))
 	}
 }

@@ -15,6 +15,7 @@ import (
 var mcpEnv = []string{"TOKEN=s3cret", "EMPTY=", "TRICKY=${TOKEN}", "lower=low", "UNSET", "CLAUDE_PROJECT_DIR"}
 
 func TestMCPFilesOfOtherPrograms(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("project/.env", "# comment\r\nexport A=1 # one\r\nB = \"two # words\"\r\nC='$x'\r\nD=\r\nPORT=1\r\n")
 	project, agentDir := filepath.Join(s.dir, "project"), filepath.Dir(s.write("elsewhere/file", ""))
@@ -68,6 +69,7 @@ func TestMCPFilesOfOtherPrograms(t *testing.T) {
 }
 
 func TestMCPFilesThatAreRefused(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("bad.env", "A=1\nB=\"open\n")
 	refuses := func(content, says string) {

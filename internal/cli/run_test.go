@@ -15,6 +15,7 @@ import (
 )
 
 func TestExitCodes(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	schema := s.write("schema.json", `{"type":"object"}`)
 	for _, c := range []struct {
@@ -46,8 +47,8 @@ func TestExitCodes(t *testing.T) {
 		{"no agent", []string{"run", "hi"}, 4, ar.ErrNotInstalled, "agentrunner detect"},
 		{"not this agent", []string{"run", "--provider", "codex", "hi"}, 4, ar.ErrNotInstalled, "install it with"},
 		{"rate limit", s.fake("run", "!rate"), 5, ar.ErrRateLimited, "429"},
-		{"timeout", s.fake("run", "--timeout", "300ms", "!hang"), 6, ar.ErrTimeout, "raise --timeout"},
-		{"idle", s.fake("run", "--idle-timeout", "200ms", "!hang"), 6, ar.ErrTimeout, "idle timeout"},
+		{"timeout", s.fake("run", "--timeout", "50ms", "!hang"), 6, ar.ErrTimeout, "raise --timeout"},
+		{"idle", s.fake("run", "--idle-timeout", "50ms", "!hang"), 6, ar.ErrTimeout, "idle timeout"},
 		{"crash", s.fake("run", "!crash"), 7, ar.ErrCrashed, "out of luck"},
 		{"protocol", s.fake("run", "--arg", "garbled", "hi"), 7, ar.ErrProtocol, "99"},
 		{"no session", s.fake("run", "--resume", "gone", "hi"), 8, ar.ErrSessionNotFound, "gone"},
@@ -74,6 +75,7 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestPrompt(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.run(s.fake("run", "two", "--cwd", s.dir, "words")...).prints("heard two words\n")
 	s.run(s.fake("run", "explain", "--", "--json", "-h")...).prints("heard explain --json -h\n")
@@ -87,6 +89,7 @@ func TestPrompt(t *testing.T) {
 }
 
 func TestStdoutIsTheAnswerAlone(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.run(s.fake("run", "!work")...).prints("All is well.\n")
 	s.run(s.fake("run", "--output-schema", s.write("s.json", `{"type":"object"}`), "!json")...).prints(`{"city":"Zürich"}` + "\n")
@@ -96,6 +99,7 @@ func TestStdoutIsTheAnswerAlone(t *testing.T) {
 }
 
 func TestRecords(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	o := s.run(s.fake("run", "--json", "first", "--then", "!work", "--then", "!write", "--then", "!recall")...).exits(0)
 	if o.stderr != "" {
@@ -146,6 +150,7 @@ func TestVersion1RecordsKeepTheirMeaning(t *testing.T) {
 }
 
 func TestThenStopsAtAFailure(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	if o := s.run(s.fake("run", "one", "--then", "!rate", "--then", "three")...).exits(5); o.stdout != "heard one\n" {
 		t.Errorf("stdout is %q", o.stdout)
@@ -156,6 +161,7 @@ func TestThenStopsAtAFailure(t *testing.T) {
 }
 
 func TestAccess(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.run(s.fake("run", "!write")...).exits(0, "read-only access denied 1 tool call", "--access edit")
 	s.run(s.fake("run", "--access", "ask", "!write")...).exits(0, "--access edit")
@@ -170,6 +176,7 @@ func TestAccess(t *testing.T) {
 }
 
 func TestFlagsReachTheAgent(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.write("tidy/SKILL.md", "Be tidy.")
 	s.run(s.fake("run", "first", "--then", "second", "--system-prompt", "Be brief.", "--skill", "tidy", "--env", "FAKE_SETTING=on",
@@ -184,6 +191,7 @@ func TestFlagsReachTheAgent(t *testing.T) {
 }
 
 func TestControlCharacters(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	s.run(s.fake("run", "!controls")...).prints("text " + controls + "\n") // a program gets the answer as it is
 	s.run(s.fake("run", "!fail")...).exits(1, controlsEscaped)
@@ -198,6 +206,7 @@ func TestControlCharacters(t *testing.T) {
 }
 
 func TestHelpAndVersion(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	manual := string(must(os.ReadFile("../../docs/command.md")))
 	overview := s.run("--help").exits(0).stdout

@@ -51,6 +51,7 @@ func TestSignals(t *testing.T) {
 }
 
 func TestServerInAFolder(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	dir := filepath.Dir(s.write("a folder/file", ""))
 	s.pipe("input\n", inDirCommand, dir, "/bin/sh", "-c", `read line; echo "$line $1"; pwd -P`, "sh", "--json").prints("input --json\n" + dir + "\n")
@@ -63,6 +64,7 @@ func TestServerInAFolder(t *testing.T) {
 
 // This is "agentrunner run --json | head -1".
 func TestClosedStdoutStopsTheAgent(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	var stderr bytes.Buffer
 	cmd := s.command(s.fake("run", "--json", "!flood", "--then", "never")...)
@@ -85,6 +87,7 @@ func TestClosedStdoutStopsTheAgent(t *testing.T) {
 }
 
 func TestAnswerThatCannotBeWrittenIsAFailure(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	var stderr bytes.Buffer
 	readOnly := must(os.Open(s.write("out", "")))
