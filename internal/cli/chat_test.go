@@ -65,7 +65,7 @@ func TestContinue(t *testing.T) {
 	s.pipe("!auth\n", s.fake("chat")...).exits(3)
 
 	s.pipe("!recall\n", s.fake("chat", "--continue")...).prints("earlier: here\n")
-	s.pipe("!recall\n", "chat", "--continue", "--cwd", "other", "--command", s.self, "--arg", "fake-agent").prints("earlier: there\n")
+	s.pipe("!recall\n", "chat", "--continue", "--cwd", "other", "--asks-first", "--command", s.self, "--arg", "fake-agent").prints("earlier: there\n")
 	s.run("chat", "--continue", "--provider", "codex").exits(2, "was with acp, not codex")
 	s.run(s.fake("chat", "--continue", "--resume", "x")...).exits(2, "not both")
 

@@ -72,11 +72,11 @@ func TestDoctorFailsABrokenAgent(t *testing.T) {
 	s.run("doctor").exits(4, "no agent is installed")
 	s.run("doctor", "--model", "x").exits(2, "exactly one PROVIDER")
 
-	report := s.run("doctor", "acp", "--command", s.self, "--arg", "fake-agent", "--arg", "garbled").exits(7, "acp did not pass").stdout
+	report := s.run("doctor", "acp", "--asks-first", "--command", s.self, "--arg", "fake-agent", "--arg", "garbled").exits(7, "acp did not pass").stdout
 	wantText(t, "the report", report, "FAIL  start", "The other checks were not run.")
 
 	// This one repeats its prompts: it reads no skill, calls no tool and recalls nothing.
-	report = s.run("doctor", "acp", "--command", s.self, "--arg", "fake-agent").exits(1, "acp did not pass").stdout
+	report = s.run("doctor", "acp", "--asks-first", "--command", s.self, "--arg", "fake-agent").exits(1, "acp did not pass").stdout
 	wantText(t, "the report", report, "ok    start", "FAIL  skill", "FAIL  MCP", "FAIL  resume")
 	if !strings.HasPrefix(report, "This spends tokens") {
 		t.Errorf("the report does not begin with the warning:\n%s", report)

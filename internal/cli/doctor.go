@@ -22,14 +22,15 @@ func (a *app) doctor(ctx context.Context, args []string) error {
 system prompt, skill, MCP, cancel and resume. With no PROVIDER it checks all
 that are installed. Each gets seven short prompts, which spends tokens. It works
 in a scratch folder, with read-only access.`,
-		groups: []flagGroup{{"Flags", append(r.launchFlags(), r.modelFlag(),
+		groups: []flagGroup{{"Flags", append(r.launchFlags(), r.asksFirstFlag(), r.modelFlag(),
 			flag{"timeout", "DURATION", "a limit for each check (default: 2m)", r.timeout.set})}},
 	}, args)
 	if err != nil {
 		return err
 	}
-	if len(ids) != 1 && (r.Command != "" || r.Model != "" || r.Args != nil) {
-		return invalid("--command, --arg and --model are for one agent: name exactly one PROVIDER")
+	hasOneAgentFlag := r.Command != "" || r.Model != "" || r.Args != nil || r.AsksFirst
+	if hasOneAgentFlag && len(ids) != 1 {
+		return invalid("--command, --arg, --asks-first and --model are for one agent: name exactly one PROVIDER")
 	}
 	var agents []agentrunner.Options
 	for _, r.Provider = range ids {

@@ -72,7 +72,7 @@ func must[T any](v T, err error) T {
 
 // fake returns a command's words with the flags that select the fake agent.
 func (s *shell) fake(command string, args ...string) []string {
-	return append([]string{command, "--provider", "acp", "--command", s.self, "--arg", "fake-agent"}, args...)
+	return append([]string{command, "--provider", "acp", "--asks-first", "--command", s.self, "--arg", "fake-agent"}, args...)
 }
 
 func (s *shell) command(args ...string) *exec.Cmd {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -28,6 +29,7 @@ type request struct {
 	Access          string                  `json:"access"`
 	ReadDirs        []string                `json:"readDirs"`
 	WriteDirs       []string                `json:"writeDirs"`
+	AsksFirst       bool                    `json:"asksFirst"`
 	TrustProject    bool                    `json:"trustProject"`
 	Command         string                  `json:"command"`
 	Args            []string                `json:"args"`
@@ -66,6 +68,7 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 			{"access", "LEVEL", "read-only, ask, edit or full (default: " + defaultAccess + ")", nonEmpty(&r.Access)},
 			{"read-dir", "DIR", "another folder that the agent may read (repeatable)", folders(&r.ReadDirs)},
 			{"write-dir", "DIR", "another folder that counts as inside (repeatable)", folders(&r.WriteDirs)},
+			r.asksFirstFlag(),
 			{"trust-project", "", "let the folder's own hooks and MCP servers run", toggle(&r.TrustProject)},
 		}},
 		{"Context", []flag{
@@ -91,6 +94,10 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 
 func (r *request) modelFlag() flag {
 	return flag{"model", "NAME", "the model, by the agent's own name for it", nonEmpty(&r.Model)}
+}
+
+func (r *request) asksFirstFlag() flag {
+	return flag{"asks-first", "", "for acp: the agent asks before it changes\nanything, so access can be less than full", toggle(&r.AsksFirst)}
 }
 
 func (r *request) launchFlags() []flag {
@@ -161,15 +168,13 @@ func (r *request) options(ctx context.Context) (agentrunner.Options, error) {
 }
 
 func (r *request) provider(ctx context.Context) (agentrunner.Provider, error) {
-	if r.Provider != "" {
-		p, err := providers.Lookup(r.Provider)
-		if err == nil && p.Info().Command == "" && r.Command == "" {
-			return nil, invalid("the provider %s needs --command, the agent's executable", p.Info().ID)
-		}
-		return p, err
-	}
-	if r.Command != "" {
+	switch {
+	case r.Provider != "":
+		return r.namedProvider()
+	case r.Command != "":
 		return nil, invalid("--command needs --provider, which says how to talk to it: acp for any ACP agent")
+	case r.AsksFirst:
+		return nil, invalid("--asks-first needs --provider acp and --command")
 	}
 	// One at a time: a missing agent costs nothing, and each probe costs a start.
 	for _, p := range providers.All() {
@@ -178,6 +183,26 @@ func (r *request) provider(ctx context.Context) (agentrunner.Provider, error) {
 		}
 	}
 	return nil, noAgent(ctx)
+}
+
+func (r *request) namedProvider() (agentrunner.Provider, error) {
+	p, err := providers.Lookup(r.Provider)
+	if err != nil {
+		return nil, err
+	}
+	id := p.Info().ID
+	unknownAgent, speaksACP := p.(acp.Provider)
+	if !speaksACP || id != providers.ACP().Info().ID {
+		if r.AsksFirst {
+			return nil, invalid("--asks-first is only for the provider acp: leave it out for %s", id)
+		}
+		return p, nil
+	}
+	if r.Command == "" {
+		return nil, invalid("the provider %s needs --command, the agent's executable", id)
+	}
+	unknownAgent.AsksFirst = r.AsksFirst
+	return unknownAgent, nil
 }
 
 // withTimeout applies --timeout to ctx.

@@ -41,6 +41,9 @@ func TestExitCodes(t *testing.T) {
 		{"unknown provider", []string{"run", "--provider", "hal", "hi"}, 2, ar.ErrInvalidOptions, "use one of codex"},
 		{"acp alone", []string{"run", "--provider", "acp", "hi"}, 2, ar.ErrInvalidOptions, "needs --command"},
 		{"command alone", []string{"run", "--command", s.self, "hi"}, 2, ar.ErrInvalidOptions, "needs --provider"},
+		{"may not ask", s.fake("run", "--asks-first=false", "hi"), 2, ar.ErrUnsupported, "--asks-first"},
+		{"asks first, known agent", []string{"run", "--provider", "gemini", "--asks-first", "hi"}, 2, ar.ErrInvalidOptions, "only for the provider acp"},
+		{"asks first alone", []string{"run", "--asks-first", "hi"}, 2, ar.ErrInvalidOptions, "needs --provider acp"},
 		{"words for chat", s.fake("chat", "hi"), 2, ar.ErrInvalidOptions, "only flags"},
 		{"unsupported", s.fake("run", "--resume", "x", "--fork", "hi"), 2, ar.ErrUnsupported, "fork"},
 		{"auth", s.fake("run", "!auth"), 3, ar.ErrAuth, "Authentication required"},
@@ -175,6 +178,15 @@ func TestAccess(t *testing.T) {
 	}
 }
 
+func TestUnknownAgentNeedsFullAccessOrAsksFirst(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	args := []string{"run", "--provider", "acp", "--command", s.self, "--arg", "fake-agent", "--file", "-", "hi"}
+	s.pipe(`{}`, args...).exits(2, "--asks-first")
+	s.pipe(`{"asksFirst": true}`, args...).prints("heard hi\n")
+	s.pipe(`{"access": "full"}`, args...).prints("heard hi\n")
+}
+
 func TestFlagsReachTheAgent(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
@@ -187,7 +199,7 @@ func TestFlagsReachTheAgent(t *testing.T) {
 		t.Errorf("the image should go with the first prompt alone:\n%s", heard)
 	}
 	// Under a wrapper the command need not exist: here it becomes an argument.
-	s.run("run", "--provider", "acp", "--wrapper", s.self, "--wrapper", "fake-agent", "--command", "absent", "hi").prints("heard hi\n")
+	s.run("run", "--provider", "acp", "--asks-first", "--wrapper", s.self, "--wrapper", "fake-agent", "--command", "absent", "hi").prints("heard hi\n")
 }
 
 func TestControlCharacters(t *testing.T) {
