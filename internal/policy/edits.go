@@ -25,6 +25,11 @@ var (
 	// runnableInGitHub is what agents load from .github. The rest of that folder
 	// runs nothing on this machine.
 	runnableInGitHub = strings.Fields("agents copilot extensions hooks lsp.json mcp.json")
+	// toolFolders stay protected when Dir itself is in one. Other hidden folders do
+	// not, since apps keep their workspaces in such.
+	toolFolders = strings.Fields(`
+		.git .githooks .husky .vscode .idea .devcontainer .cargo .yarn .mvn .ssh
+		.claude .codex .copilot .cursor .gemini .opencode .pi .qwen`)
 	// runnableInHome are the home folder's places for programs that are not hidden.
 	runnableInHome = strings.Fields("bin Library AppData Documents/PowerShell Documents/WindowsPowerShell")
 )
@@ -70,18 +75,26 @@ func (s *Scope) hasRunnableName(path string) bool {
 			return true
 		}
 	}
-	// The host vouches for the way to one of WriteDirs. Dir may be wherever the
-	// user stood, so the folders above it count, up to a repository's own.
-	if !slices.Contains(s.WriteDirs, root) {
-		for !exists(filepath.Join(root, ".git")) && !holds(root, s.Home) && root != filepath.Dir(root) {
-			root = filepath.Dir(root)
-		}
-		if root != s.Home {
-			root = filepath.Dir(root)
-		}
+	// The host vouches for the way to one of WriteDirs, but Dir may be wherever the user stood.
+	if !slices.Contains(s.WriteDirs, root) && s.isInToolFolder(root) {
+		return true
 	}
 	elements, _ := paths.Below(root, path)
 	return isRunnable(elements)
+}
+
+// isInToolFolder reports whether dir is in one of toolFolders, with no repository
+// starting in between, as a worktree there would.
+func (s *Scope) isInToolFolder(dir string) bool {
+	for ; !holds(dir, s.Home) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if slices.Contains(toolFolders, plainName(filepath.Base(dir))) {
+			return true
+		}
+		if exists(filepath.Join(dir, ".git")) {
+			break
+		}
+	}
+	return false
 }
 
 // isRunnable judges the elements of a file's path. Every tool keeps its hooks,

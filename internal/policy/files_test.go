@@ -84,6 +84,10 @@ func TestEditsByWhereTheFolderIs(t *testing.T) {
 	w.wantPaths(w.Edit, Runs, "~/.bashrc", "~/.anyrc", "~/.config/fish/config.fish", "~/Library/LaunchAgents/a.plist", "~/bin/ls")
 	w.wantPaths(w.Edit, Inside, "~/notes.txt", "~/code/.gitignore")
 
+	w.Dir = w.Home + "/.some-app/workspaces/1"
+	w.wantPaths(w.Edit, Inside, w.Dir+"/a.go")
+	w.wantPaths(w.Edit, Runs, w.Dir+"/.husky/pre-commit")
+
 	w.Dir = w.Home + "/.claude/hooks"
 	w.wantPaths(w.Edit, Runs, "~/.claude/hooks/a.sh")
 	w.WriteDirs = []string{w.Dir}
