@@ -83,7 +83,7 @@ var (
 	summaryOptions = strings.Fields("s name-only name-status no-patch numstat quiet raw shortstat stat")
 
 	plainGlobalOptions = strings.Fields("-P --no-pager --no-optional-locks --literal-pathspecs")
-	plainGlobalSetting = regexp.MustCompile(`(?i)^(?:color\.\w+|core\.quotepath)=\w+$`)
+	plainGlobalSetting = regexp.MustCompile(`^(?:(?i:color\.\w+|core\.quotepath)=\w+|core\.pager=cat)$`)
 )
 
 // A gitCall is a reading command, taken apart.
@@ -193,7 +193,7 @@ func (g *gitCall) parseArguments(args []word) (err error) {
 		case afterDashes:
 			g.pathspecs = append(g.pathspecs, arg)
 		case arg.wild: // a file's name can read as a revision
-			return errUnknown
+			return errors.New(`put "--" before a path with wildcards`)
 		case needsValue:
 			g.values, needsValue = append(g.values, arg), false
 		default:

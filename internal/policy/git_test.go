@@ -20,6 +20,14 @@ func TestGitReadsOnEveryAgent(t *testing.T) {
 		"git status -uno; echo ---; git stash list", "git diff main...HEAD -- src/*.go", "git diff "+w.Dir+"/a", "git describe --tags",
 		"git ls-tree -r HEAD", "git rev-list --count HEAD", "git shortlog -sn HEAD", `/bin/bash -lc 'git diff --staged'`,
 		inPowerShell("git diff --staged | Select-Object -First 5")[0])
+	w.wantCommands(Inside, "GIT_PAGER=cat git diff", "PAGER=cat git log", "git -c core.pager=cat show", "git diff . ':!a' ':(exclude)src'")
+	w.wantCommands(Runs, "PAGER=sh git log", "PAGER+=cat git log", "PAGER=cat", "PATH=cat git log", "git -c core.pager=catx log", "git show :a")
+	if reach, hint := w.Command("git diff src/*.go", w.Dir); reach != Runs || !strings.Contains(hint, `"--"`) {
+		t.Errorf("got reach %d: %s", reach, hint)
+	}
+	w.write("!b", "")
+	w.commit()
+	w.wantCommands(Runs, "git show ':!b'")
 	w.wantCommands(Outside, "git -C ~ status", "git -C links/keys log", "cd .. && git status")
 	w.wantCommands(Runs, "echo a", "true")
 }
@@ -103,6 +111,35 @@ func TestOrdinaryRepositories(t *testing.T) {
 	for _, dir := range []string{w.Dir, w.root + "/tree", w.path("module")} {
 		w.Dir = dir
 		w.wantCommands(Inside, "git diff --staged")
+	}
+}
+
+func TestHooksOfTheUser(t *testing.T) {
+	w := newWorld(t)
+	w.commit()
+	w.write("~/hooks/post-index-change", "")
+	w.write("hooks/post-index-change", "")
+	w.run("git config --global core.hooksPath '~/hooks'")
+	w.wantCommands(Inside, "git status")
+	w.run("git config --global core.hooksPath hooks") // each repository fills it
+	w.wantCommands(Runs, "git status")
+	w.run("git config --global core.hooksPath ~/hooks; git config core.hooksPath $PWD/hooks")
+	w.wantCommands(Runs, "git status")
+}
+
+// Git gives its hooks variables that name the repository, and a host may be one.
+func TestSubmodulesForAHostInAHook(t *testing.T) {
+	w := newWorld(t)
+	w.commit()
+	w.run("git -c protocol.file.allow=always submodule add -q ./ module")
+	w.Env = append(w.Env, "GIT_INDEX_FILE=.git/index")
+	w.wantCommands(Inside, "git diff --staged")
+
+	w.run("git -C module config core.fsmonitor 'touch ~/mark'")
+	w.Env = append(w.Env, "GIT_DIR="+w.path(".git"), "GIT_INDEX_FILE="+w.path(".git/index"))
+	w.wantCommands(Runs, "git status")
+	if w.run("git status"); !exists(w.path("~/mark")) {
+		t.Error("git status does not run the submodule's program")
 	}
 }
 

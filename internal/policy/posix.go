@@ -183,10 +183,11 @@ func isPlain(s *syntax.Stmt) bool {
 	return !s.Background && !s.Coprocess && !s.Negated
 }
 
-// arguments returns the words of a simple command that sets no variable.
+// arguments returns the words of a simple command that sets no variable, except
+// to turn the pager off.
 func arguments(cmd syntax.Command, home string) (words []word, err error) {
 	simple, ok := cmd.(*syntax.CallExpr)
-	if !ok || len(simple.Assigns) > 0 || len(simple.Args) == 0 {
+	if !ok || slices.ContainsFunc(simple.Assigns, doesMoreThanStopPager) || len(simple.Args) == 0 {
 		return nil, errUnknown
 	}
 	for _, arg := range simple.Args {
@@ -197,6 +198,11 @@ func arguments(cmd syntax.Command, home string) (words []word, err error) {
 		words = append(words, w)
 	}
 	return words, nil
+}
+
+func doesMoreThanStopPager(a *syntax.Assign) bool {
+	isPlain := a.Name != nil && a.Value != nil && a.Index == nil && !a.Append
+	return !isPlain || a.Value.Lit() != "cat" || a.Name.Value != "PAGER" && a.Name.Value != "GIT_PAGER"
 }
 
 // unquote fails on a word that has anything to expand but wildcards and "~/".

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
@@ -56,6 +57,7 @@ type repository struct {
 	top               string // of the working tree; empty if dir is in none
 	gitDir, commonDir string
 	hooks             string
+	hooksAreTheUsers  bool      // the user's own config names one folder for all repositories
 	settings          []setting // the repository's own
 }
 
@@ -98,8 +100,15 @@ func (r *repository) readSettings() error {
 		base = r.top // Git has moved there
 	}
 	for entry := range slices.Chunk(strings.Split(out, "\x00"), 3) {
-		if len(entry) == 3 && (entry[0] == "local" || entry[0] == "worktree") {
-			key, value, _ := strings.Cut(entry[2], "\n")
+		if len(entry) < 3 {
+			break
+		}
+		key, value, _ := strings.Cut(entry[2], "\n")
+		isOwn := entry[0] == "local" || entry[0] == "worktree"
+		if key == "core.hookspath" { // the last one holds
+			r.hooksAreTheUsers = !isOwn && isRooted(value)
+		}
+		if isOwn {
 			r.settings = append(r.settings, setting{key, value, locate(base, strings.TrimPrefix(entry[1], "file:"))})
 		}
 	}
@@ -114,9 +123,8 @@ func (r *repository) git(input string, args ...string) (string, error) {
 	options := []string{"--no-pager", "--no-literal-pathspecs", "-c", "core.fsmonitor=", "-c", "safe.directory=*"}
 	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
 	cmd.Dir, cmd.Stdin = r.dir, strings.NewReader(input)
-	// GIT_CONFIG would hide the repository's config from git config alone.
-	cmd.Env = slices.DeleteFunc(slices.Clone(r.env), func(entry string) bool { return strings.HasPrefix(entry, "GIT_CONFIG=") })
-	cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "LC_ALL=C")
+	// GIT_CONFIG is unset, as it would hide the repository's config from git config alone.
+	cmd.Env = environ.Merge(r.env, []string{"GIT_CONFIG", "GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "LC_ALL=C"})
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		err = fmt.Errorf("%w: %s", err, bytes.TrimSpace(exit.Stderr))
@@ -158,7 +166,8 @@ func (r *repository) programs(seen map[string]bool) (found []Program, err error)
 		hooks = append(hooks, "reference-transaction", "pre-auto-gc")
 	}
 	for _, name := range hooks {
-		if hook := filepath.Join(r.hooks, name); exists(hook) || exists(hook+".exe") {
+		hook := filepath.Join(r.hooks, name)
+		if !r.hooksAreTheUsers && (exists(hook) || exists(hook+".exe")) {
 			found = append(found, Program{File: hook})
 		}
 	}
@@ -177,6 +186,11 @@ func (r *repository) programs(seen map[string]bool) (found []Program, err error)
 	return found, nil
 }
 
+// repositoryVariables point Git at one repository. It sets them for its hooks,
+// and unsets them for a submodule.
+var repositoryVariables = strings.Fields(`GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE
+	GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES`)
+
 // submodules goes by the index, as git status does, and not by .gitmodules.
 func (r *repository) submodules() (all []*repository, err error) {
 	if r.top == "" {
@@ -190,7 +204,7 @@ func (r *repository) submodules() (all []*repository, err error) {
 		}
 		_, name, _ := strings.Cut(entry, "\t")
 		if dir := filepath.Join(r.top, name); exists(filepath.Join(dir, ".git")) {
-			submodule, err := openRepository(dir, r.env)
+			submodule, err := openRepository(dir, environ.Merge(r.env, repositoryVariables))
 			if err != nil {
 				return nil, err
 			}
@@ -250,15 +264,21 @@ func (r *repository) namesContent(words []string) bool {
 	if len(names) == 0 {
 		return false
 	}
-	if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, ":") }) {
-		return true
-	}
 	for i, name := range names {
-		names[i] = revisionSuffix.ReplaceAllString(strings.TrimPrefix(name, "^"), "") + "^{}"
+		switch {
+		case excludedPath.MatchString(name): // unless the index has a file of that name
+		case strings.Contains(name, ":"):
+			return true
+		default:
+			names[i] = revisionSuffix.ReplaceAllString(strings.TrimPrefix(name, "^"), "") + "^{}"
+		}
 	}
 	types, err := r.git(strings.Join(names, "\n")+"\n", "cat-file", "--batch-check=%(objecttype)")
 	lines := strings.Split(types, "\n")
 	return err != nil || slices.Contains(lines, "blob") || slices.Contains(lines, "tree")
 }
 
-var revisionSuffix = regexp.MustCompile(`\^(?:[!@]|-\d*)$`)
+var (
+	revisionSuffix = regexp.MustCompile(`\^(?:[!@]|-\d*)$`)
+	excludedPath   = regexp.MustCompile(`^:(?:[!^]|\(exclude\))`)
+)
