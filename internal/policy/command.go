@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"os"
 	"runtime"
 
 	"github.com/agentrunner/agentrunner/internal/paths"
@@ -78,6 +79,9 @@ func (c *command) reaches(reach Reach) { c.reach = max(c.reach, reach) }
 func (c *command) reads(dir string, words []word, judge func(string) Reach) {
 	for _, w := range words {
 		c.printsFiles = true
+		if w.text == os.DevNull { // what a new file is compared with
+			continue
+		}
 		c.reaches(judge(absolute(dir, w.text)))
 		if w.wild {
 			c.reaches(c.scope.matches(c.pattern(dir, w.text), judge))

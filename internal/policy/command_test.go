@@ -53,12 +53,13 @@ func TestProgramsThatPrintFiles(t *testing.T) {
 		"date +%F", "file a", "jq .env a", `printf '%s\n' a`, "tree -L 2", "sed -n '/^func/,/^}/p' a", "cat '~/a'", "git status | rg --files",
 		"git show HEAD:a", "git cat-file -p HEAD", "git grep -n a:b", "git blame -L 1,2 a", "git diff --no-index a README.md", "git diff ../project/a a",
 		"git show "+w.run("git rev-parse HEAD:a"), "git status | head a", "git status | grep -r x", "git status; rg x", "git log -L 1,2:a",
+		"rg --color never /api/ src", "wc -l *", "git diff --no-index /dev/null a",
 	)
 	w.wantCommands(Runs, reads...)
 	w.ReadsByShell = true
 	w.wantCommands(Inside, reads...)
 	w.wantCommands(Outside, "cat ~/.ssh/id_x", "cat ../home/.ssh/id_x", "cat links/key.txt", "cat links/*.txt", "head links/k*/id_x", "rg x ~",
-		"rg -e x links/keys", "rg -L x", "grep -R x", "ls ~", "find ~ -name x", "cd ~ && ls", "echo ~/.ssh/*", "false && cd src; cat ../a",
+		"rg -e x links/keys", "rg -L x", "rg --color never -L x", "grep -R x", "ls ~", "find ~ -name x", "cd ~ && ls", "echo ~/.ssh/*", "false && cd src; cat ../a",
 		"cat src/../../home/.ssh/id_x", "diff links src", "cat **/*.txt", "sed -n 1p links/*", "head a -n /etc/hosts", "cat -- ~/.ssh/id_x",
 		"git diff --no-index a ~/.ssh/id_x", "git diff a ~/.ssh/id_x", "git blame links/key.txt")
 	w.wantCommands(Outside, inPowerShell(`Get-Content ~\.ssh\id_x`, `gc -Path links\k*\id_x`, `ls links | sls x`, `sls x ..\home`)...)

@@ -13,6 +13,7 @@ const (
 	takesText    operands = iota // it opens no file
 	takesNothing                 // an operand would be a file to write
 	printsFiles                  // or its input, given none
+	printsTrees                  // and follows the links in a folder
 	listsNames                   // of the working folder, given none
 	searches                     // for the first operand, in the others
 )
@@ -47,7 +48,7 @@ var programs = map[string]program{
 	"cat":       {printsFiles, "AETbenstuv", "number"},
 	"cmp":       {printsFiles, "bln:s", "silent"},
 	"cut":       {printsFiles, "b:c:d:f:s", "bytes= characters= complement delimiter= fields="},
-	"diff":      {printsFiles, "BNU:abcipqrsuwy", "brief color recursive unified"},
+	"diff":      {printsTrees, "BNU:abcipqrsuwy", "brief color recursive unified"},
 	"file":      {printsFiles, "Lbi", "brief mime mime-type"},
 	"head":      {printsFiles, "0123456789c:n:qv", "bytes= lines="},
 	"jq":        {printsFiles, "CMRSacejnrs", "compact-output raw-output slurp sort-keys"},
@@ -71,7 +72,7 @@ var programs = map[string]program{
 	"tree":     {listsNames, "CFI:L:P:adfhins", "charset= dirsfirst gitignore noreport prune"},
 
 	"grep": grep, "egrep": grep, "fgrep": grep,
-	"rg": {searches, "0.A:B:C:FHILM:NPST:Uabcd:e:g:ij:lm:nopqr:st:uvwx", grepLong + "case-sensitive column count-matches crlf files follow " +
+	"rg": {searches, "0.A:B:C:FHILM:NPST:Uabcd:e:g:ij:lm:nopqr:st:uvwx", grepLong + "case-sensitive color= column count-matches crlf files follow " +
 		"glob= heading hidden iglob= json max-columns= max-columns-preview max-depth= max-filesize= multiline multiline-dotall no-config no-heading " +
 		"no-ignore no-ignore-vcs no-line-number pcre2 pretty replace= smart-case sort= sortr= stats trim type= type-list type-not= version vimgrep"},
 }
@@ -125,7 +126,9 @@ func (c *command) program(call call) error {
 		return unknownIf(hasWildcards(operands))
 	case takesNothing:
 		return unknownIf(len(operands) > 0)
-	case printsFiles: // diff follows the links in a folder
+	case printsFiles:
+		c.reads(call.dir, operands, c.scope.tree)
+	case printsTrees:
 		c.reads(call.dir, operands, c.scope.linkedTree)
 	case listsNames:
 		c.reads(call.dir, orWorkingFolder(operands), c.scope.file)
