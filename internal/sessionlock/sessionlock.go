@@ -43,17 +43,20 @@ func (l *Lock) Hold(id string) error {
 	if id = strings.ToLower(id); l.released || id == l.id {
 		return nil
 	}
-	dir, err := folder(l.home)
-	if err != nil {
-		return err
+	var failures []error
+	for _, dir := range folders(l.home) {
+		switch file, err := acquire(dir, fmt.Sprintf("%x", sha256.Sum256([]byte(id)))); {
+		case errors.Is(err, ErrBusy):
+			return err
+		case err != nil:
+			failures = append(failures, err)
+		default:
+			release(l.file)
+			l.id, l.file = id, file
+			return nil
+		}
 	}
-	file, err := acquire(filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256([]byte(id)))))
-	if err != nil {
-		return err
-	}
-	release(l.file)
-	l.id, l.file = id, file
-	return nil
+	return errors.Join(failures...)
 }
 
 // Release lets go for good. It may be called more than once.
@@ -67,21 +70,22 @@ func (l *Lock) Release() {
 	l.file, l.released = nil, true
 }
 
-// folder returns where the locks are. Every host must find the same place, so
-// variables such as XDG_STATE_HOME, which an app started from a dock lacks, do
-// not count. A container may have no home that can be written to.
-func folder(home string) (string, error) {
+// folders returns the places for locks, the best first. Every host must find the
+// same one, so variables such as XDG_STATE_HOME, which an app started from a dock
+// lacks, do not count. A container or a service may have no home that can be
+// written to.
+func folders(home string) (dirs []string) {
 	if _, err := os.Stat(home); err == nil {
-		dir := filepath.Join(home, ".local", "state", "agentrunner", "locks")
-		if os.MkdirAll(dir, 0o700) == nil {
-			return dir, nil
-		}
+		dirs = append(dirs, filepath.Join(home, ".local", "state", "agentrunner", "locks"))
 	}
-	dir := filepath.Join(os.TempDir(), fmt.Sprintf("agentrunner-locks-%d", os.Getuid()))
-	return dir, os.MkdirAll(dir, 0o700)
+	return append(dirs, filepath.Join(os.TempDir(), fmt.Sprintf("agentrunner-locks-%d", os.Getuid())))
 }
 
-func acquire(path string) (*flock.Flock, error) {
+func acquire(dir, name string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, name)
 	for {
 		file := flock.New(path)
 		locked, err := file.TryLock()

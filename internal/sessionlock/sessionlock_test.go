@@ -30,8 +30,7 @@ func TestOneHolderAtATime(t *testing.T) {
 	want(second.Hold("b"), nil)
 	second.Release()
 
-	dir, _ := folder(home)
-	if left, err := os.ReadDir(dir); len(left) > 0 || err != nil {
+	if left, err := os.ReadDir(folders(home)[0]); len(left) > 0 || err != nil {
 		t.Errorf("left %v, %v", left, err)
 	}
 }
@@ -72,5 +71,24 @@ func TestHomeThatIsMissingIsNotMade(t *testing.T) {
 	}
 	if _, err := os.Stat(home); err == nil {
 		t.Error("the home was made")
+	}
+}
+
+func TestHomeThatTakesNoLockFile(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	home := t.TempDir()
+	first, second := New(home), New(home)
+	if err := first.Hold("a"); err != nil {
+		t.Fatal(err)
+	}
+	path := first.file.Path()
+	first.Release()
+	// The folder exists, as in a home that is mounted read-only. This stops root too.
+	if err := os.Mkdir(path, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	defer second.Release()
+	if err := second.Hold("a"); err != nil || !errors.Is(New(home).Hold("a"), ErrBusy) {
+		t.Errorf("the conversation is not held: %v", err)
 	}
 }
