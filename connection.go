@@ -47,10 +47,8 @@ func (c *conversation) open(ctx context.Context) (*connection, *Error) {
 	if err == nil || err.Kind != ErrSessionNotFound || !c.forgetUnstored() {
 		return conn, err
 	}
-	if conn, err = c.connect(ctx, toWrite, c.openOn); err == nil {
-		c.notify(NoticeWarning, c.info.ID+" ended before it had stored this conversation's first turn, so the model does not know of that turn")
-	}
-	return conn, err
+	c.notify(NoticeWarning, c.info.ID+" ended before it had stored this conversation's first turn, so the model does not know of that turn")
+	return c.connect(ctx, toWrite, c.openOn)
 }
 
 func (c *conversation) openOn(ctx context.Context, conn *connection) error {

@@ -152,7 +152,8 @@ func (c *conversation) markStored(s storage) {
 func (c *conversation) forgetUnstored() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.stored != storedPerhaps {
+	wasStoredBefore := c.session.ID == c.opts.SessionID
+	if c.stored != storedPerhaps || wasStoredBefore {
 		return false
 	}
 	c.stored = storedNothing

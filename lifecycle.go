@@ -41,7 +41,7 @@ func (r *Runner) setStateLocked(next state) {
 // setBackPressureLocked lets a consumer that is far behind pause the reading from
 // the agent, but only while nothing else waits for what the agent says next.
 func (r *Runner) setBackPressureLocked() {
-	r.conversation.background.out.setBlocking(r.state == stateIdle)
+	r.conversation.background.out.setBlocking(r.state == stateIdle && r.guests == 0)
 	if t := r.conversation.activeTurn(); t != nil {
 		t.out.setBlocking(r.state == stateRunning && r.guests == 0)
 	}

@@ -104,6 +104,34 @@ func TestModelsIsAnsweredBehindABacklog(t *testing.T) {
 	})
 }
 
+func TestModelsIsAnsweredAfterTheTurnThatItJoined(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var last *ar.Turn
+		stuck := make(chan struct{})
+		defer close(stuck)
+		r := newRunner(t, ar.Options{OnBackground: func(event) { <-stuck }, Provider: assembled{
+			agentFunc: func(_ context.Context, turn *ar.Turn, _ ar.Prompt) (ar.Outcome, error) {
+				last = turn
+				time.Sleep(time.Second)
+				return ar.Outcome{}, nil
+			},
+			models: func() error { // the reply comes after what the agent says between turns
+				time.Sleep(2 * time.Second)
+				for i := range 200 {
+					last.Emit(event{Type: ar.EventToolEnd, ID: strconv.Itoa(i), Output: strings.Repeat("x", 1<<17)})
+				}
+				return nil
+			},
+		}})
+		stream(t, t.Context(), r)
+		synctest.Wait()
+		defer time.AfterFunc(time.Hour, func() { t.Error("Models still waits"); r.Close() }).Stop()
+		if _, err := r.Models(t.Context()); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestCloseWaitsForOnBackground(t *testing.T) {
 	for name, test := range map[string]struct {
 		each      time.Duration
@@ -219,6 +247,23 @@ func TestCrashBeforeAnythingIsStored(t *testing.T) {
 	wantKind(t, err, ar.ErrSessionNotFound, "not stored")
 }
 
+func TestFreshStartIsReportedThoughItFailsAtFirst(t *testing.T) {
+	answers := []error{nil, ar.Errorf(ar.ErrSessionNotFound, "not stored"), ar.Errorf(ar.ErrProvider, "offline"), nil}
+	r := newRunner(t, ar.Options{Provider: assembled{
+		open: func(string) (_ ar.Session, err error) {
+			err, answers = answers[0], answers[1:]
+			return ar.Session{ID: fmt.Sprint("s", len(answers))}, err
+		},
+		agentFunc: func(context.Context, *ar.Turn, ar.Prompt) (ar.Outcome, error) { return crash() },
+	}})
+	_, _ = r.Run(t.Context(), "go")
+	_, err := r.Run(t.Context(), "go")
+	wantKind(t, err, ar.ErrProvider, "offline")
+	if result, _ := r.Run(t.Context(), "go"); len(result.Notices) != 1 || !strings.Contains(result.Notices[0].Text, "first turn") {
+		t.Errorf("got %+v, want a notice of the new session", result)
+	}
+}
+
 func TestAfterACrashTheStoredConversationSaysWhichSteersArrived(t *testing.T) {
 	for name, test := range map[string]struct {
 		stored []string
@@ -227,6 +272,7 @@ func TestAfterACrashTheStoredConversationSaysWhichSteersArrived(t *testing.T) {
 	}{
 		"the reverse of its word": {stored: []string{"go", "quiet"}, want: []string{"claimed"}},
 		"in an earlier turn":      {stored: []string{"go", "quiet", "claimed", "go"}, want: []string{"claimed", "quiet"}},
+		"within other words":      {stored: []string{"go", "unclaimed", "be quiet"}, want: []string{"claimed", "quiet"}},
 		"joined to the prompt":    {stored: []string{"go\nclaimed\nquiet"}},
 		"nothing is stored":       {err: ar.Errorf(ar.ErrSessionNotFound, "no"), want: []string{"claimed", "quiet"}},
 		"it cannot be read":       {err: ar.Errorf(ar.ErrProvider, "no"), want: []string{"quiet"}},
@@ -254,9 +300,12 @@ func TestAfterACrashTheStoredConversationSaysWhichSteersArrived(t *testing.T) {
 }
 
 func TestErrorsKeepTheirCause(t *testing.T) {
-	_, err := ar.Run(t.Context(), "go", ar.Options{Provider: emitting(), Dir: filepath.Join(t.TempDir(), "gone")})
-	if !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("%v does not match fs.ErrNotExist", err)
+	gone := filepath.Join(t.TempDir(), "gone")
+	for _, opts := range []ar.Options{{Dir: gone}, {ReadDirs: []string{gone}}, {Skills: []ar.Skill{{Path: gone}}}} {
+		opts.Provider = emitting()
+		if _, err := ar.Run(t.Context(), "go", opts); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%v does not match fs.ErrNotExist", err)
+		}
 	}
 	for _, cause := range []error{errors.New("the window was closed"), ar.Errorf(ar.ErrAuth, "another turn's")} {
 		ctx, cancel := context.WithCancelCause(t.Context())

@@ -53,7 +53,7 @@ type Runner struct {
 	changed chan struct{} // is closed and replaced at each change of state
 	conn    *connection   // nil while there is no process
 	turn    *foreground   // the latest that was accepted, until it has settled
-	guests  int           // requests that share the connection with a turn
+	guests  int           // requests that joined a turn on its connection, and may outlast it
 }
 
 // NewRunner starts an agent and opens its conversation. The context covers the

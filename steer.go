@@ -76,9 +76,9 @@ func (c *conversation) recountSteers(t *foreground, first Prompt) {
 	if !found && first.Command { // it may be stored as what it expands to
 		return
 	}
-	for _, s := range steers {
-		before, after, has := strings.Cut(stored, strings.TrimSpace(s.Text))
-		stored = before + after
+	for _, s := range steers { // each must be whole lines, and uses them up
+		before, after, has := strings.Cut("\n"+stored, "\n"+strings.TrimSpace(s.Text)+"\n")
+		stored = before + "\n" + after
 		s.delivered.Store(has)
 	}
 }

@@ -108,7 +108,7 @@ func resolveFolders(option string, dirs []string) (resolved []string, err error)
 		case err != nil && strings.HasPrefix(dir, "~"):
 			return nil, Errorf(ErrInvalidOptions, `cannot use the folder %q in %s: only a shell expands "~", so give the whole path`, dir, option)
 		case err != nil:
-			return nil, Errorf(ErrInvalidOptions, "cannot use the folder %q in %s: %v", dir, option, err)
+			return nil, Errorf(ErrInvalidOptions, "cannot use the folder %q in %s: %w", dir, option, err)
 		case !info.IsDir():
 			return nil, Errorf(ErrInvalidOptions, "%q in %s is not a folder", dir, option)
 		}
@@ -129,7 +129,9 @@ func (o *Options) resolveSkills() error {
 			s.Path = filepath.Join(s.Path, "SKILL.md")
 		}
 		if info, err := os.Stat(s.Path); err != nil || info.IsDir() {
-			return Errorf(ErrInvalidOptions, "there is no skill at %s: give a folder with a SKILL.md, or that file", s.Path)
+			failure := Errorf(ErrInvalidOptions, "there is no skill at %s: give a folder with a SKILL.md, or that file", s.Path)
+			failure.Err = err
+			return failure
 		}
 		s.Name = cmp.Or(s.Name, filepath.Base(filepath.Dir(s.Path)))
 	}
