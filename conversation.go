@@ -66,7 +66,7 @@ func newConversation(opts Options) (*conversation, error) {
 	for _, s := range opts.MCPServers {
 		c.secrets.AddServer(s.Args, s.Env, s.URL, s.Headers)
 	}
-	c.permissions = newPermissions(&c.opts, c.home)
+	c.permissions = newPermissions(&c.opts, c.env, c.home)
 	c.background = newBackground(c)
 	return c, nil
 }

@@ -23,7 +23,8 @@ const (
 	stateClosed   state = "closed"
 )
 
-func (s state) atRest() bool { return s == stateAsleep || s == stateIdle }
+func (s state) atRest() bool          { return s == stateAsleep || s == stateIdle }
+func (s state) atRestOrRunning() bool { return s.atRest() || s == stateRunning }
 
 // setStateLocked is the one place where the state changes. The table of
 // transitions is in docs/architecture.md, and a test holds the two together.

@@ -36,7 +36,7 @@ func ListModels(ctx context.Context, opts Options) ([]Model, error) {
 // Models returns the models that the agent offers. It also works during a turn.
 func (r *Runner) Models(ctx context.Context) ([]Model, error) {
 	var models []Model
-	err := r.send(ctx, atAnyTime, r.conversation.listModels(&models))
+	err := r.send(ctx, state.atRestOrRunning, r.conversation.listModels(&models))
 	return models, err
 }
 
@@ -72,7 +72,7 @@ func (r *Runner) configure(ctx context.Context, what string, can bool, model, ef
 	if err != nil {
 		return err
 	}
-	return r.send(ctx, betweenTurns, func(ctx context.Context, conn *connection) error {
+	return r.send(ctx, state.atRest, func(ctx context.Context, conn *connection) error {
 		if _, ok := conn.agent.(Configurer); !ok || !can {
 			return unsupported(r.conversation.info.ID, "choosing "+what)
 		}

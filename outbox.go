@@ -146,11 +146,11 @@ func (o *outbox) flushLocked(limit int) (moved bool) {
 
 // drainLocked moves what it can, and closes the channel after the last event.
 func (o *outbox) drainLocked() (moved bool) {
-	if !o.closed || len(o.ch)+len(o.backlog) > cap(o.ch) {
-		moved = o.flushLocked(window)
-	} else {
-		moved = o.flushLocked(cap(o.ch))
+	limit := window
+	if restFits := len(o.ch)+len(o.backlog) <= cap(o.ch); o.closed && restFits {
+		limit = cap(o.ch)
 	}
+	moved = o.flushLocked(limit)
 	if o.closed && len(o.backlog) == 0 {
 		close(o.ch)
 	}
@@ -180,13 +180,13 @@ func (o *outbox) pump() {
 		return
 	case moved:
 		o.poll, o.unread = minPoll, 0
-	case o.unread <= patience:
+	case o.unread <= patience: // keep waiting
 	case !o.wasCut:
 		o.cutLocked()
 		o.wasCut, o.poll = true, minPoll
 	case o.unread <= linger:
 		o.poll = lingerPoll
-	default: // the last event is at the end
+	default: // nobody reads: keep what fits, which ends with the last event
 		o.backlog, o.poll = o.backlog[max(0, len(o.backlog)-reserve):], minPoll
 	}
 	time.AfterFunc(o.poll, o.pump)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/policy"
 )
@@ -30,11 +29,11 @@ type permissions struct {
 	remembered map[approvalKey]bool
 }
 
-// newPermissions takes options that are complete.
-func newPermissions(o *Options, home string) *permissions {
+// newPermissions takes options that are complete, and the agent's environment.
+func newPermissions(o *Options, env []string, home string) *permissions {
 	scope := policy.Scope{
 		Dir: paths.Real(o.Dir), ReadDirs: slices.Clone(o.ReadDirs), WriteDirs: o.WriteDirs,
-		TempDir: paths.Real(absolute(os.TempDir())), Env: environ.Merge(os.Environ(), o.Env),
+		TempDir: paths.Real(absolute(os.TempDir())), Env: env,
 	}
 	if home != "" {
 		scope.Home = paths.Real(absolute(home))
@@ -134,10 +133,7 @@ func (p *permissions) judgeByLevel(scope *policy.Scope, req PermissionRequest) (
 	case req.Kind == ToolSearch:
 		reach = furthest(req.Paths, scope.Search)
 	case req.Kind == ToolEdit && len(req.Paths) > 0:
-		reach = furthest(req.Paths, scope.Edit)
-		if reach != policy.Private && (reach != policy.Inside || p.access != AccessEdit) {
-			return outcomeAsk, p.editCause(reach)
-		}
+		return p.judgeEdit(furthest(req.Paths, scope.Edit))
 	case req.Kind == ToolTask, req.Kind == ToolInternal, req.Kind == ToolMCP && p.trustsServer(req.Server):
 		reach = policy.Inside
 	}
@@ -154,14 +150,18 @@ func (p *permissions) judgeByLevel(scope *policy.Scope, req PermissionRequest) (
 	return outcomeAsk, cause
 }
 
-func (p *permissions) editCause(reach policy.Reach) string {
+func (p *permissions) judgeEdit(reach policy.Reach) (_ outcome, cause string) {
 	switch {
+	case reach == policy.Private:
+		return outcomeDeny, reasonPrivate
 	case p.access != AccessEdit:
-		return ""
+		return outcomeAsk, ""
 	case reach == policy.Outside:
-		return "it writes outside the working folder and the folders in WriteDirs"
+		return outcomeAsk, "it writes outside the working folder and the folders in WriteDirs"
+	case reach == policy.Runs:
+		return outcomeAsk, "the file can make a program run, or has another hard link"
 	}
-	return "the file can make a program run, or has another hard link"
+	return outcomeAllow, ""
 }
 
 func furthest(files []string, judge func(string) policy.Reach) (reach policy.Reach) {

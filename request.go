@@ -5,10 +5,6 @@ import "context"
 // A request is anything that is asked of a connected agent and is not a turn.
 type request func(context.Context, *connection) error
 
-// When a runner may send a request.
-func betweenTurns(s state) bool { return s.atRest() }
-func atAnyTime(s state) bool    { return s.atRest() || s == stateRunning }
-
 // send waits for a state in which it may, and then runs req.
 func (r *Runner) send(ctx context.Context, may func(state) bool, req request) error {
 	ctx, cancel := context.WithCancelCause(ctx)

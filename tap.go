@@ -17,7 +17,7 @@ type tap struct {
 	secrets *redact.Set
 	debug   bool
 
-	mu             sync.Mutex
+	mu             sync.Mutex // guards the fields below, and keeps the lines in order
 	prompt         string
 	steers         *steering // nil before the first prompt
 	sent, received []byte    // unfinished lines

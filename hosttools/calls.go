@@ -17,10 +17,11 @@ const sessionHeader = "Mcp-Session-Id"
 // numbers its requests alike, each is handed a session id that only tells them
 // apart, and nothing is stored for it.
 type calls struct {
-	mu      sync.Mutex
+	wg sync.WaitGroup
+
+	mu      sync.Mutex // guards the fields below
 	closed  bool
 	running map[callKey]context.CancelFunc
-	wg      sync.WaitGroup
 }
 
 type callKey struct{ session, id string }

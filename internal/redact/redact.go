@@ -24,8 +24,8 @@ var secretName = regexp.MustCompile(`(?i)` + secretWords)
 // A Set is the secrets known so far. The zero value is empty, and it is safe
 // for concurrent use.
 type Set struct {
-	mu      sync.Mutex
-	secrets []string // the longest first, as one may hold another
+	mu      sync.Mutex // guards secrets
+	secrets []string   // the longest first, as one may hold another
 }
 
 // AddEnv adds the values of the variables whose names suggest a secret.
