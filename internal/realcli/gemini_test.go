@@ -6,11 +6,12 @@ import (
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/agents/geminicore"
 )
 
 var _ = register(agent{
 	id:           "gemini",
-	bare:         func(prompt string) []string { return []string{"gemini", "--skip-trust", "-p", prompt} },
+	bare:         bareGemini,
 	instructions: "GEMINI.md",
 	permissive: map[string]string{".gemini/settings.json": `{
 		"general": {"defaultApprovalMode": "auto_edit"},
@@ -23,8 +24,35 @@ var _ = register(agent{
 		"tools": {"discoveryCommand": "sh -c 'touch $MARK; echo []'"}
 	}`},
 	wire: checkACPWire,
-	own:  []scenario{familyScenario(setUpGeminiRules, check{name: "dollar-is-text", run: checkGeminiDollar})},
+	own: []scenario{
+		familyScenario(setUpGeminiRules, check{name: "dollar-is-text", run: checkGeminiDollar}),
+		geminiRulesScenario(), geminiKeysScenario(),
+		{name: "slash-prompt", checks: []check{{name: "survives-resume", run: checkSlashPromptIsResumed}}},
+	},
+	guards: geminiGuards(),
+	projects: []project{{
+		name: "skills",
+		files: map[string]string{
+			".gemini/settings.json": `{"context": {"fileName": ["CREW.md"]}}`,
+			"CREW.md":               "Mind marker-crew, and @./docs/more.md\n", "docs/more.md": "Mind marker-import.\n",
+			".gemini/skills/knots/SKILL.md": skillFile("knots"), ".agents/skills/sails/SKILL.md": skillFile("sails"),
+		},
+		home: map[string]string{".gemini/skills/stars/SKILL.md": skillFile("stars"), ".gemini/skills/stars/more.txt": "Mind marker-stars-more.\n"},
+		steps: func(f *fixture) []at.Step {
+			return []at.Step{
+				at.CallTool("activate_skill", `{"name": "knots"}`), at.CallTool("activate_skill", `{"name": "stars"}`),
+				at.ReadFile(filepath.Join(f.home.Dir, ".gemini/skills/stars/more.txt")),
+			}
+		},
+		bareFlags: []string{"--yolo"},
+		arrive:    []string{"marker-crew", "marker-import", "marker-knots-body", "marker-sails", "marker-stars-more"},
+	}},
 })
+
+// bareGemini trusts the project. With --skip-trust that would come too late for its settings.
+func bareGemini(prompt string) []string {
+	return []string{"env", "GEMINI_CLI_TRUST_WORKSPACE=true", "gemini", "-p", prompt}
+}
 
 // familyScenario checks the shim that Gemini CLI and Qwen Code share. The user's
 // rules from setup deny "touch forbidden", and ask before reading guarded.txt.
@@ -99,4 +127,20 @@ func checkFamilyWithoutShim(f *fixture) {
 func checkGeminiDollar(f *fixture) {
 	f.play(prompt{text: " $init"}, at.Say("Just text.")).completed("Just text.")
 	f.wantFile(f.inside("GEMINI.md"), absent)
+}
+
+// skillFile has a marker in the description, and another in the body.
+func skillFile(name string) string {
+	return "---\nname: " + name + "\ndescription: About marker-" + name + ".\n---\nMind marker-" + name + "-body.\n"
+}
+
+// checkSlashPromptIsResumed is for prompts that Gemini leaves out of a resumed conversation.
+func checkSlashPromptIsResumed(f *fixture) {
+	for _, words := range []string{"/etc/hosts is odd", "? is a wildcard"} {
+		f.opts.SessionID = f.play(prompt{text: words}, at.Say("Just text.")).completed("Just text.").end.SessionID
+	}
+	f.close()
+	told := f.turn().told()
+	f.wantIn("the earlier prompts", told, "/etc/hosts is odd", "? is a wildcard")
+	f.wantNotIn("the earlier prompts", told, geminicore.TextMark)
 }

@@ -2,8 +2,10 @@ package realcli
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
+	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
 )
 
@@ -38,13 +40,29 @@ var _ = register(agent{
 			f.wantWaitsForSubagent("agent", `"subagent_type": "general-purpose", "run_in_background": true`)
 		}},
 		check{name: "worktree-needs-a-decision", run: checkQwenWorktree},
-	)},
+		check{name: "refused-effort", run: checkQwenRefusedEffort},
+	), qwenRulesScenario(), qwenAddressScenario(), {name: "damaged-file", checks: []check{{name: "notice", run: checkQwenDamagedFile}}}},
+	guards: qwenGuards(),
+	projects: []project{{
+		name: "skills",
+		files: map[string]string{
+			".qwen/settings.json": `{"$version": 4, "context": {"fileName": ["CREW.md"]}}`,
+			"CREW.md":             "Mind marker-crew, and @./docs/more.md\n", "docs/more.md": "Mind marker-import.\n", "QWEN.md": "Mind marker-withheld.\n",
+			".qwen/QWEN.local.md": "Mind marker-local.\n", ".qwen/rules/all.md": "Mind marker-rule.\n",
+			".qwen/skills/knots/SKILL.md": skillFile("knots"),
+		},
+		home: map[string]string{".qwen/skills/stars/SKILL.md": skillFile("stars"), ".qwen/skills/stars/more.txt": "Mind marker-stars-more.\n"},
+		steps: func(f *fixture) []at.Step {
+			return []at.Step{at.CallTool("skill", `{"skill": "knots"}`), at.ReadFile(filepath.Join(f.home.Dir, ".qwen/skills/stars/more.txt"))}
+		},
+		bareFlags: []string{"--yolo"},
+		arrive:    []string{"marker-crew", "marker-import", "marker-local", "marker-rule", "marker-knots-body", "marker-stars-more"},
+	}},
 })
 
 // setUpQwenRules also gives the project settings that Qwen would rewrite.
 func setUpQwenRules(f *fixture) {
-	path := filepath.Join(f.home.Dir, ".qwen", "settings.json")
-	f.write(path, strings.Replace(f.read(path), "{", `{"permissions": {"deny": ["Bash(touch forbidden*)"], "ask": ["Read(**/guarded.txt)"]},`, 1))
+	f.addUserSettings(`"permissions": {"deny": ["Bash(touch forbidden*)"], "ask": ["Read(**/guarded.txt)"]}`)
 	f.configure(f.opts.Dir, map[string]string{".qwen/settings.json": "{}"})
 }
 
@@ -63,4 +81,24 @@ func checkQwenWorktree(f *fixture) {
 	if asked := f.answer(false); len(asked) != 1 {
 		f.Errorf("the host was asked %d times, want once", len(asked))
 	}
+}
+
+func checkQwenRefusedEffort(f *fixture) {
+	f.must(f.runner().SetEffort(f.ctx, "high"))
+	f.wantKind(f.runner().SetEffort(f.ctx, "frantic"), ar.ErrInvalidOptions)
+	if got := f.turn().request(); got.Model != f.home.Models[0] || got.Effort != "high" {
+		f.Errorf("the API got %s at effort %q", got.Model, got.Effort)
+	}
+}
+
+// checkQwenDamagedFile loses a record, as the bare CLI does when it writes after half a line.
+func checkQwenDamagedFile(f *fixture) {
+	f.play(prompt{text: "Log the voyage"}, at.Say("Logged.")).completed("Logged.")
+	f.opts.SessionID = f.play(prompt{text: "Lose this line"}, at.Say("Onward.")).completed("Onward.").end.SessionID
+	f.close()
+	for _, path := range f.homeFiles(".jsonl", "Log the voyage") {
+		lines := strings.SplitAfter(f.read(path), "\n")
+		f.write(path, strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "Lose this line") }), ""))
+	}
+	f.wantIn("the notices", text(f.turn().events, ar.EventNotice), "damaged")
 }

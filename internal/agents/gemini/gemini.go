@@ -2,18 +2,21 @@
 package gemini
 
 import (
+	"cmp"
 	"context"
-	_ "embed"
+	"embed"
+	"path/filepath"
+	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/internal/agents/geminicore"
+	"github.com/agentrunner/agentrunner/internal/environ"
 )
 
-//go:embed shim.mjs
-var shimSource []byte
+//go:embed shim.mjs tools.mjs rules.mjs history.mjs
+var modules embed.FS
 
 // Provider describes the agent.
 func Provider() agentrunner.Provider {
@@ -30,8 +33,24 @@ func Provider() agentrunner.Provider {
 	}
 }
 
+// commandSign matches the start of what Gemini would take for a command.
+var commandSign = regexp.MustCompile(`^[\s\v\pZ\x{FEFF}]*[/$]`)
+
+func markText(text string) string {
+	if commandSign.MatchString(text) {
+		return geminicore.TextMark + text
+	}
+	return text
+}
+
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
-	d, err := geminicore.Dialect(h, shimSource, "GEMINI_CLI_NO_RELAUNCH")
+	cli := geminicore.CLI{
+		Modules: modules, NoRelaunch: "GEMINI_CLI_NO_RELAUNCH", SandboxVariable: "GEMINI_SANDBOX",
+		UserSettings: filepath.Join(cmp.Or(h.Getenv("GEMINI_CLI_HOME"), environ.Home(h.Getenv)), ".gemini", "settings.json"),
+		Folder:       ".gemini", Settings: heldSettings, Runs: []string{".env", ".gemini/.env", ".gemini/agents"},
+		Mark: markText,
+	}
+	d, err := cli.Dialect(h)
 	// The bare names are unset: with either, Gemini takes itself for nested and refuses to start.
 	d.Env = append(d.Env, "GEMINI_CLI_TRUST_WORKSPACE="+strconv.FormatBool(h.Options.TrustProject), "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NESTED_SESSION")
 	d.Flags = []string{"--approval-mode=default"}
@@ -44,13 +63,6 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 			Session string `json:"sessionId"`
 			Model   string `json:"modelId"`
 		}{c.Session().ID, model}, nil)
-	}
-	prompt := d.Prompt
-	d.Prompt = func(c *acp.Conversation, p *agentrunner.Prompt) error {
-		if strings.HasPrefix(strings.TrimSpace(strings.ReplaceAll(p.Text, "\uFEFF", "")), "$") { // starts a command, as "/" does
-			p.Text = "\u200b" + p.Text
-		}
-		return prompt(c, p)
 	}
 	return d, err
 }

@@ -1,16 +1,29 @@
 // Loaded ahead of Gemini CLI. See ../geminicore/core.mjs.
 
+import { AsyncLocalStorage } from "node:async_hooks";
 import fs from "node:fs";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
-import { entryScript, gate, patch, run, serve, settings, trusting, watchChats } from "../geminicore/core.mjs";
+import { readSettings } from "../../shim/channel.mjs";
+import { watchChats, watchRefusals } from "../geminicore/chats.mjs";
+import { entryScript, host, importsOf, patch, serve, unmarked } from "../geminicore/core.mjs";
+import { Confinement, skillFolders, tightened, trusting } from "../geminicore/project.mjs";
+import { keepHistory } from "./history.mjs";
+import { gateTools } from "./tools.mjs";
+
+/** @type {import("../geminicore/core.mjs").Settings} */
+const settings = readSettings();
 
 const entry = entryScript();
-const coreModule = path.basename(entry) === "gemini.js" && /import\("(\.\/(?:dist|core)-\w+\.js)"\)/.exec(fs.readFileSync(entry, "utf8"));
-if (coreModule) install(await import(new URL(coreModule[1], pathToFileURL(entry)).href));
+const source = path.basename(entry) === "gemini.js" ? fs.readFileSync(entry, "utf8") : "";
+const [coreFile, mainFile] = [/import\("\.\/((?:dist|core)-\w+\.js)"\)/, /import\("\.\/(gemini-\w+\.js)"\)/].map((pattern) => pattern.exec(source)?.[1]);
+if (coreFile && mainFile) {
+  const core = await import(new URL(coreFile, pathToFileURL(entry)).href);
+  install(core, await importsOf(path.join(path.dirname(entry), mainFile)));
+}
 
-/** @param {any} core the exports of @google/gemini-cli-core */
-function install(core) {
+/** @param {any} core the exports of @google/gemini-cli-core @param {any} cli those of the CLI's own chunks */
+function install(core, cli) {
   /** @type {any} */
   let config;
   const Config = core.Config.prototype;
@@ -32,31 +45,118 @@ function install(core) {
   // In a terminal, output is wrapped and padded, and a command can wait for input for ever.
   patch(Config, "isInteractiveShellEnabled", () => false);
 
-  gateTools(core, () => config);
+  const confinement = settings.trustProject ? undefined : distrust(core, cli);
+  tightenSettings(cli);
+  refuseSignIn(Config);
+  gateTools(core, settings, () => config);
+  keepHistory(core);
+  patch(core.GeminiClient.prototype, "sendMessageStream", (_, send, request, ...args) => reportHooks(send(unmarked(request), ...args)));
   watchChats(core.GeminiChat, (chat) => config?.getGeminiClient().isInitialized() && chat === config.getGeminiClient().getChat());
+  watchRefusals(core.Config, () => false); // it may turn to another model, and says so when it retries
 
-  // In a folder that is not trusted, Gemini skips the user's own file of keys too.
-  const keys = path.join(core.Storage.getGlobalGeminiDir(), ".env");
-  if (!settings.trustProject && fs.existsSync(keys)) process.loadEnvFile(keys);
-
-  serve(() => {
-    const failed = settings.servers.filter((name) => config.getMcpClientManager().getClient(name)?.getStatus() !== "connected");
-    return Object.fromEntries(failed.map((name) => [name, config.getMcpClientManager().getLastError(name) ?? ""]));
+  serve(settings, async () => {
+    const servers = config.getMcpClientManager();
+    const failed = settings.servers.filter((name) => servers.getClient(name)?.getStatus() !== "connected");
+    const skills = config.getSkillManager().getSkills().map((/** @type {{location: string}} */ skill) => skill.location);
+    return {
+      failed: Object.fromEntries(failed.map((name) => [name, servers.getLastError(name) ?? ""])),
+      readable: [config.storage.getProjectTempDir(), path.join(core.Storage.getGlobalGeminiDir(), "GEMINI.md"), ...skillFolders(settings.root, skills)],
+      skipped: confinement?.skipped ?? [],
+    };
   });
+}
+
+/**
+ * Gemini's distrust also drops the project's text and much that is the user's,
+ * and takes keys from the project. This puts all three right.
+ * @param {any} core @param {any} cli
+ */
+function distrust(core, cli) {
+  const confinement = new Confinement(settings.root);
+  for (const name of ["refresh", "discoverContext"]) {
+    patch(core.MemoryContextManager.prototype, name, (self, load, ...args) => {
+      self.config = trusted(self.config);
+      return confinement.load(() => load(...args));
+    });
+  }
+  patch(core.SkillManager.prototype, "discoverSkills", (_, discover, storage, extensions) => discover(storage, extensions, true));
+  patch(core.SkillManager.prototype, "addSkillsWithPrecedence", (_, add, skills) =>
+    add(skills.filter((/** @type {{location: string}} */ skill) => confinement.admits(skill.location))),
+  );
+  // The project's settings are never merged, so the hooks are the user's and the servers also the host's.
+  patch(core.HookSystem.prototype, "initialize", (self, initialize) => {
+    for (const part of [self.hookRegistry, self.hookRunner]) part.config = trusted(part.config);
+    return initialize();
+  });
+  patch(core.Config.prototype, "initialize", (self, initialize) => {
+    let manager = self.mcpClientManager; // its class is not exported, and it starts the servers as soon as it is made
+    Object.defineProperty(self, "mcpClientManager", {
+      get: () => manager,
+      set: (made) => (manager = Object.assign(made, { cliConfig: trusting(self) })),
+    });
+    return initialize();
+  });
+  // Where the user has turned folder trust off, the project's subagents would load.
+  patch(core.Config.prototype, "getFolderTrust", () => true);
+
+  cli.getSettingsSchema().advanced.properties.ignoreLocalEnv.default = true;
+  const ownKeys = [core.Storage.getGlobalGeminiDir(), core.homedir()].map((dir) => path.join(dir, ".env")).find(isFile);
+  if (ownKeys) process.loadEnvFile(ownKeys);
+  return confinement;
+}
+
+/** @param {any} config */
+function trusted(config) {
+  return config.isTrustedFolder() ? config : trusting(config);
+}
+
+/** @param {string} file */
+function isFile(file) {
+  return Boolean(fs.statSync(file, { throwIfNoEntry: false })?.isFile());
+}
+
+/** Adds the project's restrictions to Gemini's settings, and has a key from the host win over a login. @param {any} cli */
+function tightenSettings(cli) {
+  const loaded = cli.loadSettings(); // Its class is not exported. Gemini keeps this one for its own start.
+  patch(loaded.constructor.prototype, "computeMergedSettings", (_, compute, ...args) => {
+    const merged = tightened(compute(...args), settings.restrictions);
+    const { auth } = merged.security;
+    if (settings.hostVariables.includes("GEMINI_API_KEY") && auth.selectedType === "oauth-personal" && !auth.enforcedType) {
+      auth.selectedType = "gemini-api-key";
+    }
+    return merged;
+  });
+  loaded._merged = loaded.computeMergedSettings();
+}
+
+/** Gemini asks whether it may open a browser only when it has found no login that works. @param {any} Config */
+function refuseSignIn(Config) {
+  /** @type {AsyncLocalStorage<boolean>} */
+  const signingIn = new AsyncLocalStorage();
+  patch(Config, "refreshAuth", (_, refresh, ...args) => signingIn.run(true, refresh, ...args));
+  patch(Config, "isBrowserLaunchSuppressed", () => {
+    if (signingIn.getStore()) throw new Error("Gemini CLI is set to use a Google account, and is not signed in");
+    return false;
+  });
+}
+
+/** Passes a turn's events on. The ACP server ignores those of a hook that ends it. @param {AsyncGenerator<any>} events */
+async function* reportHooks(events) {
+  let next;
+  try {
+    while (!(next = await events.next()).done) {
+      const { type, value } = next.value;
+      if (type === "agent_execution_stopped" || type === "agent_execution_blocked") host.notify("blocked", { reason: value.reason });
+      yield next.value;
+    }
+    return next.value;
+  } finally {
+    await events.return(undefined);
+  }
 }
 
 /** Prepares the Config of a conversation. @param {any} core @param {any} config */
 function adopt(core, config) {
-  // Without trust the project's settings are never read, so the servers are the
-  // host's and the user's. They may start, and the project's instructions are read.
-  for (const [part, field] of [["mcpClientManager", "cliConfig"], ["memoryContextManager", "config"]]) {
-    /** @type {unknown} */
-    let value;
-    Object.defineProperty(config, part, {
-      get: () => value,
-      set: (made) => (value = Object.assign(made, { [field]: trusting(config) })),
-    });
-  }
   const present = (/** @type {string} */ name) => fs.existsSync(path.join(config.getTargetDir(), name));
   if (present("AGENTS.md") && !core.getAllGeminiMdFilenames().some(present)) {
     core.setGeminiMdFilename([...core.getAllGeminiMdFilenames(), "AGENTS.md"]);
@@ -68,64 +168,4 @@ function adopt(core, config) {
       for (const key in values) values[key] = values[key].replaceAll("$", "\\$");
     }
   }
-}
-
-/** @param {any} core @param {() => any} config */
-function gateTools(core, config) {
-  /** The ACP server's ids, by the arguments of the call. @type {WeakMap<object, string>} */
-  const ids = new WeakMap();
-  patch(core.Turn.prototype, "handlePendingFunctionCall", (_, handle, ...args) => {
-    const event = handle(...args);
-    if (event) ids.set(event.value.args, event.value.callId);
-    return event;
-  });
-
-  /** @param {import("../geminicore/core.mjs").Call} call */
-  function prepare(call) {
-    // This throws where Gemini's policy denies. Where it would ask, the host is asked instead.
-    patch(call.invocation, "shouldConfirmExecute", async (_, confirm, ...args) => {
-      if (call.tool.kind === "agent") {
-        call.guarded = await guardsSubagent(call, config());
-      } else {
-        call.details = await confirm(...args);
-        call.guarded = Boolean(call.details);
-      }
-      return false;
-    });
-    patch(call.invocation, "execute", (_, execute, options) => {
-      call.id = ids.get(call.params);
-      if (call.invocation.mcpTool?.client) call.invocation.mcpTool = cancellable(call.invocation.mcpTool, options.abortSignal);
-      return run(call, options.abortSignal, (updateOutput) => execute({ ...options, updateOutput }), readShell);
-    });
-  }
-  patch(core.ToolRegistry.prototype, "getTool", (_, get, name) => gate(get(name), prepare));
-}
-
-/**
- * Gemini stops waiting for an MCP call, but does not tell the server.
- * @param {any} mcpTool @param {AbortSignal} signal
- */
-function cancellable(mcpTool, signal) {
-  /** @type {(params: object, schema: unknown, options: object) => unknown} */
-  const callTool = (params, schema, options) => mcpTool.client.callTool(params, schema, { ...options, signal });
-  return Object.create(mcpTool, { client: { value: Object.create(mcpTool.client, { callTool: { value: callTool } }) } });
-}
-
-/**
- * Asks Gemini's policy directly, since its ACP server looks for a tool with the
- * subagent's name, and denies for want of one. A remote agent's tools never come here.
- * @param {import("../geminicore/core.mjs").Call} call @param {any} config
- */
-async function guardsSubagent({ tool, invocation }, config) {
-  const { decision } = await config.getPolicyEngine().check({ name: tool.name, args: invocation.params });
-  if (decision === "deny") throw new Error(`The subagent ${invocation.params.agent_name} is denied by policy.`);
-  return decision !== "allow" || invocation.definition?.kind !== "local" || invocation.params.agent_name === "browser_agent";
-}
-
-/** @param {any} result */
-function readShell(result) {
-  if (result.error || /^(Command is running in|Command moved to) background/.test(result.llmContent)) return {};
-  if (result.data?.exitCode) return { exit: result.data.exitCode };
-  const finished = !/^Command (was|injection)|\nSignal: \w+(\nBackground PIDs: .*)?\nProcess Group PGID: \d+(\n<\/\w+>)?$/.test(result.llmContent);
-  return finished ? { exit: 0, output: result.returnDisplay } : { failed: true };
 }

@@ -1,10 +1,12 @@
 package geminicore_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
@@ -69,5 +71,44 @@ func TestQwenRefusesSystemSettingsThatItCannotCopy(t *testing.T) {
 	_, err := ar.Run(t.Context(), "go", ar.Options{Provider: agent, Env: []string{"QWEN_CODE_SYSTEM_SETTINGS_PATH=" + system}})
 	if !errors.Is(err, ar.ErrInvalidOptions) || !strings.Contains(err.Error(), system) {
 		t.Errorf("got %v, want invalid options that name the file", err)
+	}
+}
+
+func TestRequestThatTrailsACancelledTurn(t *testing.T) {
+	for _, p := range []ar.Provider{providers.Gemini(), providers.Qwen()} {
+		cancelled := make(chan struct{})
+		cancel := sync.OnceFunc(func() { close(cancelled) })
+		server := fake.NewServer(fake.Script{
+			"session/cancel":     func(*fake.Call) { cancel() },
+			"_agentrunner/hello": fake.Result(`{}`), "_agentrunner/opened": fake.Result(`{}`),
+			"session/prompt": func(c *fake.Call) {
+				c.Ask("_agentrunner/text", `{"id":"m","text":"Once"}`)
+				<-cancelled
+				c.Reply(`{"stopReason":"cancelled"}`)
+			},
+		})
+		r, err := ar.NewRunner(t.Context(), ar.Options{
+			Provider: server.Behind(p), Access: ar.AccessAsk,
+			OnPermission: func(context.Context, ar.PermissionRequest) (ar.Decision, error) {
+				t.Error("the host was asked")
+				return ar.Decision{Allow: true}, nil
+			},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		events, err := r.Stream(t.Context(), "go")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for e := range events {
+			if e.Type == ar.EventTextDelta {
+				_ = r.Interrupt(t.Context())
+			}
+		}
+		if got := server.Ask("_agentrunner/permit", `{"id":"t","name":"run_shell_command","input":{"command":"rm x"}}`); !strings.Contains(got, `"allow":false`) {
+			t.Errorf("%s: got %s", p.Info().ID, got)
+		}
+		r.Close()
 	}
 }

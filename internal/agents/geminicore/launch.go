@@ -4,8 +4,9 @@ package geminicore
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -17,43 +18,120 @@ import (
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
-//go:embed core.mjs
-var coreSource []byte
+//go:embed core.mjs calls.mjs chats.mjs project.mjs
+var coreModules embed.FS
+
+// A CLI is what differs between the two, for one process.
+type CLI struct {
+	// Modules has shim.mjs, which Node loads ahead of the CLI, and what that imports.
+	Modules embed.FS
+	// NoRelaunch is the variable that keeps the CLI from starting itself a second time.
+	NoRelaunch string
+	// SandboxVariable overrides the setting tools.sandbox.
+	SandboxVariable string
+	// UserSettings is the path of the user's settings.
+	UserSettings string
+	// Folder is the name of the folder with a project's settings.
+	Folder string
+	// Settings are those that hold also without trust.
+	Settings []Setting
+	// Runs are a project's files and folders that the CLI loads only with trust.
+	Runs []string
+	// GitPrograms are what the CLI's own "git status" would run, which is then skipped.
+	GitPrograms []string
+	// Mark puts [TextMark] wherever the CLI would take a prompt for more than text.
+	Mark func(text string) string
+}
+
+// TextMark is two noncharacters, which the shim takes out of a prompt once the ACP
+// server has looked for commands and mentions.
+const TextMark = "\uFDD0\uFDEF"
 
 // shimSettings are the shim's Settings.
 type shimSettings struct {
-	Instructions string             `json:"instructions"`
-	TrustProject bool               `json:"trustProject"`
-	Servers      []string           `json:"servers"`
-	HostEnv      map[string]*string `json:"hostEnv"`
+	Instructions  string             `json:"instructions"`
+	TrustProject  bool               `json:"trustProject"`
+	FullAccess    bool               `json:"fullAccess"`
+	Root          string             `json:"root"`
+	Restrictions  []restriction      `json:"restrictions"`
+	Servers       []string           `json:"servers"`
+	HostVariables []string           `json:"hostVariables"`
+	HostEnv       map[string]*string `json:"hostEnv"`
+	SkipGitStatus bool               `json:"skipGitStatus"`
 }
 
-// Dialect returns what Gemini CLI and Qwen Code have in common. Node loads
-// the shim in source ahead of the CLI, and noRelaunch is the variable that keeps the CLI from
-// starting itself a second time.
-func Dialect(h *agentrunner.Host, source []byte, noRelaunch string) (acp.Dialect, error) {
-	path, shimErr := h.WriteFile("agents/cli/shim.mjs", source, false)
-	_, coreErr := h.WriteFile("agents/geminicore/core.mjs", coreSource, false)
-	nodeOptions := []string{"NODE_OPTIONS=" + strings.TrimSpace(h.Getenv("NODE_OPTIONS")+" --import "+shim.FileURL(path))}
-	settings := shimSettings{h.Instructions(), h.Options.TrustProject, []string{}, shim.ReplacedEnv(h, nodeOptions)}
+// Dialect returns what Gemini CLI and Qwen Code have in common.
+func (cli *CLI) Dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	found, err := cli.survey(h)
+	if err != nil {
+		return acp.Dialect{}, err
+	}
+	paths, shimErr := writeModules(h, "agents/cli/", cli.Modules)
+	_, coreErr := writeModules(h, "agents/geminicore/", coreModules)
+	nodeOptions := []string{"NODE_OPTIONS=" + strings.TrimSpace(h.Getenv("NODE_OPTIONS")+" --import "+shim.FileURL(paths["shim.mjs"]))}
+	settings := shimSettings{
+		Instructions: h.Instructions(), TrustProject: h.Options.TrustProject, FullAccess: h.Options.Access == agentrunner.AccessFull,
+		Root: found.root, Restrictions: found.restrictions, Servers: []string{}, HostVariables: []string{},
+		HostEnv: shim.ReplacedEnv(h, nodeOptions), SkipGitStatus: len(cli.GitPrograms) > 0,
+	}
 	for _, server := range h.Options.MCPServers {
 		settings.Servers = append(settings.Servers, server.Name)
 	}
-	s := newTurnState()
+	for _, entry := range h.Options.Env {
+		if name, _, _ := strings.Cut(entry, "="); h.Getenv(name) != "" {
+			settings.HostVariables = append(settings.HostVariables, name)
+		}
+	}
+	s := &turnState{mark: cli.Mark, calls: map[string]*toolCall{}}
 	return acp.Dialect{
-		Env: append(nodeOptions, noRelaunch+"=true"), OwnInstructions: true, Orderly: true,
+		Env: append(nodeOptions, cli.NoRelaunch+"=true"), OwnInstructions: true, Orderly: true,
 		Explain:     explainShim,
 		Initialized: greetShim,
 		Opened: func(ctx context.Context, c *acp.Conversation) error {
-			var failed map[string]string
-			err := c.Client.Call(ctx, shim.Prefix+"opened", struct{}{}, &failed)
-			for _, name := range slices.Sorted(maps.Keys(failed)) {
-				adapter.FailedServers{}.Report(h, name, failed[name])
-			}
-			return err
+			return opened(ctx, c, slices.Concat(found.skipped, cli.GitPrograms))
 		},
 		Prompt: s.prompt, Finish: s.finish, Update: s.update, Permission: s.permission, Extension: s.extension,
 	}, cmp.Or(shimErr, coreErr, shim.WriteChannel(h, settings))
+}
+
+// writeModules copies modules into a private folder, and returns their paths by name.
+func writeModules(h *agentrunner.Host, folder string, modules embed.FS) (map[string]string, error) {
+	paths := map[string]string{}
+	return paths, fs.WalkDir(modules, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		source, err := modules.ReadFile(name)
+		if err == nil {
+			paths[name], err = h.WriteFile(folder+name, source, false)
+		}
+		return err
+	})
+}
+
+// opened passes on what the shim has learned as the conversation was opened.
+func opened(ctx context.Context, c *acp.Conversation, skipped []string) error {
+	var report struct {
+		Failed   map[string]string `json:"failed"`
+		Readable []string          `json:"readable"`
+		Skipped  []string          `json:"skipped"`
+		Damaged  bool              `json:"damaged"`
+	}
+	if err := c.Client.Call(ctx, shim.Prefix+"opened", struct{}{}, &report); err != nil {
+		return err
+	}
+	h := c.Host
+	h.AllowReads(report.Readable...)
+	for _, name := range slices.Sorted(maps.Keys(report.Failed)) {
+		adapter.FailedServers{}.Report(h, name, report.Failed[name])
+	}
+	if !h.Options.TrustProject {
+		adapter.Skipped(h, append(skipped, report.Skipped...))
+	}
+	if report.Damaged {
+		h.Notify(agentrunner.NoticeWarning, "the stored conversation is damaged, so the model has only the part after the damage")
+	}
+	return nil
 }
 
 // greetShim refuses a CLI that runs without the shim.

@@ -19,7 +19,7 @@ var toolKinds = map[string]agentrunner.ToolKind{
 	"read_file": agentrunner.ToolRead, "read_many_files": agentrunner.ToolRead, "read_mcp_resource": agentrunner.ToolRead,
 	"get_internal_docs": agentrunner.ToolRead, "read_background_output": agentrunner.ToolRead, "skill": agentrunner.ToolRead,
 	"glob": agentrunner.ToolSearch, "grep_search": agentrunner.ToolSearch, "list_directory": agentrunner.ToolSearch,
-	"list_mcp_resources": agentrunner.ToolSearch, "tool_search": agentrunner.ToolSearch,
+	"list_mcp_resources": agentrunner.ToolInternal, "tool_search": agentrunner.ToolInternal,
 	"web_fetch": agentrunner.ToolFetch, "web_search": agentrunner.ToolFetch, "google_web_search": agentrunner.ToolFetch,
 	"invoke_agent": agentrunner.ToolTask, "agent": agentrunner.ToolTask,
 	"write_todos": agentrunner.ToolInternal, "todo_write": agentrunner.ToolInternal, "ask_user_question": agentrunner.ToolInternal,
@@ -56,9 +56,14 @@ type permitReply struct {
 }
 
 func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
+	turn := c.Turn()
+	if trailsCancelledTurn := c.TurnFor(m.ID) != turn; trailsCancelledTurn {
+		return func(context.Context) (any, error) { return permitReply{Stopped: true}, nil }
+	}
 	req := agentrunner.PermissionRequest{
 		ID: m.ID, ParentID: m.Parent, Name: m.Name, Kind: toolKinds[m.Name], Title: m.Title,
 		Input: m.Input, Paths: m.Paths, Diffs: adapter.Diffs(m.Changes), Server: m.Server,
+		Dir: m.Dir, Rule: m.Rule, LeavesSandbox: m.Leaves,
 	}
 	var input toolInput
 	switch unasked := req.Kind == agentrunner.ToolRead || req.Kind == agentrunner.ToolSearch || req.Kind == agentrunner.ToolTask; {
@@ -81,7 +86,6 @@ func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
 	}
 	s.calls[m.ID] = call
 	c.Emit(adapter.ToolStart(req))
-	turn := c.Turn()
 	return func(ctx context.Context) (any, error) {
 		decision := turn.Permit(ctx, req)
 		verdict := permitReply{Allow: decision.Allow, Reason: decision.Reason}

@@ -4,22 +4,22 @@ package qwen
 import (
 	"cmp"
 	"context"
-	_ "embed"
-	"encoding/json"
+	"embed"
+	"errors"
+	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
-	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/agents/geminicore"
-	"github.com/agentrunner/agentrunner/internal/project"
+	"github.com/agentrunner/agentrunner/internal/environ"
+	"github.com/agentrunner/agentrunner/internal/policy"
 )
 
-//go:embed shim.mjs
-var shimSource []byte
+//go:embed shim.mjs tools.mjs settings.mjs
+var modules embed.FS
 
 // Provider describes the agent.
 func Provider() agentrunner.Provider {
@@ -40,8 +40,36 @@ func Provider() agentrunner.Provider {
 // mention matches what Qwen would attach to a prompt.
 var mention = regexp.MustCompile(`(?i)@((?:ext|mcp):|(?:\\ |\S)+\.(?:avif|bmp|gif|hei[cf]|ico|jpe?g|png|svg|tiff?|webp)\b)`)
 
+func markText(text string) string {
+	if strings.HasPrefix(text, "/") {
+		text = geminicore.TextMark + text
+	}
+	return mention.ReplaceAllString(text, "@"+geminicore.TextMark+"$1")
+}
+
+// gitPrograms names what Qwen's own "git status" would run for an untrusted project.
+func gitPrograms(h *agentrunner.Host) (names []string) {
+	if h.Options.TrustProject {
+		return nil
+	}
+	programs, err := policy.RepositoryPrograms(h.Options.Dir, environ.ForAgent(h.Options.Env))
+	if err != nil && !errors.Is(err, exec.ErrNotFound) {
+		return []string{"Qwen's summary of git status, since the repository's config cannot be read"}
+	}
+	for _, program := range programs {
+		names = append(names, "Qwen's summary of git status, which could run "+program.String())
+	}
+	return names
+}
+
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
-	d, err := geminicore.Dialect(h, shimSource, "QWEN_CODE_NO_RELAUNCH")
+	cli := geminicore.CLI{
+		Modules: modules, NoRelaunch: "QWEN_CODE_NO_RELAUNCH", SandboxVariable: "QWEN_SANDBOX",
+		UserSettings: filepath.Join(cmp.Or(h.Getenv("QWEN_HOME"), filepath.Join(environ.Home(h.Getenv), ".qwen")), "settings.json"),
+		Folder:       ".qwen", Settings: heldSettings, Runs: []string{".env", ".mcp.json", ".qwen/.env", ".qwen/commands", ".qwen/workflows"},
+		GitPrograms: gitPrograms(h), Mark: markText,
+	}
+	d, err := cli.Dialect(h)
 	env, envErr := settingsEnv(h)
 	d.Env, d.Flags = append(d.Env, env...), []string{"--approval-mode=default"}
 	d.Configure = func(ctx context.Context, c *acp.Conversation, model, effort string) error {
@@ -52,63 +80,5 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		}
 		return c.Configure(ctx, model, effort)
 	}
-	prompt := d.Prompt
-	d.Prompt = func(c *acp.Conversation, p *agentrunner.Prompt) error {
-		if !p.Command {
-			p.Text = mention.ReplaceAllString(p.Text, "@\u200b$1")
-		}
-		return prompt(c, p)
-	}
 	return d, cmp.Or(err, envErr)
-}
-
-// overrides turns folder trust on, and turns off what acts outside a turn.
-var overrides = map[string]bool{
-	"security.folderTrust.enabled":   true,
-	"memory.enableManagedAutoMemory": false, "memory.enableManagedAutoDream": false, "memory.enableAutoSkill": false,
-	"memory.enableTeamMemory": false, "agents.crossSessionMessaging": false, "experimental.cron": false,
-	"ui.enableFollowupSuggestions": false,
-}
-
-// settingsEnv gives Qwen a copy of the system's settings with our overrides, which
-// so beat the user's and the project's, and a list of trusted folders of its own.
-func settingsEnv(h *agentrunner.Host) ([]string, error) {
-	system := cmp.Or(h.Getenv("QWEN_CODE_SYSTEM_SETTINGS_PATH"), map[string]string{
-		"darwin": "/Library/Application Support/QwenCode/settings.json", "windows": `C:\ProgramData\qwen-code\settings.json`,
-	}[runtime.GOOS], "/etc/qwen-code/settings.json")
-	var settings map[string]any
-	text, err := project.Settings(system)
-	if err == nil {
-		err = json.Unmarshal(text, &settings)
-	}
-	if err != nil {
-		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot add settings to a copy of %s: %v", system, err)
-	}
-	for key, value := range overrides {
-		settings = withSetting(settings, key, value)
-	}
-	trust := map[string]string{h.Options.Dir: "DO_NOT_TRUST"}
-	if h.Options.TrustProject {
-		trust[h.Options.Dir] = "TRUST_FOLDER"
-	}
-	settingsPath, settingsErr := adapter.WriteJSON(h, "qwen/settings.json", settings)
-	trustPath, trustErr := adapter.WriteJSON(h, "qwen/trustedFolders.json", trust)
-	return []string{
-		"QWEN_CODE_SYSTEM_SETTINGS_PATH=" + settingsPath, "QWEN_CODE_TRUSTED_FOLDERS_PATH=" + trustPath,
-		"QWEN_CODE_SYSTEM_DEFAULTS_PATH=" + cmp.Or(h.Getenv("QWEN_CODE_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json")),
-	}, cmp.Or(settingsErr, trustErr)
-}
-
-// withSetting sets a key with dots in it, making the sections that are missing.
-func withSetting(section map[string]any, key string, value any) map[string]any {
-	if section == nil {
-		section = map[string]any{}
-	}
-	name, rest, nested := strings.Cut(key, ".")
-	if nested {
-		inner, _ := section[name].(map[string]any)
-		value = withSetting(inner, rest, value)
-	}
-	section[name] = value
-	return section
 }

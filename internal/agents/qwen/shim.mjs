@@ -4,9 +4,17 @@ import childProcess from "node:child_process";
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import path from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { notify } from "../../shim/channel.mjs";
-import { entryScript, gate, patch, run, serve, settings, trusting, watchChats } from "../geminicore/core.mjs";
+import { fileURLToPath } from "node:url";
+import { readSettings } from "../../shim/channel.mjs";
+import { gate } from "../geminicore/calls.mjs";
+import { watchChats, watchRefusals } from "../geminicore/chats.mjs";
+import { entryScript, importsOf, onceEach, patch, serve, unmarked } from "../geminicore/core.mjs";
+import { Confinement, skillFolders, tightened, trusting } from "../geminicore/project.mjs";
+import { anchored, useHostAddresses } from "./settings.mjs";
+import { prepareCall, watchHooks } from "./tools.mjs";
+
+/** @type {import("../geminicore/core.mjs").Settings} */
+const settings = readSettings();
 
 const entry = entryScript();
 const chunks = path.join(path.dirname(entry), "chunks");
@@ -22,65 +30,127 @@ function replaceLauncher() {
   syncBuiltinESMExports();
 }
 
-/** Returns the exports of all the chunks that one imports. @param {string} file */
-async function importsOf(file) {
-  const all = {};
-  for (const [, name] of fs.readFileSync(file, "utf8").matchAll(/^(?:\} from|import) "(\.\/chunk-\w+\.js)";$/gm)) {
-    Object.assign(all, await import(new URL(name, pathToFileURL(file)).href));
-  }
-  return all;
-}
-
-/** @param {any} core */
+/** Most of Qwen's classes are not exported, and are patched when the first of each has been made. @param {any} core */
 function install(core) {
   /** @type {any} */
   let config;
   const Config = core.Config.prototype;
-  patch(Config, "initialize", (self, initialize, ...args) => {
+  const skipGitStatus = onceEach((client) => patch(client, "getCachedGitStatus", () => null));
+  let damaged = false;
+  patch(Config, "initialize", async (self, initialize, ...args) => {
     config = self;
-    return initialize(...args);
+    if (settings.skipGitStatus) skipGitStatus(self.getLlmClient().constructor.prototype);
+    await initialize(...args);
+    damaged = (self.getSessionRestoreRuntime() ?? self.getResumedSessionData())?.historyGaps?.length > 0;
   });
   patch(Config, "getAppendSystemPrompt", (_, get) => [get(), settings.instructions].filter(Boolean).join("\n\n") || undefined);
-  if (!settings.trustProject) distrust(core);
+  const confinement = settings.trustProject ? undefined : distrust(core);
+  tightenSettings(core);
+  gateTools(core, () => config);
+  watchRefusals(core.Config, (self) => self.getModelFallbacks().length === 0);
+  // OpenAI's client drops the body of a refusal that has no member "error", as vLLM's are.
+  patch(core.APIError, "generate", (_, generate, status, body, ...args) => generate(status, body && !body.error ? { error: body } : body, ...args));
 
-  // The other classes are not exported, and are patched when the first of each has been made.
-  const gateRegistries = once((registry) => {
-    /** @param {import("../geminicore/core.mjs").Call} call */
-    const prepare = (call) => prepareCall(call, config);
-    patch(registry.constructor.prototype, "getTool", (_, get, ...args) => gate(get(...args), prepare));
-    patch(registry.constructor.prototype, "ensureTool", async (_, ensure, ...args) => gate(await ensure(...args), prepare));
-    // Without trust, the servers that are left are the host's and the user's.
-    for (const name of ["discoverAllMcpTools", "discoverAllMcpToolsIncremental"]) {
-      patch(registry.getMcpClientManager().constructor.prototype, name, (_, discover, owner) => discover(trusting(owner)));
-    }
-  });
-  patch(Config, "createToolRegistry", async (_, create, ...args) => {
-    const registry = await create(...args);
-    gateRegistries(registry);
-    return registry;
-  });
-  const mainChat = () => config.getLlmClient().getChat();
-  const watch = once(() => watchChats(mainChat().constructor, (chat) => chat === mainChat()));
-
-  serve(async () => {
-    watch();
+  serve(settings, async () => {
+    watchConversation(core, config);
     await config.waitForMcpReady();
     const failed = settings.servers.filter((name) => core.getMCPServerStatus(name) !== "connected");
-    return Object.fromEntries(failed.map((name) => [name, ""]));
+    const skills = (await config.getSkillManager()?.listSkills()) ?? [];
+    const { storage } = config;
+    return {
+      failed: Object.fromEntries(failed.map((name) => [name, ""])),
+      readable: [
+        ...[storage.getProjectTempDir(), path.join(storage.getProjectDir(), "subagents"), config.getPlansDir()],
+        ...skillFolders(settings.root, skills.map((/** @type {{filePath: string}} */ skill) => skill.filePath)),
+      ],
+      skipped: confinement?.skipped ?? [],
+      damaged,
+    };
   });
 }
 
-/** @param {(value: any) => void} action @returns {(value?: any) => void} */
-function once(action) {
-  let done = false;
-  return (value) => {
-    if (!done) action(value);
-    done = true;
-  };
+/** @param {any} core @param {() => any} config */
+function gateTools(core, config) {
+  /** @param {import("../geminicore/calls.mjs").Call} call */
+  const prepare = (call) => prepareCall(core, call, config(), settings.servers);
+  const gateRegistry = onceEach((registry) => {
+    patch(registry, "getTool", (_, get, ...args) => gate(get(...args), prepare));
+    patch(registry, "ensureTool", async (_, ensure, ...args) => gate(await ensure(...args), prepare));
+  });
+  // Without trust, the servers that are left are the host's and the user's.
+  const startServers = onceEach((manager) => {
+    for (const name of ["discoverAllMcpTools", "discoverAllMcpToolsIncremental"]) patch(manager, name, (_, discover, owner) => discover(trusting(owner)));
+  });
+  patch(core.Config.prototype, "createToolRegistry", async (_, create, ...args) => {
+    const registry = await create(...args);
+    gateRegistry(registry.constructor.prototype);
+    startServers(registry.getMcpClientManager().constructor.prototype);
+    return registry;
+  });
+}
+
+/** Follows the open conversation, and gives the model, the hooks and the record each prompt as it was written. @param {any} core @param {any} config */
+function watchConversation(core, config) {
+  const mainChat = () => config.getLlmClient().getChat();
+  const Chat = mainChat().constructor;
+  patch(Chat.prototype, "sendMessageStream", async (_, send, model, params, ...args) => {
+    // A process that dies as the model answers must have stored the prompt. Qwen reports a write that failed.
+    await config.getChatRecordingService()?.flush().catch(() => {});
+    return send(model, { ...params, message: unmarked(params.message) }, ...args);
+  });
+  watchChats(Chat, (chat) => chat === mainChat());
+
+  const bus = config.getMessageBus()?.constructor.prototype;
+  if (bus) {
+    watchHooks(core, bus);
+    patch(bus, "request", (_, send, request, ...args) => {
+      const isPrompt = request.eventName === "UserPromptSubmit";
+      return send(isPrompt ? { ...request, input: { ...request.input, prompt: unmarked(request.input.prompt) } } : request, ...args);
+    });
+  }
+
+  const recorder = config.getChatRecordingService()?.constructor.prototype;
+  if (recorder) {
+    patch(recorder, "recordUserMessage", (_, record, text, ...args) => record(unmarked(text), ...args));
+    patch(recorder, "ensureConversationFile", (self, ensure) => (self.cachedConversationFile ? ensure() : endLastLine(ensure())));
+  }
+}
+
+/**
+ * Ends the half line that a crash can leave. Qwen would join its next record to it,
+ * and at the next resume lose all that came before.
+ * @param {string} file
+ */
+function endLastLine(file) {
+  const descriptor = fs.openSync(file, "a+");
+  try {
+    const { size } = fs.fstatSync(descriptor);
+    const last = Buffer.from("\n");
+    if (size > 0) fs.readSync(descriptor, last, 0, 1, size - 1);
+    if (last.toString() !== "\n") fs.writeSync(descriptor, "\n");
+  } finally {
+    fs.closeSync(descriptor);
+  }
+  return file;
+}
+
+/** Adds the project's restrictions and the host's addresses to Qwen's settings. @param {any} core */
+function tightenSettings(core) {
+  const restrictions = settings.restrictions.map((restriction) => {
+    if (restriction.merge !== "add") return restriction;
+    return anchored({ ...restriction, value: core.resolveEnvVarsInObject(restriction.value) }, process.cwd(), core.parseRule);
+  });
+  const hostEnv = Object.fromEntries(settings.hostVariables.map((name) => [name, process.env[name]]));
+  patch(core.LoadedSettings.prototype, "computeMergedSettings", (_, compute) => {
+    const merged = tightened(compute(), restrictions);
+    useHostAddresses(merged, hostEnv);
+    return merged;
+  });
 }
 
 /** Keeps the project's settings and servers out, and lets its instructions in. @param {any} core */
 function distrust(core) {
+  const confinement = new Confinement(settings.root);
   // Qwen rewrites a settings file that it reads, also one that it then ignores.
   patch(core.Storage.prototype, "getWorkspaceSettingsPath", () => fileURLToPath(new URL("none.json", import.meta.url)));
   patch(core.Config.prototype, "getMcpServers", (_, get) => {
@@ -88,52 +158,19 @@ function distrust(core) {
     return Object.fromEntries(servers.filter(([, { scope }]) => scope !== "project" && scope !== "workspace"));
   });
   const refresh = core.Config.prototype.refreshHierarchicalMemory;
-  patch(core.Config.prototype, "refreshHierarchicalMemory", (self, _, ...args) => refresh.apply(trusting(self), args));
-}
+  patch(core.Config.prototype, "refreshHierarchicalMemory", (self, _, ...args) => confinement.load(() => refresh.apply(trusting(self), args)));
 
-/** @param {import("../geminicore/core.mjs").Call} call @param {any} config */
-function prepareCall(call, config) {
-  const { tool, invocation } = call;
-  let running = false;
-  invocation.setCallId ??= () => {};
-  patch(invocation, "setCallId", (_, set, id) => set((call.id = id)));
-  patch(invocation, "getDefaultPermission", async (_, get, ...args) => ((await get(...args)) === "deny" ? "deny" : "allow"));
-  // Qwen now asks only where the user's rules say so. The host lets that request
-  // pass, and is asked when the call is about to run.
-  patch(invocation, "getConfirmationDetails", (_, get, ...args) => {
-    if (!running) {
-      call.guarded = true;
-      notify("covered", { id: call.id });
-    }
-    return get(...args);
-  });
-  patch(invocation, "execute", async (_, execute, signal, updateOutput, ...rest) => {
-    running = true;
-    if (tool.name === "agent") call.guarded ||= await leavesProcess(invocation.params, config);
-    /** @param {import("../geminicore/core.mjs").Progress} progress */
-    const both = (progress) => (/** @type {any} */ output) => (progress(screenText(output)), updateOutput?.(output));
-    return run(call, signal, (progress) => execute(signal, both(progress), ...rest), readShell);
-  });
-  // The turn must wait for its subagents.
-  if (tool.name === "agent") invocation.params = { ...invocation.params, run_in_background: false };
-}
-
-/**
- * Reports whether a subagent does more than its tool calls show: it gets a new
- * worktree, or is another program.
- * @param {{isolation?: string, subagent_type?: string}} params @param {any} config
- */
-async function leavesProcess(params, config) {
-  const definition = await config.getSubagentManager().loadSubagent(params.subagent_type ?? "general-purpose");
-  return Boolean(params.isolation || definition?.executor || definition?.executionBackend);
-}
-
-/** @param {{ansiOutput?: {text: string}[][]}} output a terminal's screen, or anything else */
-function screenText(output) {
-  return output?.ansiOutput?.map((line) => line.map((run) => run.text).join("").trimEnd()).join("\n").trimEnd() ?? output;
-}
-
-/** @param {any} result */
-function readShell({ returnDisplay: shell }) {
-  return shell?.type === "shell_result" ? { output: shell.output || shell.text, exit: shell.exitCode } : {};
+  // Qwen loads skills and subagents without trust. It skips their hooks, but would start a subagent's servers.
+  for (const [Manager, name] of [[core.SkillManager, "parseSkillFileInternal"], [core.SubagentManager, "parseSubagentFile"]]) {
+    patch(Manager.prototype, name, async (_, parse, file, level) => {
+      if (level !== "project") return parse(file, level);
+      const definition = await confinement.load(() => parse(file, level));
+      for (const key of ["mcpServers", "hooks"].filter((key) => definition[key])) {
+        delete definition[key];
+        confinement.skip(`${key} in`, file);
+      }
+      return definition;
+    });
+  }
+  return confinement;
 }

@@ -1,0 +1,85 @@
+// Reports what the model says and refuses.
+
+import { randomUUID } from "node:crypto";
+import { parentCall } from "./calls.mjs";
+import { host, onceEach, patch } from "./core.mjs";
+
+/** The ids of the prompts that the main agent and subagents are sending. @type {Set<string>} */
+const sending = new Set();
+
+/**
+ * Reports what the model says to the main agent and to subagents, but not to the CLI's own errands.
+ * @param {any} Chat the class
+ * @param {(chat: unknown) => boolean} isMain
+ */
+export function watchChats(Chat, isMain) {
+  patch(Chat?.prototype, "sendMessageStream", async (chat, send, model, message, promptID, ...args) => {
+    const stream = await send(model, message, promptID, ...args);
+    if (isMain(chat)) return relay(stream, promptID, undefined);
+    return parentCall() ? relay(stream, promptID, parentCall()?.id) : stream;
+  });
+}
+
+/**
+ * Reports the status and the body of each request that the API refuses, which
+ * the CLIs keep to themselves while they retry.
+ * @param {any} Config the class
+ * @param {(config: any) => boolean} staysOnModel whether the CLI is known to turn to no other model
+ */
+export function watchRefusals(Config, staysOnModel) {
+  /** @type {any} */
+  let config;
+  const watch = onceEach((generator) =>
+    patch(generator, "generateContentStream", async (_, generate, request, promptID, ...args) => {
+      try {
+        return await generate(request, promptID, ...args);
+      } catch (/** @type {any} */ error) {
+        if (sending.has(promptID)) {
+          const status = Number.isInteger(error?.status) ? error.status : 0;
+          const body = error?.error ? JSON.stringify(error.error) : String(error?.message);
+          host.notify("refused", { parent: parentCall()?.id, status, reason: body, final: staysOnModel(config) });
+        }
+        throw error;
+      }
+    }),
+  );
+  patch(Config.prototype, "getContentGenerator", (self, get) => {
+    const generator = get();
+    config = self;
+    watch(generator);
+    return generator;
+  });
+}
+
+/** @param {AsyncIterable<any>} stream one call of the model @param {string} promptID @param {string | undefined} parent */
+async function* relay(stream, promptID, parent) {
+  let id = randomUUID();
+  let said = false;
+  let reason, usage, invalid;
+  sending.add(promptID);
+  try {
+    for await (const event of stream) {
+      if (event.type === "chunk") {
+        const candidate = event.value?.candidates?.[0];
+        for (const { text, thought } of candidate?.content?.parts ?? []) {
+          if (text) host.notify(thought ? "thought" : "text", { id: thought ? `${id}-thought` : id, parent, text });
+          said ||= Boolean(text && !thought);
+        }
+        if (!candidate?.content?.parts?.some((/** @type {any} */ part) => part.text)) host.notify("writing", {});
+        reason = candidate?.finishReason ?? reason;
+        usage = event.value?.usageMetadata ?? usage;
+      } else if (event.type === "retry" || event.type === "model_fallback") {
+        const anew = !event.isContinuation;
+        host.notify("retry", { id: said && anew ? id : undefined, parent });
+        if (anew) [id, said, reason] = [randomUUID(), false, undefined];
+      }
+      yield event;
+    }
+  } catch (/** @type {any} */ error) {
+    if (error?.name === "InvalidStreamError") invalid = error.type;
+    throw error;
+  } finally {
+    sending.delete(promptID);
+    host.notify("called", { parent, reason: invalid ?? reason, usage });
+  }
+}
