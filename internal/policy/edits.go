@@ -1,20 +1,23 @@
 package policy
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
 var (
 	// runnableFiles are patterns for the files that a shell, Git, an editor, a
-	// package manager or an agent acts on without being told to.
+	// package manager or an agent acts on without being told to. They are in lower
+	// case. A HEAD makes its folder a bare repository, with a config of its own.
 	runnableFiles = strings.Fields(`
-		.git .gitconfig .gitmodules .lfsconfig
+		.git .gitconfig .gitmodules .lfsconfig head
 		.pre-commit-config.y*ml prek.toml lefthook*.y*ml lefthook*.toml lefthook*.json* .lefthook* .huskyrc* .lintstagedrc*
 		.profile .bashrc .bash_* .zshrc .zshenv .zprofile .zlogin .zlogout .cshrc .tcshrc .kshrc .login .logout
 		.env .envrc mise.toml mise.*.toml .mise.toml .mise.*.toml .ripgreprc
@@ -177,9 +180,10 @@ func linkTargets(dir string, elements []string, depth int) (targets []string) {
 	return targets
 }
 
-// gitRunnables returns the hooks and config files of the repositories that root
-// and file are in.
-func (s *Scope) gitRunnables(root, file string) (runnables []string) {
+// gitRunnables returns the user's config files, and the hooks and config files of
+// the repositories that root and file are in.
+func (s *Scope) gitRunnables(root, file string) []string {
+	runnables := s.usersGitConfigs()
 	dirs := []string{root}
 	for dir := filepath.Dir(file); holds(root, dir) && len(dir) > len(root); dir = filepath.Dir(dir) {
 		if exists(filepath.Join(dir, ".git")) {
@@ -190,7 +194,23 @@ func (s *Scope) gitRunnables(root, file string) (runnables []string) {
 		// A Git that cannot read the repository runs nothing from it.
 		if repo, err := openRepository(dir, s.Env); err == nil && repo != nil {
 			runnables = append(runnables, repo.runnableFiles(s.Home)...)
+		} else if outside := (&repository{dir: dir, env: s.Env}); outside.readSettings() == nil {
+			runnables = append(runnables, outside.configFiles(s.Home)...)
 		}
 	}
 	return runnables
+}
+
+// usersGitConfigs returns where Git looks for the user's settings, other than
+// ~/.gitconfig. Git itself would not name one that is empty or missing.
+func (s *Scope) usersGitConfigs() []string {
+	configHome, _ := environ.Get(s.Env, "XDG_CONFIG_HOME")
+	files := []string{cmp.Or(configHome, "~/.config") + "/git/config"}
+	if global, _ := environ.Get(s.Env, "GIT_CONFIG_GLOBAL"); global != "" {
+		files = append(files, global)
+	}
+	for i, file := range files {
+		files[i] = paths.Real(paths.Absolute(s.Dir, s.Home, file))
+	}
+	return files
 }

@@ -78,6 +78,26 @@ func TestEdits(t *testing.T) {
 		"tools/hooks/pre-commit", "scripts/push", "shared.cfg", "README.md")
 }
 
+// Git's reading commands trust the user's config, so an edit there could run at once.
+func TestEditsOfTheUsersGitConfig(t *testing.T) {
+	w := newWorld(t)
+	w.write("git/aliases", "[include]\npath = local\n")
+	w.write("git/config", "")
+	w.link("~/.config/git/config", w.path("git/config"))
+	w.run("git config --global include.path $PWD/git/aliases")
+	for range 2 { // with no repository, and with one
+		w.wantPaths(w.Edit, Runs, "git/config", "git/aliases", "git/local", "bare/HEAD")
+		w.wantPaths(w.Edit, Inside, "git/notes")
+		w.commit()
+		w.write("a", "changed")
+	}
+
+	w.Dir = w.root + "/settings"
+	w.write("../settings/notes", "")
+	w.Env = append(w.Env, "XDG_CONFIG_HOME="+w.Dir, "GIT_CONFIG_GLOBAL="+w.Dir+"/global")
+	w.wantPaths(w.Edit, Runs, w.Dir+"/git/config", w.Dir+"/global")
+}
+
 func TestEditsByWhereTheFolderIs(t *testing.T) {
 	w := newWorld(t)
 	w.Dir = w.Home

@@ -59,6 +59,7 @@ type repository struct {
 	hooks             string
 	hooksAreTheUsers  bool      // the user's own config names one folder for all repositories
 	settings          []setting // the repository's own
+	inherited         []setting // the user's and the system's
 }
 
 type setting struct{ key, value, file string }
@@ -108,8 +109,11 @@ func (r *repository) readSettings() error {
 		if key == "core.hookspath" { // the last one holds
 			r.hooksAreTheUsers = !isOwn && isRooted(value)
 		}
+		s := setting{key, value, locate(base, strings.TrimPrefix(entry[1], "file:"))}
 		if isOwn {
-			r.settings = append(r.settings, setting{key, value, locate(base, strings.TrimPrefix(entry[1], "file:"))})
+			r.settings = append(r.settings, s)
+		} else {
+			r.inherited = append(r.inherited, s)
 		}
 	}
 	return err
@@ -224,7 +228,12 @@ func (r *repository) runnableFiles(home string) []string {
 		"pre-rebase post-rewrite post-checkout pre-push post-index-change reference-transaction") {
 		files = append(files, paths.Real(filepath.Join(r.hooks, hook)))
 	}
-	for _, s := range r.settings {
+	return append(files, r.configFiles(home)...)
+}
+
+// configFiles returns the files that Git takes settings from.
+func (r *repository) configFiles(home string) (files []string) {
+	for _, s := range slices.Concat(r.settings, r.inherited) {
 		files = append(files, s.file)
 		if strings.HasPrefix(s.key, "include") && strings.HasSuffix(s.key, ".path") { // it may not exist yet
 			files = append(files, paths.Real(paths.Absolute(filepath.Dir(s.file), home, s.value)))
