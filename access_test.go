@@ -57,6 +57,7 @@ func TestAccessLevels(t *testing.T) {
 		"git":               {ar.PermissionRequest{Kind: ar.ToolExecute, Command: "git status | head"}, "yyyy"},
 		"git elsewhere":     {ar.PermissionRequest{Kind: ar.ToolExecute, Command: "git status", Dir: "link"}, "n??y"},
 		"cat":               {ar.PermissionRequest{Kind: ar.ToolExecute, Command: "cat .env"}, "n??y"},
+		"search by command": {ar.PermissionRequest{Kind: ar.ToolSearch, Command: "rg key ~"}, "n??y"},
 		"command":           {ar.PermissionRequest{Kind: ar.ToolExecute}, "n??y"},
 		"fetch":             {ar.PermissionRequest{Kind: ar.ToolFetch}, "n??y"},
 		"unknown":           {ar.PermissionRequest{}, "n??y"},

@@ -124,7 +124,7 @@ func (p *permissions) judgeByLevel(scope *policy.Scope, req PermissionRequest) (
 	switch {
 	case slices.ContainsFunc(req.Paths, scope.IsPrivate):
 		reach = policy.Private
-	case req.Kind == ToolExecute, isRead && req.Command != "" && scope.ReadsByShell:
+	case req.Kind == ToolExecute, isRead && req.Command != "":
 		reach, cause = scope.Command(req.Command, req.workingDir(scope))
 	case req.Kind == ToolRead:
 		reach = furthest(req.Paths, scope.Read)
