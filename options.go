@@ -84,7 +84,7 @@ type Options struct {
 	// while the pipe waits, so it must be quick and must not call the Runner.
 	OnRaw func(RawMessage)
 	// Logger gets phase timings and, at debug level, the protocol with prompts
-	// and secrets redacted. Nil is silent.
+	// and secrets redacted. Its handler must not call the Runner. Nil is silent.
 	Logger *slog.Logger
 }
 
