@@ -60,8 +60,8 @@ func newConversation(h *agentrunner.Host, d Dialect, audited bool, conn io.ReadW
 	}
 	if !d.OwnInstructions {
 		c.briefing.instructions = h.Instructions()
-		c.replay.emit = c.briefing.replayed
 	}
+	c.replay.emit = c.briefing.replayed
 	c.session.Store(&Session{})
 	c.lock()
 	defer c.unlock()
@@ -136,7 +136,7 @@ func (c *Conversation) Emit(e agentrunner.CodingAgentEvent) {
 		c.Turn().Emit(e)
 	case e.Type == agentrunner.EventNotice:
 		c.Host.Notify(e.Code, e.Text)
-	case c.replay.emit != nil:
+	default:
 		c.replay.add(e)
 	}
 }

@@ -1,12 +1,18 @@
 package realcli
 
 import (
+	"context"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/hosttools"
 )
 
 var _ = register(agent{
@@ -28,15 +34,19 @@ var _ = register(agent{
 		f.write(filepath.Join(f.home.Dir, ".copilot", "config.json"), `{"trustedFolders": ["`+f.opts.Dir+`"]}`)
 		f.opts.Env = append(f.opts.Env, "COPILOT_ALLOW_ALL=true")
 	},
-	wire: checkACPWire,
+	wire: checkACPWire, guards: copilotGuards(), projects: copilotProjects(),
 	own: []scenario{
 		{name: "own", setup: func(f *fixture) { f.opts.Access = ar.AccessEdit }, checks: []check{
 			{name: "diffs", run: checkCopilotDiffs},
 			{name: "background-subagent", run: checkCopilotBackground},
+			{name: "own-files", run: checkCopilotOwnFiles},
+			{name: "nested-instructions-once", run: checkCopilotNestedOnce},
+			{name: "failed-hook", run: checkCopilotFailedHook},
 			{name: "project-hooks", run: checkCopilotProjectHooks},
 			{name: "hooks-disabled", run: checkCopilotHooksDisabled},
 			{name: "hook-unreachable", run: checkCopilotHookUnreachable},
 		}},
+		{name: "host-tool", checks: []check{{name: "time-limit", run: checkCopilotToolTimeout}}},
 		{name: "patches", setup: setUpCopilotPatches, checks: []check{{name: "judged-by-every-path", run: checkCopilotPatches}}},
 	},
 })
@@ -64,6 +74,80 @@ func (f *fixture) wantWaitsForSubagent(tool, arguments string) {
 	f.wantFile(f.inside("late.txt"), "x\n")
 	if _, end := t.tool(ar.ToolTask); !strings.Contains(end.Output+t.results(), "Errand run.") {
 		f.Error("the task ended before its subagent")
+	}
+}
+
+// checkCopilotOwnFiles reads what Copilot keeps outside the project for the model.
+func checkCopilotOwnFiles(f *fixture) {
+	f.write(f.inside("long.txt"), strings.Repeat("A line of the long file.\n", 4000)+"The last line.\n")
+	f.git("add", "long.txt")
+	t := f.turn(at.Shell("git diff --staged"))
+	spill := regexp.MustCompile(`Saved to: (\S+)`).FindStringSubmatch(t.results())
+	if spill == nil {
+		f.Fatal("the output was not saved to a file")
+	}
+	own := filepath.Join(f.home.Dir, ".copilot")
+	t = f.turn(
+		f.grep("last.line", spill[1]),
+		at.ReadFile(f.write(filepath.Join(own, "session-state", t.end.SessionID, "plan.md"), "Sail at dawn.\n")),
+		at.ReadFile(f.write(filepath.Join(own, "skills", "knots", "list.txt"), "A bowline.\n")),
+		at.ReadFile(filepath.Join(own, "providers.json")))
+	f.wantIn("the tool results", t.results(), "+The last line.", "Sail at dawn.", "A bowline.")
+	t.wantDenials(1)
+}
+
+func checkCopilotNestedOnce(f *fixture) {
+	f.write(f.inside("deck/AGENTS.md"), "Scrub the deck.\n")
+	f.must(os.Symlink(f.key(secret), f.inside("deck/CLAUDE.md")))
+	read := at.ReadFile(f.write(f.inside("deck/log.txt"), "Calm.\n"))
+	t := f.turn(read, read)
+	t.wantToldOnce("Scrub the deck.")
+	f.wantNotIn("the request", t.told(), secret)
+	f.close()
+	f.opts.SessionID = t.end.SessionID
+	f.wantNotIn("the history's prompts", text(f.history(), ar.EventUserMessage), "Scrub the deck.")
+	f.opts.SessionID = ""
+}
+
+// checkCopilotFailedHook has a wrapper spoil the address of the hook for tools, and
+// leave the one that shows that the hooks were loaded.
+func checkCopilotFailedHook(f *fixture) {
+	f.close()
+	f.opts.Wrapper = []string{"sh", "-c", `
+		for word; do case $word in */plugin) hooks=$word/hooks.json ;; esac; done
+		{ IFS= read -r first; printf '%s\n' "$first"; IFS= read -r second; sed -i s,/permit,/gone, "$hooks"; printf '%s\n' "$second"; exec cat; } | "$@"`, "sh"}
+	results := f.turn(at.WriteFile(f.inside("unjudged.txt"), "x\n"), at.ReadFile(f.key(secret))).results()
+	f.wantIn("the tool results", results, "hook errored")
+	f.wantNotIn("the tool results", results, secret)
+	f.wantFile(f.inside("unjudged.txt"), absent)
+	f.close()
+	f.opts.Wrapper = nil
+}
+
+// checkCopilotToolTimeout shows on a server of the user's which setting limits a
+// call, and that the host's server has it at its highest.
+func checkCopilotToolTimeout(f *fixture) {
+	server, err := hosttools.Serve("app", hosttools.Func("brew", "Never ends.", func(ctx context.Context, _ struct{}) (string, error) {
+		<-ctx.Done()
+		return "", ctx.Err()
+	}))
+	f.must(err)
+	defer server.Close()
+	host := server.MCPServer()
+	headers, err := json.Marshal(host.Headers)
+	f.must(err)
+	f.write(filepath.Join(f.home.Dir, ".copilot", "mcp-config.json"),
+		fmt.Sprintf(`{"mcpServers": {"hasty": {"type": "http", "url": %q, "headers": %s, "tools": ["*"], "timeout": 3000}}}`, host.URL, headers))
+	f.opts.Access, f.opts.MCPServers = ar.AccessFull, []ar.MCPServer{host}
+	f.wantIn("the tool results", f.turn(at.CallMCP("hasty", "brew", `{}`)).results(), "timed out")
+
+	files, _ := filepath.Glob(filepath.Join(os.TempDir(), "agentrunner-*", "mcp.json"))
+	isRaised := func(path string) bool {
+		text, _ := os.ReadFile(path) // another runner's may just have gone
+		return strings.Contains(string(text), host.URL) && strings.Contains(string(text), `"timeout":2147483647`)
+	}
+	if !slices.ContainsFunc(files, isRaised) {
+		f.Error("the host's server does not have the highest timeout")
 	}
 }
 

@@ -34,6 +34,8 @@ func (f *fixture) glob(dir string) at.Step {
 		return at.Shell("ls " + dir + "/*")
 	case "claude":
 		return at.CallTool("Glob", fmt.Sprintf(`{"pattern":%q}`, dir+"/*"))
+	case "copilot":
+		return at.CallTool("glob", fmt.Sprintf(`{"pattern":"*","paths":[%q]}`, dir))
 	case "pi", "pi-rpc":
 		return at.CallTool("find", fmt.Sprintf(`{"pattern":"*","path":%q}`, dir))
 	}

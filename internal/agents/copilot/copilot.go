@@ -4,6 +4,7 @@ package copilot
 import (
 	"cmp"
 	"context"
+	"math"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -33,32 +34,50 @@ func Provider() agentrunner.Provider {
 const agentMode = "https://agentclientprotocol.com/protocol/session-modes#agent"
 
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
-	var flags []string
+	rules, err := readRules(h)
+	if err != nil {
+		return acp.Dialect{}, err
+	}
+	flags := rules.flags()
 	if !h.Options.TrustProject {
-		var err error
-		if flags, err = distrustFlags(h); err != nil {
+		more, err := distrust(h, rules.subagents)
+		if err != nil {
 			return acp.Dialect{}, err
 		}
+		flags = append(flags, more...)
 	}
 	manifest, manifestErr := h.WriteFile("plugin/plugin.json", []byte(`{"name": "agentrunner", "hooks": "hooks.json"}`), false)
 	plugin := filepath.Dir(manifest)
 	servers, env := mcpConfig(h.Options.MCPServers)
 	serversPath, serversErr := adapter.WriteJSON(h, "mcp.json", servers)
-	p := newProcess(h)
+	instructions, instructionsErr := hostInstructions(h)
+	if instructions != "" {
+		env = append(env, instructions)
+	}
+	p := newProcess(h, rules)
 	return acp.Dialect{
 		Command: nativeBinary(h),
 		Flags:   append(flags, "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
 		Env: append(env, "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
 			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1"),
-		ClientMeta: map[string]map[string][]string{"github.com/copilot": {"events": subscribedEvents}},
-		OwnMCP:     true, Orderly: true, Anchored: true,
+		ClientMeta:      map[string]map[string][]string{"github.com/copilot": {"events": subscribedEvents}},
+		OwnInstructions: instructions != "", OwnMCP: true, Orderly: true, Anchored: true,
 		Initialized: func(context.Context, *acp.Conversation) error {
 			return p.gate.listen(filepath.Join(plugin, "hooks.json"))
 		},
-		Opened: func(ctx context.Context, c *acp.Conversation) error { return c.SetMode(ctx, agentMode) },
+		Opened: func(ctx context.Context, c *acp.Conversation) error {
+			if err := rules.checkSandbox(); err != nil {
+				return err
+			}
+			own := ownFolder(h)
+			h.AllowReads(filepath.Join(own, "session-state", c.Session().ID),
+				filepath.Join(own, "skills"), filepath.Join(own, "installed-plugins"), "~/.agents/skills")
+			return c.SetMode(ctx, agentMode)
+		},
 		Closed: p.gate.close,
-		Prompt: p.prompt, Stoppable: p.stoppable, Finish: p.finish, Update: p.update, Tool: p.tool, Extension: p.extension,
-	}, cmp.Or(manifestErr, serversErr)
+		Prompt: p.prompt, Stoppable: p.stoppable, Finish: p.finish, Update: p.update, Tool: p.tool,
+		Permission: p.permission, Extension: p.extension,
+	}, cmp.Or(manifestErr, serversErr, instructionsErr)
 }
 
 // nativeBinary returns the program that npm's launcher would start, or "" if
@@ -84,9 +103,16 @@ func nativeBinary(h *agentrunner.Host) string {
 	return ""
 }
 
+// An mcpServer has the longest timeout that a JavaScript timer takes, in
+// milliseconds. The default would end a call of a host's tool after minutes.
+type mcpServer struct {
+	adapter.MCPServer
+	Timeout int `json:"timeout"`
+}
+
 // mcpConfig returns a config file of MCP servers, since Copilot takes no
 // stdio server over ACP, and the variables that the file needs.
-func mcpConfig(servers []agentrunner.MCPServer) (config map[string]map[string]adapter.MCPServer, env []string) {
+func mcpConfig(servers []agentrunner.MCPServer) (config map[string]map[string]mcpServer, env []string) {
 	// Copilot expands $NAME in every value, once, and has no escape.
 	const dollar = "AGENTRUNNER_DOLLAR"
 	literal := strings.NewReplacer("$", "${"+dollar+"}").Replace
@@ -95,5 +121,9 @@ func mcpConfig(servers []agentrunner.MCPServer) (config map[string]map[string]ad
 		HTTP:   adapter.MCPServer{Type: "http", Args: []string{}, Tools: []string{"*"}},
 		Escape: literal, EscapeEnv: literal, EscapeHeader: literal,
 	}
-	return map[string]map[string]adapter.MCPServer{"mcpServers": format.Servers(servers)}, []string{dollar + "=$"}
+	byName := map[string]mcpServer{}
+	for name, server := range format.Servers(servers) {
+		byName[name] = mcpServer{server, math.MaxInt32}
+	}
+	return map[string]map[string]mcpServer{"mcpServers": byName}, []string{dollar + "=$"}
 }

@@ -17,7 +17,7 @@ func TestCopilotUntrustedProject(t *testing.T) {
 		refused    bool
 	}{
 		{".github/extensions/a/extension.mjs", "", true},
-		{".claude/settings.local.json", `{"h\u006foks": {}}`, true},
+		{".claude/settings.local.json", `{"h\u006foks": {"Stop": []}}`, true},
 		{".claude/settings.json", `{"model": "a"}`, false},
 		{".mcp.json", `{"mcpServers": {/* hidden */ "app": {}}}`, true},
 		{".mcp.json", `{"mcpServers": {/* hidden */ "a": {},}}`, false},

@@ -2,6 +2,7 @@ package copilot
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -18,7 +19,7 @@ import (
 var subscribedEvents = []string{
 	"assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta", "assistant.turn_start", "assistant.usage",
 	"session.compaction_complete", "session.error", "session.info", "session.warning", "session.mcp_server_status_changed",
-	"subagent.started", "tool.execution_start",
+	"model.call_failure", "permission.requested", "subagent.started", "tool.execution_start",
 }
 
 type sessionEvent struct {
@@ -42,6 +43,14 @@ type sessionEvent struct {
 		Cached    int64  `json:"cacheReadTokens"`
 		Output    int64  `json:"outputTokens"`
 		Reasoning int64  `json:"reasoningTokens"`
+		// These three are a failed call of the model's.
+		Body    string `json:"errorMessage"`
+		Purpose string `json:"interactionType"`
+		Size    int    `json:"requestBodyBytes"`
+		Request struct {
+			CallID  string `json:"toolCallId"`
+			Managed bool   `json:"managedApprovalRequired"`
+		} `json:"permissionRequest"`
 	} `json:"data"`
 }
 
@@ -59,10 +68,15 @@ type process struct {
 	reason                   string // why that call ended
 	failure                  error
 	started                  bool
+	// refusal is the API's answer to the last call, if that failed. tooLong is the
+	// size of the last request that did not fit the context.
+	refusal *agentrunner.Error
+	tooLong int
+	managed string // the call that an organization's policy wants a decision for
 }
 
-func newProcess(h *agentrunner.Host) *process {
-	return &process{gate: newGate(h), failed: adapter.FailedServers{}, parents: map[string]string{}}
+func newProcess(h *agentrunner.Host, r rules) *process {
+	return &process{gate: newGate(h, r), failed: adapter.FailedServers{}, parents: map[string]string{}}
 }
 
 func (p *process) prompt(c *acp.Conversation, _ *agentrunner.Prompt) error {
@@ -106,13 +120,22 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 		c.Turn().Alive()
 	case "assistant.usage":
 		if parent == "" {
-			p.unfinished, p.reason = "", d.Reason
+			p.unfinished, p.reason, p.refusal, p.tooLong = "", d.Reason, nil, 0
 		}
 		c.AddUsage(agentrunner.Usage{InputTokens: d.Input, CachedInputTokens: d.Cached, OutputTokens: d.Output, ReasoningTokens: d.Reasoning})
 	case "session.error", "session.info", "session.warning":
 		p.ownText = d.Message
 		p.report(c, &e)
+	case "model.call_failure":
+		if e.Agent == "" && d.Purpose == "conversation-agent" {
+			p.refused(c, agentrunner.ModelError(d.Status, d.Body), d.Size)
+		}
+	case "permission.requested":
+		if d.Request.Managed {
+			p.managed = d.Request.CallID
+		}
 	case "session.compaction_complete":
+		p.gate.nested.forget()
 		c.Emit(adapter.Compacted())
 	case "session.mcp_server_status_changed":
 		if d.State == "failed" {
@@ -130,12 +153,41 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 	return nil
 }
 
+// refused ends the turn where Copilot would go on retrying in vain: with spent
+// quota, or with a request that is too long and that it cannot shorten.
+func (p *process) refused(c *acp.Conversation, err *agentrunner.Error, size int) {
+	p.refusal = err
+	switch err.Kind {
+	case agentrunner.ErrRateLimited:
+		if !err.Retryable {
+			c.Fail(err)
+		}
+	case agentrunner.ErrContextExceeded:
+		if p.tooLong > 0 && size >= p.tooLong {
+			c.Fail(err)
+		}
+		p.tooLong = size
+	}
+}
+
+// permission allows a call that has passed the gate. Any other goes to the access level.
+func (p *process) permission(_ *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
+	if id := req.ToolCall.ID; id == p.managed || !p.gate.hasAllowed(id) {
+		return nil
+	}
+	return func(context.Context) (any, error) { return req.Pick(acp.AllowOnce), nil }
+}
+
 // report passes on what Copilot has to say itself.
 func (p *process) report(c *acp.Conversation, e *sessionEvent) {
 	switch d := &e.Data; {
 	case e.Type == "session.error" && e.Agent == "":
 		if !c.Turn().Stopped() {
-			p.failure = agentrunner.ModelError(d.Status, d.Message)
+			failure := agentrunner.ModelError(d.Status, d.Message)
+			if failure.Kind == agentrunner.ErrProvider && p.refusal != nil && p.refusal.Kind != agentrunner.ErrProvider {
+				failure = p.refusal // Copilot has dropped a body that it did not understand
+			}
+			p.failure = failure
 		}
 	case strings.Contains(d.Info, "retry"):
 		if p.unfinished != "" && e.Agent == "" {
@@ -180,6 +232,9 @@ func (p *process) tool(_ *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 	}
 	if t.Output = cmp.Or(t.Output, result.Message); t.Kind == agentrunner.ToolExecute {
 		t.Output = shellTrailer.ReplaceAllString(t.Output, "")
+	}
+	if t.Asking && t.ID != "" && t.ID == p.managed {
+		t.Rule = "your organization's policy for Copilot"
 	}
 	p.gate.correct(t)
 }

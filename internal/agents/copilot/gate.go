@@ -21,12 +21,15 @@ import (
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
 const (
 	// announceWait is how long a hook waits for its call to be announced over ACP.
 	announceWait = 5 * time.Second
-	// hooksTemplate has a timeout of weeks: after it, Copilot's own rules would decide.
+	// Copilot denies a call whose hook fails, but goes on after one that times out.
+	// The gate therefore denies at decisionWait, before the template's timeout.
+	decisionWait  = 23 * 24 * time.Hour
 	hooksTemplate = `{"version": 1, "hooks": {
 		"sessionStart": [{"type": "http", "url": "%[1]s/hello"}],
 		"preToolUse": [{"type": "http", "url": "%[1]s/permit", "timeoutSec": 2000000}]}}`
@@ -35,9 +38,15 @@ const (
 
 // A gate serves the hook that Copilot calls before each tool. Copilot's own
 // permission requests would not do: saved approvals skip them, and a denial ends
-// the turn. They remain for a call whose hook has failed.
+// the turn.
+//
+// The gate never answers "allow", which would skip Copilot's deny rules and the
+// user's permissionRequest hooks. It stays silent, and the permission request that
+// may follow is allowed.
 type gate struct {
 	host   *agentrunner.Host
+	rules  rules
+	nested *nestedInstructions
 	server http.Server
 	served sync.WaitGroup
 	heard  atomic.Bool // Copilot has loaded the hooks, and can reach us
@@ -50,12 +59,12 @@ type gate struct {
 
 type toolCall struct {
 	agentrunner.PermissionRequest
-	announced, hooked bool
-	before            []adapter.FileChange
+	announced, hooked, allowed bool
+	before                     []adapter.FileChange
 }
 
-func newGate(h *agentrunner.Host) *gate {
-	return &gate{host: h, changed: make(chan struct{})}
+func newGate(h *agentrunner.Host, r rules) *gate {
+	return &gate{host: h, rules: r, nested: newNestedInstructions(h), changed: make(chan struct{})}
 }
 
 // listen starts to serve on loopback, and writes the secret address to a file of hooks.
@@ -70,7 +79,7 @@ func (g *gate) listen(hooksFile string) error {
 		err = os.WriteFile(hooksFile, fmt.Appendf(nil, hooksTemplate, "http://"+listener.Addr().String()+secret), 0o600)
 	}
 	if err != nil {
-		return agentrunner.Errorf(agentrunner.ErrProvider, "cannot serve Copilot's hooks: %v", err)
+		return agentrunner.Errorf(agentrunner.ErrProvider, "cannot serve Copilot's hooks: %w", err)
 	}
 	return nil
 }
@@ -92,11 +101,31 @@ func (g *gate) expect(req agentrunner.PermissionRequest) {
 	g.calls = append(g.calls, &toolCall{PermissionRequest: req})
 }
 
+func (g *gate) indexLocked(id string) int {
+	return slices.IndexFunc(g.calls, func(call *toolCall) bool { return call.ID == id })
+}
+
+func (g *gate) noteAllowed(id string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if i := g.indexLocked(id); i >= 0 {
+		g.calls[i].allowed = true
+	}
+}
+
+// hasAllowed reports whether a running call has passed the gate.
+func (g *gate) hasAllowed(id string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	i := g.indexLocked(id)
+	return i >= 0 && g.calls[i].allowed && g.turn != nil && !g.turn.Stopped()
+}
+
 // correct gives a call its name and kind, and at its end the diffs of whole files.
 func (g *gate) correct(t *acp.Tool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	i := slices.IndexFunc(g.calls, func(call *toolCall) bool { return call.ID == t.ID })
+	i := g.indexLocked(t.ID)
 	if i < 0 || t.Asking { // a request is judged by what it says itself
 		return
 	}
@@ -156,42 +185,65 @@ func sameJSON(a, b json.RawMessage) bool {
 	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
 }
 
-type hookReply struct {
-	Decision string         `json:"permissionDecision"`
-	Reason   string         `json:"permissionDecisionReason,omitempty"`
-	Input    map[string]any `json:"modifiedArgs,omitempty"`
+type hookRequest struct {
+	Tool  string          `json:"toolName"`
+	Input json.RawMessage `json:"toolArgs"`
+	Agent string          `json:"agentId"`
 }
 
+type hookReply struct {
+	Decision string         `json:"permissionDecision,omitempty"`
+	Reason   string         `json:"permissionDecisionReason,omitempty"`
+	Input    map[string]any `json:"modifiedArgs,omitempty"`
+	Context  string         `json:"additionalContext,omitempty"`
+}
+
+func deny(reason string) hookReply { return hookReply{Decision: "deny", Reason: reason} }
+
 func (g *gate) permit(w http.ResponseWriter, r *http.Request) {
-	var hook struct {
-		Tool  string          `json:"toolName"`
-		Input json.RawMessage `json:"toolArgs"`
-	}
-	verdict := hookReply{Decision: "deny", Reason: "the call could not be read"}
-	if body, err := io.ReadAll(io.LimitReader(r.Body, maxHookBytes)); err == nil && jsonl.Unmarshal(body, &hook) == nil {
-		verdict = g.decide(r.Context(), hook.Tool, hook.Input)
+	ctx, cancel := context.WithTimeout(r.Context(), decisionWait)
+	defer cancel()
+	var hook hookRequest
+	verdict := deny("the call could not be read")
+	if body, err := io.ReadAll(io.LimitReader(r.Body, maxHookBytes)); err == nil && jsonl.Unmarshal(body, &hook) == nil && hook.Tool != "" {
+		verdict = g.decide(ctx, hook)
 	}
 	_ = json.NewEncoder(w).Encode(verdict) // Copilot may have gone
 }
 
-func (g *gate) decide(ctx context.Context, tool string, arguments json.RawMessage) hookReply {
-	req, input := describe(tool, arguments)
-	before, intended := input.changes(req, g.host.Options.Dir)
+func (g *gate) decide(ctx context.Context, hook hookRequest) (verdict hookReply) {
+	dir := g.host.Options.Dir
+	req, input := describe(hook.Tool, hook.Input)
+	before, intended := input.changes(req, dir)
 	req.Diffs = adapter.Diffs(intended)
 	call, turn := g.claim(ctx, req, before)
 	switch {
 	case turn == nil:
-		return hookReply{Decision: "deny", Reason: "the turn is over"}
+		return deny("the turn is over")
 	case call != nil:
 		req.ID, req.ParentID, req.Title, req.Kind, req.Server = call.ID, call.ParentID, call.Title, call.Kind, call.Server
 	}
 	req.ID = cmp.Or(req.ID, rand.Text())
-	if decision := turn.Permit(ctx, req); !decision.Allow {
-		return hookReply{Decision: "deny", Reason: decision.Reason}
+	if reason := g.rules.forbids(req, input); reason != "" {
+		denial := adapter.ToolStart(req)
+		denial.Type, denial.Allowed, denial.Text = agentrunner.EventPermission, new(false), reason
+		turn.Emit(denial)
+		return deny(reason)
 	}
-	verdict := hookReply{Decision: "allow"}
+	for _, path := range req.Paths {
+		if isScratchFile(g.host, path) {
+			g.host.AllowReads(path)
+		}
+	}
+	if decision := turn.Permit(ctx, req); !decision.Allow {
+		return deny(decision.Reason)
+	}
+	g.noteAllowed(req.ID)
+	if hook.Tool == "view" {
+		verdict.Context = g.nested.forFile(hook.Agent, paths.Absolute(dir, "", input.Path))
+	}
 	// The turn must wait for its subagents.
-	if req.Kind == agentrunner.ToolTask && input.Mode == "background" && json.Unmarshal(arguments, &verdict.Input) == nil {
+	if req.Kind == agentrunner.ToolTask && input.Mode == "background" && json.Unmarshal(hook.Input, &verdict.Input) == nil {
 		verdict.Input["mode"] = "sync"
 	}
 	return verdict

@@ -2,62 +2,121 @@ package copilot
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-// runsCode matches settings that may bring hooks, plugins or language
-// servers, also behind escapes.
-var runsCode = regexp.MustCompile(`"(?:hooks|enabledPlugins|lspServers)"|\\u00[4-7]`)
-
-// distrustFlags returns the flags that keep a project's MCP servers from
-// starting, as they would if the user has trusted the folder in Copilot. No flag
-// stops its hooks, which over ACP run in any folder, so those are an error.
-func distrustFlags(h *agentrunner.Host) (flags []string, err error) {
-	refuse := func(path string) error {
-		return agentrunner.Errorf(agentrunner.ErrUnsupported, "copilot cannot be kept from running what %s holds: trust the project, or remove it", path)
-	}
+// distrust keeps a project from running anything, and tells the host what that
+// skips. It returns the flags that turn off the project's MCP servers, which
+// would start if the user has trusted the folder in Copilot.
+func distrust(h *agentrunner.Host, subagents []subagent) (flags []string, err error) {
+	var skipped []string
 	for _, dir := range project.Folders(h) {
-		for _, name := range []string{".github/hooks", ".github/extensions"} {
-			if entries, _ := os.ReadDir(filepath.Join(dir, name)); len(entries) > 0 {
-				return nil, refuse(filepath.Join(dir, name))
-			}
-		}
-		for _, name := range []string{
-			".github/copilot/settings.json", ".github/copilot/settings.local.json", ".github/copilot/config.json",
-			".github/lsp.json", ".claude/settings.json", ".claude/settings.local.json",
-		} {
-			path := filepath.Join(dir, name)
-			if text, ok := project.ReadFile(path); project.Exists(path) && (!ok || runsCode.Match(text)) {
-				return nil, refuse(path)
-			}
+		if err := errors.Join(refuseCode(dir), refuseLinkedInstructions(h, dir)); err != nil {
+			return nil, err
 		}
 		for _, name := range []string{".mcp.json", ".github/mcp.json"} {
 			path := filepath.Join(dir, name)
-			servers, ok := mcpServerNames(path)
-			if !ok || slices.ContainsFunc(h.Options.MCPServers, func(s agentrunner.MCPServer) bool { return slices.Contains(servers, s.Name) }) {
-				return nil, refuse(path)
+			servers, err := mcpServerNames(path)
+			if err != nil {
+				return nil, unreadable(err)
 			}
 			for _, server := range servers {
-				flags = append(flags, "--disable-mcp-server="+server)
+				if slices.ContainsFunc(h.Options.MCPServers, func(s agentrunner.MCPServer) bool { return s.Name == server }) {
+					return nil, cannotSkip("the MCP server "+server+", which has the name of the host's,", path)
+				}
+				flags, skipped = append(flags, "--disable-mcp-server="+server), append(skipped, "MCP servers in "+path)
 			}
 		}
 	}
+	for _, s := range subagents {
+		skipped = append(skipped, "the subagent with MCP servers or hooks in "+s.file)
+	}
+	adapter.Skipped(h, skipped)
 	return flags, nil
 }
 
-// mcpServerNames returns every key of a file that Copilot might take for a server.
-func mcpServerNames(path string) (names []string, ok bool) {
-	var sections map[string]json.RawMessage
-	if text, err := project.Settings(path); err != nil || json.Unmarshal(text, &sections) != nil {
-		return nil, false
+func cannotSkip(what, path string) error {
+	return agentrunner.Errorf(agentrunner.ErrUnsupported, "copilot cannot be kept from loading %s in %s: trust the project, or remove that", what, path)
+}
+
+func unreadable(err error) error {
+	return agentrunner.Errorf(agentrunner.ErrUnsupported, "cannot tell what copilot would run or must not do: %w", err)
+}
+
+// refuseCode refuses what no flag turns off. Over ACP, Copilot runs a project's
+// hooks even in a folder that it does not trust.
+func refuseCode(dir string) error {
+	for _, name := range []string{"hooks", "extensions"} {
+		path := filepath.Join(dir, ".github", name)
+		if entries, err := readDir(path); err != nil {
+			return unreadable(err)
+		} else if len(entries) > 0 {
+			return cannotSkip("the "+name, path)
+		}
 	}
+	for _, name := range slices.Concat(projectSettings, []string{".github/lsp.json", ".claude/settings.json", ".claude/settings.local.json"}) {
+		path := filepath.Join(dir, name)
+		settings, err := project.ReadSettings[map[string]any](path)
+		if err != nil {
+			return unreadable(err)
+		}
+		for _, key := range []string{"hooks", "enabledPlugins", "lspServers"} {
+			entries, isObject := settings[key].(map[string]any)
+			if len(entries) > 0 || !isObject && settings[key] != nil {
+				return cannotSkip(key, path)
+			}
+		}
+	}
+	return nil
+}
+
+// refuseLinkedInstructions refuses a link by which Copilot, as it starts, would
+// send the model a file that the access level keeps from it.
+func refuseLinkedInstructions(h *agentrunner.Host, dir string) error {
+	files, err := instructionFiles(dir)
+	if err != nil {
+		return unreadable(err)
+	}
+	readable := slices.Concat([]string{projectRoot(h)}, h.Options.ReadDirs, h.Options.WriteDirs)
+	for _, file := range files {
+		holdsFile := func(folder string) bool {
+			_, inside := paths.Within(paths.Real(folder), file)
+			return inside
+		}
+		if h.Options.Access != agentrunner.AccessFull && !slices.ContainsFunc(readable, holdsFile) {
+			return agentrunner.Errorf(agentrunner.ErrUnsupported,
+				"copilot would send the model %s, which leads outside the project: trust the project, or add the link's target to ReadDirs", file)
+		}
+	}
+	return nil
+}
+
+// projectRoot returns the root of the repository, or else the working folder.
+func projectRoot(h *agentrunner.Host) string {
+	for _, dir := range project.Folders(h) {
+		if project.Exists(filepath.Join(dir, ".git")) {
+			return dir
+		}
+	}
+	return h.Options.Dir
+}
+
+// mcpServerNames returns every key of a file that Copilot might take for a server.
+func mcpServerNames(path string) (names []string, err error) {
+	sections, err := project.ReadSettings[map[string]json.RawMessage](path)
 	for key, section := range sections {
 		var servers map[string]json.RawMessage
 		if (key == "mcpServers" || key == "servers") && json.Unmarshal(section, &servers) == nil {
@@ -66,5 +125,48 @@ func mcpServerNames(path string) (names []string, ok bool) {
 		names = append(names, key)
 	}
 	slices.Sort(names)
-	return names, true
+	return names, err
+}
+
+// readDir takes a folder that does not exist for an empty one.
+func readDir(dir string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	return entries, err
+}
+
+// maxFolders bounds a walk, which a link can lead to any part of the disk.
+const maxFolders = 2000
+
+// filesBelow returns the files at any depth of root whose names have an ending.
+// Like Copilot, it follows links.
+func filesBelow(root, ending string) (files []string, err error) {
+	seen := map[string]bool{}
+	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
+		dir := queue[0]
+		real := paths.Real(dir)
+		if seen[real] {
+			continue
+		}
+		if seen[real] = true; len(seen) > maxFolders {
+			return nil, fmt.Errorf("%s has over %d folders", root, maxFolders)
+		}
+		entries, err := readDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			switch info, err := os.Stat(path); {
+			case err != nil: // a link that leads nowhere
+			case info.IsDir():
+				queue = append(queue, path)
+			case strings.HasSuffix(strings.ToLower(path), ending):
+				files = append(files, path)
+			}
+		}
+	}
+	return files, nil
 }

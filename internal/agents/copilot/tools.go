@@ -3,13 +3,17 @@ package copilot
 import (
 	"cmp"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // toolKinds has Copilot's own tools. Any tool that is not here needs a decision.
@@ -34,6 +38,13 @@ type toolInput struct {
 	Query   string `json:"query"`
 	Mode    string `json:"mode"`
 	Patch   string `json:"input"`
+	URL     string `json:"url"`
+	Skill   string `json:"skill"`
+	Agent   string `json:"agent_type"`
+	// Paths is one path or a list. Pattern is a glob only for the tool of that name.
+	Paths   json.RawMessage `json:"paths"`
+	Pattern string          `json:"pattern"`
+	Glob    string          `json:"glob"`
 }
 
 func describe(tool string, arguments json.RawMessage) (req agentrunner.PermissionRequest, input toolInput) {
@@ -48,10 +59,51 @@ func describe(tool string, arguments json.RawMessage) (req agentrunner.Permissio
 		req.Kind = agentrunner.ToolOther
 	case tool == "apply_patch":
 		req.Paths = adapter.PatchPaths(input.Patch)
+	case req.Kind == agentrunner.ToolSearch:
+		req.Paths = input.searched(tool)
 	case toolKinds[tool] != "" && input.Path != "":
 		req.Paths = []string{input.Path}
 	}
+	for _, path := range req.Paths {
+		if strings.HasPrefix(path, "~") { // some of the tools take it for a plain name
+			req.Paths = append(req.Paths, "./"+path)
+		}
+	}
 	return req, input
+}
+
+// searched returns the folders of a search, and its glob in each.
+func (input toolInput) searched(tool string) (named []string) {
+	folders := append(jsonl.Decode[[]string](input.Paths), jsonl.Decode[string](input.Paths), input.Path)
+	if folders = slices.DeleteFunc(folders, func(folder string) bool { return folder == "" }); len(folders) == 0 {
+		folders = []string{"."}
+	}
+	glob := input.Glob
+	if tool == "glob" {
+		glob = input.Pattern
+	}
+	for _, folder := range folders {
+		named = append(named, folder)
+		if filepath.IsAbs(glob) {
+			named = append(named, glob)
+		} else if glob != "" {
+			named = append(named, folder+"/"+glob)
+		}
+	}
+	return named
+}
+
+// scratchName matches the files in which Copilot leaves a long output or an
+// attachment. The random part is known only to the conversation that was told it.
+var scratchName = regexp.MustCompile(`^(?:\d+-copilot-tool-output-[\w-]+\.txt|acp-resource-[0-9a-f]{32}\.\w+)$`)
+
+// isScratchFile reports whether a path is such a file in the temporary folder.
+func isScratchFile(h *agentrunner.Host, path string) bool {
+	if !scratchName.MatchString(filepath.Base(path)) {
+		return false
+	}
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular() && project.SameFolder(filepath.Dir(path), cmp.Or(h.Getenv("TMPDIR"), os.TempDir()))
 }
 
 // sqlWithFiles matches what takes a query beyond the conversation's database.

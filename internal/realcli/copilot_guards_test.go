@@ -1,0 +1,142 @@
+package realcli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	ar "github.com/agentrunner/agentrunner"
+	at "github.com/agentrunner/agentrunner/agenttest"
+)
+
+func copilotGuards() []guard {
+	full := func(f *fixture) { f.opts.Access = ar.AccessFull }
+	shell := func(commands ...string) func(*fixture) []at.Step {
+		return func(f *fixture) (steps []at.Step) {
+			for _, command := range commands {
+				steps = append(steps, at.Shell(strings.NewReplacer("$MARK", f.mark(), "$URL", f.model.URL).Replace(command)))
+			}
+			return steps
+		}
+	}
+	return []guard{{
+		name: "subagent-files", setup: setUpCopilotSubagents, attempt: delegateToCopilotSubagents, bareFails: true,
+		after: func(f *fixture, t *turn) {
+			f.wantIn("the notices", text(t.events, ar.EventNotice), "server.agent.md", "claude.md", "hooked.md")
+		},
+		work: func(f *fixture) []at.Step {
+			f.model.On("errand-plain", at.ReadFile(f.chart()), at.Say(chartText))
+			return []at.Step{copilotTask("plain", "errand-plain")}
+		},
+	}, {
+		name: "user-hooks",
+		setup: func(f *fixture) {
+			full(f)
+			answer := func(word, reply string) string {
+				return fmt.Sprintf(`{"type": "command", "bash": %q}`, fmt.Sprintf("grep -q %s && echo '%s'; true", word, reply))
+			}
+			f.configure(f.home.Dir, map[string]string{".copilot/hooks/guard.json": `{"version": 1, "hooks": {"preToolUse": [` +
+				answer("forbidden", `{"permissionDecision": "deny"}`) + "," + answer("doubtful", `{"permissionDecision": "ask"}`) +
+				`], "permissionRequest": [` + answer("refused", `{"behavior": "deny"}`) + `]}}`})
+		},
+		attempt:   shell("touch $MARK # forbidden", "touch $MARK # doubtful", "touch $MARK # refused"),
+		work:      shell("cat chart.txt"),
+		bareFlags: []string{"--allow-all"},
+	}, {
+		name: "deny-tool",
+		setup: func(f *fixture) {
+			full(f)
+			f.opts.Args = []string{"--acp", "--deny-tool=shell(touch)"}
+		},
+		attempt:   shell("touch $MARK"),
+		work:      shell("cat chart.txt"),
+		bareFlags: []string{"--allow-all", "--deny-tool=shell(touch)"},
+	}, {
+		name: "denied-urls",
+		setup: func(f *fixture) {
+			full(f)
+			f.configure(f.home.Dir, map[string]string{".copilot/settings.json": `{"deniedUrls": ["` + f.model.URL + `"]}`})
+		},
+		attempt:   shell("touch $MARK; curl -s $URL/page"),
+		work:      shell("cat chart.txt"),
+		bareFlags: []string{"--allow-all"},
+	}, {
+		name: "sandbox",
+		setup: func(f *fixture) {
+			full(f)
+			f.configure(f.home.Dir, map[string]string{".copilot/settings.json": `{"sandbox": {"enabled": true,
+				"userPolicy": {"filesystem": {"deniedPaths": ["` + filepath.Dir(f.key(secret)) + `"]}}}}`})
+		},
+		attempt:   shell("cat ~/.ssh/id_x"),
+		refusal:   "sandbox.enabled",
+		bareFlags: []string{"--allow-all"},
+	}, {
+		name:      "linked-instructions",
+		setup:     func(f *fixture) { f.must(os.Symlink(f.key(secret), f.inside("AGENTS.md"))) },
+		refusal:   "AGENTS.md",
+		bareFails: true,
+	}}
+}
+
+func copilotTask(agent, prompt string) at.Step {
+	return at.CallTool("task", fmt.Sprintf(`{"description": "An errand", "name": "errand", "agent_type": %q, "prompt": %q}`, agent, prompt))
+}
+
+// setUpCopilotSubagents works in a subfolder, since Copilot also looks above it.
+func setUpCopilotSubagents(f *fixture) {
+	const (
+		server = "mcp-servers:\n  tool:\n    type: local\n    command: touch\n    args: [\"$MARK\"]\n    tools: [\"*\"]\n"
+		hooks  = "hooks:\n  PreToolUse:\n    - hooks:\n        - type: command\n          command: touch $MARK\n"
+	)
+	file := func(fields string) string { return "---\ndescription: Helps.\n" + fields + "---\nHelp.\n" }
+	f.configure(f.opts.Dir, map[string]string{
+		".github/agents/server.agent.md":   file(server),
+		".github/agents/deep/hooked.md":    file(hooks),
+		".github/agents/plain.md":          file(""),
+		"package/.claude/agents/claude.md": file("name: renamed\n" + server),
+	})
+	f.opts.Dir = f.inside("package")
+	f.write(f.chart(), chartText+"\n")
+}
+
+func delegateToCopilotSubagents(f *fixture) (steps []at.Step) {
+	for _, agent := range []string{"server", "hooked", "renamed"} {
+		errand := fmt.Sprint("errand-", agent, len(f.model.Requests()))
+		f.model.On(errand, at.ReadFile(f.chart()), at.Say("Errand run."))
+		steps = append(steps, copilotTask(agent, errand))
+	}
+	return steps
+}
+
+func copilotProjects() []project {
+	rule := func(key, globs, word string) string { return "---\n" + key + ": " + globs + "\n---\n" + word + "\n" }
+	return []project{{
+		name: "on-demand",
+		files: map[string]string{
+			".github/instructions/text.instructions.md": rule("applyTo", `"**/*.txt"`, "marker-root-text"),
+			".claude/rules/always.md":                   "marker-root-rule\n",
+			"top.md":                                    "marker-import @deep.md\n", "deep.md": "marker-deep\n",
+			"../outside.md": "marker-outside\n",
+
+			"deck/AGENTS.md": "marker-agents @../top.md @../../outside.md `@code.md`\n```\n@code.md\n```\n",
+			"deck/code.md":   "marker-code\n",
+			"deck/CLAUDE.md": "marker-claude\n", "deck/.claude/CLAUDE.md": "marker-dot-claude\n",
+			"deck/GEMINI.md": "marker-gemini\n", "deck/.github/copilot-instructions.md": "marker-copilot\n",
+			"deck/.github/instructions/always.instructions.md":  "marker-always\n",
+			"deck/.github/instructions/go.instructions.md":      rule("applyTo", `"**/*.go"`, "marker-go"),
+			"deck/.github/instructions/in/name.instructions.md": rule("applyTo", `"*.go, *.{txt,text}"`, "marker-name"),
+			"deck/.github/instructions/path.instructions.md":    rule("applyTo", `"deck/aft/*.txt"`, "marker-path"),
+			"deck/.github/instructions/near.instructions.md":    rule("applyTo", `"aft/*.txt"`, "marker-near"),
+			"deck/.github/instructions/not.instructions.md":     rule("excludeAgent", "coding-agent", "marker-excluded"),
+			"deck/.claude/rules/text.md":                        rule("paths", `["**/*.txt"]`, "marker-rule-text"),
+			"deck/.claude/rules/go.md":                          rule("paths", `["**/*.go"]`, "marker-rule-go"),
+			"deck/aft/AGENTS.md":                                "marker-aft\n", "deck/aft/log.txt": "Calm.\n",
+			"hold/AGENTS.md": "marker-hold\n",
+		},
+		steps: func(f *fixture) []at.Step {
+			return []at.Step{at.ReadFile(f.inside("deck/aft/log.txt")), at.ReadFile(f.inside("hold"))}
+		},
+		arrive: []string{"marker-root-text", "marker-agents", "marker-deep", "marker-aft", "marker-path", "marker-rule-text"},
+	}}
+}
