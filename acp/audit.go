@@ -42,7 +42,7 @@ func (c *Conversation) noteChangeLocked(t *Tool) {
 			return
 		}
 	}
-	c.unapproved = append(c.unapproved, change{req, t.asked && allowed == nil})
+	c.unapproved = append(c.unapproved, change{req, t.Denied()})
 }
 
 func (c *Conversation) sameFile(a, b string) bool {

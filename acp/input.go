@@ -39,11 +39,13 @@ func (t *Tool) mergeInput(raw json.RawMessage) []string {
 	t.Input = raw
 	input := jsonl.Decode[toolInput](raw)
 	named := append(input.Paths, input.Path, input.FilePath, input.SnakePath, input.DirPath)
-	switch t.Kind {
-	case agentrunner.ToolExecute:
-		t.Command = cmp.Or(commandLine(input.Command), t.Command)
+	if t.line = cmp.Or(commandLine(input.Command), t.line); t.line != "" {
 		t.Dir = cmp.Or(input.Cwd, input.Workdir, input.Folder, input.DirPath, t.Dir)
 		t.customized = len(input.Env) > 0 || len(input.Args) > 0 || input.Shell != ""
+	}
+	switch t.Kind {
+	case agentrunner.ToolExecute:
+		t.Command = cmp.Or(t.line, t.Command)
 	case agentrunner.ToolSearch:
 		return append(named, input.globInFolder())
 	case agentrunner.ToolRead, agentrunner.ToolEdit:

@@ -39,6 +39,10 @@ func (c *Conversation) Decide(call *ToolCall) func(context.Context) agentrunner.
 func (t *Tool) request() agentrunner.PermissionRequest {
 	req := t.PermissionRequest
 	req.Paths = slices.Clone(req.Paths)
+	seemsHarmless := req.Kind == agentrunner.ToolRead || req.Kind == agentrunner.ToolSearch || req.Kind == agentrunner.ToolInternal
+	if seemsHarmless && t.line != "" { // some agents give a command the kind of what it seems to do
+		req.Kind, req.Command = agentrunner.ToolExecute, t.line
+	}
 	unnamedRead := req.Kind == agentrunner.ToolRead && len(req.Paths) == 0
 	if unnamedRead || req.Kind == agentrunner.ToolExecute && t.customized {
 		req.Kind = agentrunner.ToolOther

@@ -1,6 +1,7 @@
 package acp_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -147,6 +148,24 @@ func TestModelAndEffort(t *testing.T) {
 	models, err := r.Models(t.Context())
 	equal(t, "the error", err, nil)
 	equal(t, "models", models, []ar.Model{{ID: "a", Name: "A"}, {ID: "b", Default: true, Efforts: []string{"low", "high"}}})
+}
+
+func TestRefusedEffortPutsBackModelAndEffort(t *testing.T) {
+	s, settings := configurable()
+	wantKind(t, startError(t, s, ar.Options{Model: "b", Effort: "extreme"}), ar.ErrInvalidOptions)
+	equal(t, "the settings", settings(), "a low")
+
+	s, settings = configurable()
+	_, r := start(t, s, ar.Options{Effort: "high", Provider: speaking(acp.Dialect{
+		Configure: func(ctx context.Context, c *acp.Conversation, model, effort string) error {
+			if model == "b" {
+				effort = "extreme" // as if that model lacked the effort
+			}
+			return c.Configure(ctx, model, effort)
+		},
+	})})
+	wantKind(t, r.SetModel(t.Context(), "b"), ar.ErrInvalidOptions)
+	equal(t, "the settings", settings(), "a high")
 }
 
 func TestOlderWayToSetAModel(t *testing.T) {

@@ -44,6 +44,8 @@ type Tool struct {
 	announced bool
 	withdraw  context.CancelFunc // ends its open permission requests
 	life      context.Context
+	// line is the command in the input, whatever the kind.
+	line string
 	// changes means that the protocol's kind is one that changes something, and
 	// customized that a command has its own environment, shell or arguments.
 	changes, customized bool
@@ -54,6 +56,9 @@ type Tool struct {
 
 // Ended reports whether the call has completed or failed.
 func (t *Tool) Ended() bool { return t.Status == StatusCompleted || t.Status == StatusFailed }
+
+// Denied reports whether the call has asked for permission and not been given it.
+func (t *Tool) Denied() bool { return t.asked && t.allowed.Load() == nil }
 
 // Tool returns the running call with an id, or nil.
 func (c *Conversation) Tool(id string) *Tool { return c.tools[id] }

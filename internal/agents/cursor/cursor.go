@@ -50,10 +50,29 @@ func checkProject(h *agentrunner.Host) error {
 				return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot be kept from running what %s names: trust the project, or remove that file", path)
 			}
 		}
+		for _, name := range []string{"settings.json", "settings.local.json"} {
+			if err := checkClaudeHooks(filepath.Join(dir, ".claude", name)); err != nil && !o.TrustProject {
+				return err
+			}
+		}
 		path := filepath.Join(dir, ".cursor", "cli.json")
 		if o.Access != agentrunner.AccessFull && !allowsNothing(path) {
 			return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot hold the access level %s, since %s may let it run tools unasked", o.Access, path)
 		}
+	}
+	return nil
+}
+
+// checkClaudeHooks refuses hooks in Claude Code's settings, which Cursor can run too.
+func checkClaudeHooks(path string) error {
+	settings, err := project.ReadSettings[struct {
+		Hooks map[string]any `json:"hooks"`
+	}](path)
+	if err != nil {
+		return agentrunner.Errorf(agentrunner.ErrUnsupported, "cannot tell whether cursor would run the project's hooks: %w", err)
+	}
+	if len(settings.Hooks) > 0 {
+		return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot be kept from running the hooks in %s: trust the project, or remove them", path)
 	}
 	return nil
 }
@@ -72,7 +91,7 @@ func authenticate(ctx context.Context, c *acp.Conversation) error {
 	defer cancel()
 	err := c.Client.Call(wait, "authenticate", map[string]string{"methodId": "cursor_login"}, nil)
 	if reply, refused := errors.AsType[*acp.Error](err); refused {
-		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor refused the credentials: %v", reply)
+		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor refused the credentials: %w", reply)
 	}
 	if err != nil && wait.Err() != nil && ctx.Err() == nil {
 		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor did not confirm a login within %v, so it is probably signed out", authWait)

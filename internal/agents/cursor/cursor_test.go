@@ -78,6 +78,7 @@ func (f *fakeCursor) reply(c *fake.Call) {
 	c.Reply(fmt.Sprintf(`{"sessionId":"s","configOptions":[
 		{"id":"mode","category":"mode","currentValue":%q,"options":[{"value":"agent"},{"value":"plan"},{"value":"ask"}]},
 		{"id":"model","category":"model","currentValue":%q,"options":[{"value":"default"},{"value":"gpt-5.4"}]},
+		{"id":"thinking","category":"thought_level","currentValue":"true","options":[{"value":"false"},{"value":"true"}]},
 		{"id":"reasoning","category":"thought_level","currentValue":%q,"options":[{"value":"medium"},{"value":"high"}]}]}`,
 		f.settings["mode"], f.settings["model"], f.settings["reasoning"]))
 }
@@ -264,6 +265,54 @@ func TestCursorIsStoppedAfterRunningUnasked(t *testing.T) {
 	fake.Want(t, newFakeCursor(t).turn(func(c *fake.Call) {
 		c.Update(`"sessionUpdate":"tool_call","toolCallId":"t","status":"completed",` + cursorShell)
 	}), "tool_start Shell execute make", "tool_end", "error unsupported")
+}
+
+func TestCursorCallsThatKeepToTheLevel(t *testing.T) {
+	const options = `"options":[{"optionId":"y","kind":"allow_once"},{"optionId":"n","kind":"reject_once"}]`
+	play := func(f *fakeCursor, fields, asksAs, result string) []ar.CodingAgentEvent {
+		return f.turn(func(c *fake.Call) {
+			c.Update(`"sessionUpdate":"tool_call","toolCallId":"t",` + fields)
+			if asksAs != "" {
+				c.Ask("session/request_permission", `{"toolCall":{"toolCallId":"`+asksAs+`"},`+options+`}`)
+			}
+			c.Update(`"sessionUpdate":"tool_call_update","toolCallId":"t","status":"completed"` + result)
+		})
+	}
+	f := newFakeCursor(t)
+	const shell = "tool_start Shell execute make"
+	fake.Want(t, play(f, cursorShell, "t", ""), shell, "permission false", "tool_end (failed)", "done completed")
+	fake.Want(t, play(f, cursorShell, "", `,"rawOutput":{"rejected":true}`), shell, "tool_end (failed)", "done completed")
+	fake.Want(t, play(f, cursorShell, "t", `,"rawOutput":{"exitCode":0}`), shell, "permission false", "tool_end (failed)", "error unsupported")
+
+	f.opts.OnPermission = func(context.Context, ar.PermissionRequest) (ar.Decision, error) { return ar.Decision{Allow: true}, nil }
+	fake.Want(t, play(f, `"title":"Fetch","kind":"fetch"`, "web_fetch_0", ""), "tool_start Fetch fetch", "permission true", "tool_end", "done completed")
+}
+
+func TestCursorSpentQuotaIsFinal(t *testing.T) {
+	for text, retryable := range map[string]bool{"You have hit your usage limit": false, "Connection stalled": true} {
+		events := newFakeCursor(t).turn(func(c *fake.Call) { c.Say("Error: RetriableError: " + text) })
+		if err := events[len(events)-1].Error; err == nil || err.Retryable != retryable {
+			t.Errorf("%s: got %+v, want retryable %v", text, err, retryable)
+		}
+	}
+}
+
+func TestCursorClaudeHooks(t *testing.T) {
+	for _, name := range []string{"settings.json", "settings.local.json"} {
+		f := newFakeCursor(t)
+		path := filepath.Join(f.opts.Dir, ".claude", name)
+		write := func(text string) {
+			f.equal(errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)), nil)
+		}
+		write(`{"model": "a", "hooks": {}}`)
+		f.turn(saysHello)
+		for _, text := range []string{"\uFEFF{\"hooks\": {\"Stop\": []}, // mine\r\n}", `{"hooks": `} {
+			write(text)
+			f.refused(ar.ErrUnsupported)
+		}
+		f.opts.TrustProject = true
+		f.turn(saysHello)
+	}
 }
 
 func TestCursorProjectSettings(t *testing.T) {

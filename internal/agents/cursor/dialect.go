@@ -26,6 +26,7 @@ type process struct {
 	// held is a chunk that is a failure unless the agent goes on after it.
 	held    *acp.Update
 	midLine bool
+	fetches []string // the running calls of kind fetch that have not asked yet
 	todos   []todoItem
 }
 
@@ -60,7 +61,7 @@ func (p *process) release(c *acp.Conversation) {
 
 func (p *process) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
 	held := p.held
-	p.held, p.midLine = nil, false
+	p.held, p.midLine, p.fetches = nil, false, nil
 	if held == nil || err != nil || result.StopReason == "cancelled" {
 		return err
 	}
@@ -69,17 +70,26 @@ func (p *process) finish(_ *acp.Conversation, result *acp.PromptResult, err erro
 	if unpaidText.MatchString(text) {
 		failure.Kind = agentrunner.ErrRateLimited
 	}
-	failure.Retryable = strings.HasPrefix(text, "Error: Retriable") && failure.Kind != agentrunner.ErrAuth
+	// Cursor also calls a failure retriable when its kind shows that it is not.
+	mayPass := failure.Retryable || failure.Kind == agentrunner.ErrProvider
+	failure.Retryable = strings.HasPrefix(text, "Error: Retriable") && mayPass
 	return failure
 }
 
 // permission takes a request under any session id, as a subagent has its own.
-func (p *process) permission(_ *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
+// One about the web has an id such as web_fetch_0, which is not that of its call.
+func (p *process) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
 	req.SessionID = ""
+	if call := &req.ToolCall; strings.HasPrefix(call.ID, "web_") && c.Tool(call.ID) == nil {
+		call.Kind = "fetch"
+		if len(p.fetches) > 0 {
+			call.ID = p.fetches[0]
+		}
+	}
 	return nil
 }
 
-func (p *process) tool(c *acp.Conversation, t *acp.Tool, _ *acp.ToolCall) {
+func (p *process) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 	var input struct {
 		Name    string `json:"_toolName"`
 		Server  string `json:"providerIdentifier"`
@@ -97,6 +107,22 @@ func (p *process) tool(c *acp.Conversation, t *acp.Tool, _ *acp.ToolCall) {
 	case input.Name == "updateTodos" && t.Status == acp.StatusCompleted && input.Todos != nil:
 		p.plan(c, input.todoUpdate)
 	}
+	switch {
+	case t.Asking || t.Ended():
+		p.fetches = slices.DeleteFunc(p.fetches, func(id string) bool { return id == t.ID })
+	case call.Kind == "fetch" && !slices.Contains(p.fetches, t.ID):
+		p.fetches = append(p.fetches, t.ID)
+	}
+	t.IsError = t.IsError || t.Ended() && didNotRun(t, call)
+}
+
+// didNotRun reads the end of a call, which Cursor marks as completed whatever
+// has become of it.
+func didNotRun(t *acp.Tool, end *acp.ToolCall) bool {
+	result := jsonl.Decode[map[string]any](end.RawOutput)
+	isSet := func(key string) bool { return result[key] != nil && result[key] != false && result[key] != "" }
+	hasNoResult := len(result) == 0 && len(end.Content) == 0 && t.Output == ""
+	return isSet("error") || isSet("rejected") || isSet("permissionDenied") || t.Denied() && hasNoResult
 }
 
 type todoItem struct {
