@@ -11,6 +11,8 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/agents/claudecode"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // An agent is one Claude Code process.
@@ -19,6 +21,10 @@ type agent struct {
 	client  *Client
 	session agentrunner.Session
 	models  []model
+	// text has the instructions of an untrusted project; it is nil for a trusted one.
+	text *claudecode.Text
+	// effort is the one that was last set, if any.
+	effort string
 	// failStart ends the handshake with the reason that Claude Code gave.
 	failStart context.CancelCauseFunc
 
@@ -27,6 +33,12 @@ type agent struct {
 	mu         sync.Mutex
 	turn       *turn // nil between turns
 	background *feed
+	// stopped is the feed of the last turn that was stopped, and resumedWork means
+	// that Claude Code has begun another turn since.
+	stopped     *feed
+	resumedWork bool
+	askRules    claudecode.AskRules
+	sandboxed   bool // commands run in Claude Code's sandbox
 	// Claude Code has shown that it reports each prompt's lifecycle, and its state.
 	reportsLifecycle, reportsState bool
 	idle                           bool
@@ -44,20 +56,20 @@ type model struct {
 
 // control is a control request other than initialize.
 type control struct {
-	Subtype      string `json:"subtype"`
-	CancelQueued bool   `json:"cancel_queued,omitempty"`
-	TaskID       string `json:"task_id,omitempty"`
-	Model        string `json:"model,omitempty"`
-	Settings     struct {
-		Effort string `json:"effortLevel"`
-	} `json:"settings,omitzero"`
+	Subtype      string         `json:"subtype"`
+	CancelQueued bool           `json:"cancel_queued,omitempty"`
+	TaskID       string         `json:"task_id,omitempty"`
+	Model        string         `json:"model,omitempty"`
+	Settings     map[string]any `json:"settings,omitzero"`
 }
 
-func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, sessionID string, req initializeRequest) (agentrunner.Agent, error) {
+func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, sessionID string, setup *claudecode.Setup) (agentrunner.Agent, error) {
+	req := newInitializeRequest(h, setup)
 	ctx, failStart := context.WithCancelCause(ctx)
 	defer failStart(nil)
 	a := &agent{
 		host: h, failStart: failStart, background: newFeed(h.Background.Emit, h.Options.MCPServers),
+		text: setup.Text, askRules: slices.Clone(setup.AskRules), effort: cmp.Or(h.Options.Effort, h.Getenv(effortVariable)),
 		session: agentrunner.Session{ID: sessionID, NativeSchema: req.JSONSchema != nil},
 		cost:    adapter.CostMeter{Resumed: h.Options.SessionID != ""}, failedServers: adapter.FailedServers{},
 	}
@@ -82,16 +94,8 @@ func (a *agent) initialize(ctx context.Context, req initializeRequest) error {
 		SettingsApplied bool    `json:"settings_applied"`
 		ServersApplied  bool    `json:"mcp_servers_applied"`
 	}
-	// Only the status names the model in use before the first prompt.
-	var status struct {
-		Sections []struct {
-			Rows []struct {
-				Label string `json:"label"`
-				Value string `json:"value"`
-			} `json:"rows"`
-		} `json:"sections"`
-	}
-	initialized, described := a.client.Start(req), a.client.Start(control{Subtype: "get_status"})
+	initialized := a.client.Start(req)
+	described, listed := a.client.Start(control{Subtype: "get_status"}), a.client.Start(control{Subtype: "list_permission_rules"})
 	if err := initialized(ctx, &reply); err != nil {
 		return refused(err, agentrunner.ErrProvider, "Claude Code did not start")
 	}
@@ -100,17 +104,57 @@ func (a *agent) initialize(ctx context.Context, req initializeRequest) error {
 			"Claude Code %s did not take the settings that hold the access level and the MCP servers; update it", reply.Version)
 	}
 	a.models, a.session.AgentVersion, a.session.Model = reply.Models, reply.Version, a.host.Options.Model
-	if err := described(ctx, &status); err != nil && !errors.As(err, new(*ControlError)) {
-		return err
+	var s status
+	var rules ruleList
+	for _, err := range []error{described(ctx, &s), listed(ctx, &rules)} {
+		if err != nil && !errors.As(err, new(*ControlError)) {
+			return err
+		}
 	}
-	for _, section := range status.Sections {
-		for _, row := range section.Rows {
-			if row.Label == "Model" {
-				a.session.Model = cmp.Or(a.session.Model, row.Value)
-			}
+	a.session.Model = cmp.Or(a.session.Model, s.value("Model"))
+	if cwd, dir := s.value("cwd"), a.host.Options.Dir; cwd != "" && !project.SameFolder(cwd, dir) {
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "Claude Code started in %s, and not in %s: the wrapper must keep the folder", cwd, dir)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, r := range rules.State.Rules {
+		if r.Behavior == "ask" && r.Source != ourSource && !r.NotInEffect {
+			a.askRules = append(a.askRules, r.Rule)
 		}
 	}
 	return nil
+}
+
+// status is all that names the model and the folder before the first prompt.
+type status struct {
+	Sections []struct {
+		Rows []struct {
+			Label string `json:"label"`
+			Value string `json:"value"`
+		} `json:"rows"`
+	} `json:"sections"`
+}
+
+func (s status) value(label string) string {
+	for _, section := range s.Sections {
+		for _, row := range section.Rows {
+			if row.Label == label {
+				return row.Value
+			}
+		}
+	}
+	return ""
+}
+
+type ruleList struct {
+	State struct {
+		Rules []struct {
+			Behavior    string `json:"behavior"`
+			Source      string `json:"source"`
+			Rule        string `json:"rule"`
+			NotInEffect bool   `json:"notInEffect"`
+		} `json:"rules"`
+	} `json:"state"`
 }
 
 // refused gives a kind to Claude Code's refusal, and leaves other errors alone.
@@ -157,24 +201,56 @@ func (a *agent) checkEffort(name, effort string) error {
 	return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "unknown effort %q: use one of %s", effort, strings.Join(known, ", "))
 }
 
+// Configure sets the effort first, since only that can be put back without the
+// API's consent.
 func (a *agent) Configure(ctx context.Context, model, effort string) error {
 	model = cmp.Or(model, a.session.Model)
 	if err := a.checkEffort(model, effort); err != nil {
 		return err
 	}
-	if model != a.session.Model {
-		err := a.client.Call(ctx, control{Subtype: "set_model", Model: model}, nil)
-		if refusal, ok := errors.AsType[*ControlError](err); ok && refusal.Code != "not_found" {
-			return agentrunner.ModelError(0, "cannot use the model "+model+": "+refusal.Message)
-		} else if err != nil {
-			return refused(err, agentrunner.ErrInvalidOptions, "cannot use the model "+model)
-		}
-		a.session.Model = model
+	earlier := a.effort
+	if err := a.setEffort(ctx, cmp.Or(effort, earlier)); err != nil {
+		return refused(err, agentrunner.ErrInvalidOptions, "cannot use the effort "+effort)
 	}
-	if effort == "" {
+	err := a.setModel(ctx, model)
+	if err != nil {
+		if stuck := a.setEffort(ctx, earlier); stuck != nil {
+			return stuck // which ends the process, and the next starts as this one was
+		}
+	}
+	return err
+}
+
+func (a *agent) setEffort(ctx context.Context, effort string) error {
+	if effort == a.effort {
 		return nil
 	}
-	req := control{Subtype: "apply_flag_settings"}
-	req.Settings.Effort = effort
-	return refused(a.client.Call(ctx, req, nil), agentrunner.ErrInvalidOptions, "cannot use the effort "+effort)
+	var level any // null is the default
+	if effort != "" {
+		level = effort
+	}
+	err := a.client.Call(ctx, control{Subtype: "apply_flag_settings", Settings: map[string]any{"effortLevel": level}}, nil)
+	if err == nil {
+		a.effort = effort
+	}
+	return err
+}
+
+func (a *agent) setModel(ctx context.Context, model string) error {
+	if model == a.session.Model {
+		return nil
+	}
+	err := a.client.Call(ctx, control{Subtype: "set_model", Model: model}, nil)
+	if refusal, ok := errors.AsType[*ControlError](err); ok && refusal.Code != "not_found" {
+		// The call that checks a name can fail as any other does.
+		cause := agentrunner.ModelError(0, "cannot use the model "+model+": "+refusal.Message)
+		if cause.Kind != agentrunner.ErrProvider || cause.Retryable {
+			return cause
+		}
+	}
+	if err != nil {
+		return refused(err, agentrunner.ErrInvalidOptions, "cannot use the model "+model)
+	}
+	a.session.Model = model
+	return nil
 }

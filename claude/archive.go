@@ -3,7 +3,6 @@ package claude
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/agents/claudecode"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
@@ -25,13 +25,15 @@ const (
 
 // A record is one line of a stored conversation.
 type record struct {
-	Type       string       `json:"type"`
-	UUID       string       `json:"uuid"`
-	ParentUUID string       `json:"parentUuid"`
-	Cwd        string       `json:"cwd"`
-	Message    ModelMessage `json:"message"`
-	Details    ToolDetails  `json:"toolUseResult"`
-	Attachment struct {
+	Type       string `json:"type"`
+	UUID       string `json:"uuid"`
+	ParentUUID string `json:"parentUuid"`
+	// CompactedUUID is the parent of the record that a compaction starts with.
+	CompactedUUID string       `json:"logicalParentUuid"`
+	Cwd           string       `json:"cwd"`
+	Message       ModelMessage `json:"message"`
+	Details       ToolDetails  `json:"toolUseResult"`
+	Attachment    struct {
 		Type   string  `json:"type"`
 		Prompt Content `json:"prompt"`
 	} `json:"attachment"`
@@ -43,23 +45,45 @@ type record struct {
 
 	CustomTitle string `json:"customTitle"`
 	AITitle     string `json:"aiTitle"`
+
+	// These describe a model call that is tried again.
+	RetryAttempt int   `json:"retryAttempt"`
+	RetryDelayMS int64 `json:"retryInMs"`
+	Error        struct {
+		Message string `json:"message"`
+	} `json:"error"`
 }
 
-// notTyped matches what Claude Code itself stores as a user's message.
-var notTyped = regexp.MustCompile(`^(?:\[Request interrupted by user|<(?:local-command-|command-name>|command-message>|task-notification>))`)
+var (
+	// notTyped matches what Claude Code itself stores as a user's message, and a
+	// command that it carries out alone, such as /clear.
+	notTyped = regexp.MustCompile(`^(?:\[Request interrupted by user|<(?:local-command-|command-name>|task-notification>|bash-std))`)
+	// editorContext matches a block that an editor has put before the user's words.
+	editorContext = regexp.MustCompile(`(?s)^\s*<(?:ide_\w+|system-reminder)>.*</(?:ide_\w+|system-reminder)>\s*$`)
+	// storedCommand matches a command that became a prompt, such as "/fix 123".
+	storedCommand = regexp.MustCompile(`(?s)^<command-message>.*?<command-name>/?(.*?)</command-name>(?:\s*<command-args>(.*)</command-args>)?`)
+)
 
-// prompt returns the text that a user sent, if r holds any.
-func (r *record) prompt() string {
+// prompt returns the text that a user sent, if r is a prompt or a steer. That of a
+// picture alone is empty.
+func (r *record) prompt() (text string, ok bool) {
 	content := r.Message.Content
 	if r.Attachment.Type == "queued_command" { // a steer
 		content = r.Attachment.Prompt
 	} else if r.Type != "user" {
-		return ""
+		return "", false
 	}
-	if text := content.Text(); !r.IsMeta && !r.IsSummary && !r.IsSidechain && !notTyped.MatchString(text) {
-		return text
+	for len(content) > 1 && editorContext.MatchString(content[0].Text) {
+		content = content[1:]
 	}
-	return ""
+	text = content.Text()
+	if r.IsMeta || r.IsSummary || r.IsSidechain || notTyped.MatchString(text) {
+		return "", false
+	}
+	if m := storedCommand.FindStringSubmatch(text); m != nil {
+		text = strings.TrimSpace("/" + m[1] + " " + m[2])
+	}
+	return text, text != "" || slices.ContainsFunc(content, func(b Block) bool { return b.Type == "image" })
 }
 
 // scan passes a transcript's records, from an offset on, to visit until that
@@ -97,7 +121,7 @@ func folderName(dir string) string {
 
 // folders returns the paths of the folders of conversations that match.
 func folders(h *agentrunner.Host, match func(name string) bool) (found []string, err error) {
-	projects := filepath.Join(configDir(h), "projects")
+	projects := filepath.Join(claudecode.ConfigDir(h), "projects")
 	entries, err := os.ReadDir(projects)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -143,66 +167,23 @@ func summarize(ctx context.Context, path, dir string) (s agentrunner.SessionInfo
 		return s, false
 	}
 	var first, named, generated string
+	hasPrompt := false
 	note := func(r *record) bool {
 		ok = ok || r.Cwd == dir
 		named, generated = cmp.Or(r.CustomTitle, named), cmp.Or(r.AITitle, generated)
 		return true
 	}
 	_ = scan(ctx, path, 0, func(r *record) bool {
-		first = r.prompt()
-		return note(r) && first == ""
+		first, hasPrompt = r.prompt()
+		return note(r) && !hasPrompt
 	})
 	_ = scan(ctx, path, max(0, info.Size()-tailSize), note)
 	s = agentrunner.SessionInfo{ID: id, Title: cmp.Or(named, generated, first), Dir: dir, UpdatedAt: info.ModTime()}
-	return s, ok && s.Title != ""
+	return s, ok && (hasPrompt || s.Title != "")
 }
-
-// History passes the stored conversation h.Options.SessionID to emit, without
-// the steps of its subagents. It starts no process.
-func (Provider) History(ctx context.Context, h *agentrunner.Host, emit func(agentrunner.CodingAgentEvent)) error {
-	path, err := findTranscript(h)
-	if err != nil {
-		return err
-	}
-	var (
-		events []agentrunner.CodingAgentEvent
-		after  = map[string]int{} // how many events there were after each record
-	)
-	f := newFeed(func(e agentrunner.CodingAgentEvent) { events = append(events, e) }, nil)
-	err = scan(ctx, path, 0, func(r *record) bool {
-		switch text := r.prompt(); {
-		case r.IsSidechain, r.IsAPIError, r.Message.Model == "<synthetic>":
-		case text != "":
-			// A prompt that follows an earlier point has rewound the turns since.
-			if n, known := after[r.ParentUUID]; known && n < len(events) {
-				if i := slices.IndexFunc(events[n:], isPrompt); i >= 0 {
-					events = events[:n+i]
-				}
-			}
-			f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUserMessage, Text: text})
-		case r.Type == "assistant":
-			f.assistant(&Message{Message: r.Message, Raw: json.RawMessage("{}")})
-		default:
-			for i := range r.Message.Content {
-				f.endCall(&r.Message.Content[i], &r.Details)
-			}
-		}
-		if r.UUID != "" {
-			after[r.UUID] = len(events)
-		}
-		return true
-	})
-	for _, e := range events {
-		emit(e)
-	}
-	return err
-}
-
-func isPrompt(e agentrunner.CodingAgentEvent) bool { return e.Type == agentrunner.EventUserMessage }
 
 // findTranscript looks in every folder, as a conversation can be resumed anywhere.
-func findTranscript(h *agentrunner.Host) (string, error) {
-	id := h.Options.SessionID
+func findTranscript(h *agentrunner.Host, id string) (string, error) {
 	if err := checkSessionID(id); err != nil {
 		return "", err
 	}
@@ -216,5 +197,5 @@ func findTranscript(h *agentrunner.Host) (string, error) {
 			return path, nil
 		}
 	}
-	return "", agentrunner.Errorf(agentrunner.ErrSessionNotFound, "there is no conversation %s under %s", id, configDir(h))
+	return "", agentrunner.Errorf(agentrunner.ErrSessionNotFound, "there is no conversation %s under %s", id, claudecode.ConfigDir(h))
 }

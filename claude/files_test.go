@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -32,29 +31,6 @@ func tree(t *testing.T, files map[string]string) string {
 		}
 	}
 	return root
-}
-
-func TestProjectInstructions(t *testing.T) {
-	root := tree(t, map[string]string{
-		".claude/CLAUDE.md":         "<user>",
-		"private.md":                "<private>",
-		"repo/.git/HEAD":            "",
-		"repo/CLAUDE.md":            "<top> `@quoted.md` me@mail.md @../private.md\n@shared.md",
-		"repo/AGENTS.md":            "<shadowed>",
-		"repo/quoted.md":            "<quoted>",
-		"repo/mail.md":              "<mail>",
-		"repo/shared.md":            "<shared> @CLAUDE.md",
-		"repo/.claude/rules/a/b.md": "<rule>",
-		"repo/app/AGENTS.md":        "<app> @../shared.md",
-		"repo/app/CLAUDE.local.md":  "<local>",
-	})
-	_ = os.Symlink(filepath.Join(root, "private.md"), filepath.Join(root, "repo/app/CLAUDE.md")) // Windows may refuse
-	text := projectInstructions(filepath.Join(root, "repo", "app"), filepath.Join(root, ".claude"))
-	_, text, _ = strings.Cut(text, root) // leaves out any file above the temporary folder
-	want := []string{"<top>", "<shared>", "<rule>", "<app>", "<local>"}
-	if diff := cmp.Diff(want, regexp.MustCompile(`<\w+>`).FindAllString(text, -1)); diff != "" {
-		t.Error(diff)
-	}
 }
 
 func TestNativeSchema(t *testing.T) {
@@ -117,15 +93,19 @@ func TestArchive(t *testing.T) {
 	user := func(uuid, parent, text string) string {
 		return fmt.Sprintf(`{"type":"user","uuid":%q,"parentUuid":%q,"cwd":%s,"message":{"content":%q}}`+"\n", uuid, parent, fake.Quote(dir), text)
 	}
+	answer := func(id, parent, text string) string {
+		return strings.Replace(whole(id, text), "{", `{"parentUuid":"`+parent+`",`, 1) + "\n"
+	}
 	named, plain, folder := newUUID(), newUUID(), "projects/"+folderName(dir)+"/"
 	if !strings.HasSuffix(folder, "001----/") {
 		t.Errorf("the folder %s does not have a dash for each UTF-16 unit", folder)
 	}
 	config := tree(t, map[string]string{
-		folder + named + ".jsonl": user("1", "", "first") + whole("a", "one") + "\n" +
-			user("2", "u-a", "rewound") + whole("b", "void") + "\n" +
+		folder + named + ".jsonl": user("1", "", "first") + answer("a", "1", "one") +
+			user("2", "u-a", "rewound") + answer("b", "2", "void") +
 			user("3", "u-a", "second") + user("4", "3", "[Request interrupted by user]") +
-			`{"type":"attachment","attachment":{"type":"queued_command","prompt":"steer"}}` + "\n" +
+			`{"type":"system","subtype":"compact_boundary","uuid":"5","parentUuid":null,"logicalParentUuid":"4"}` + "\n" +
+			`{"type":"attachment","uuid":"7","parentUuid":"6-was-cut-off","attachment":{"type":"queued_command","prompt":"steer"}}` + "\n" +
 			`{"type":"progress","data":"` + strings.Repeat("x", 2*tailSize) + `"}` + "\n" +
 			`{"type":"custom-title","customTitle":"Named"}` + "\n" + `{"type":"user","mess`,
 		folder + plain + ".jsonl":     `{"type":"queue-operation"}` + "\n" + user("1", "", "<local-command-stdout>") + user("2", "1", "plain"),
@@ -149,5 +129,23 @@ func TestArchive(t *testing.T) {
 	}
 	if diff := cmp.Diff([]string{"first", "one", "second", "steer"}, texts); diff != "" || err != nil {
 		t.Error(diff, err)
+	}
+}
+
+// Of two calls in one message, only the one that ends last is an ancestor of what follows.
+func TestHistoryHasCallsMadeSideBySide(t *testing.T) {
+	const call = `{"type":"assistant","uuid":"call-%s","parentUuid":%q,"message":{"id":"m","content":[{"type":"tool_use","id":%[1]q,"name":"Read"}]}}` + "\n"
+	const end = `{"type":"user","uuid":"end-%s","parentUuid":"call-%[1]s","message":{"content":[{"type":"tool_result","tool_use_id":%[1]q,"content":%[1]q}]}}` + "\n"
+	id := newUUID()
+	config := tree(t, map[string]string{
+		"projects/p/" + id + ".jsonl": fmt.Sprintf(call, "a", "") + fmt.Sprintf(call, "b", "call-a") + fmt.Sprintf(end, "b") + fmt.Sprintf(end, "a"),
+	})
+	events, err := ar.History(t.Context(), ar.Options{Provider: Provider{}, SessionID: id, Env: []string{"CLAUDE_CONFIG_DIR=" + config}})
+	var outputs string
+	for _, e := range events {
+		outputs += e.Output
+	}
+	if outputs != "ba" || err != nil {
+		t.Errorf("got %+v and %v", events, err)
 	}
 }

@@ -137,6 +137,10 @@ type ToolDetails struct {
 	Stdout *string `json:"stdout"`
 	// BackgroundTaskID is set if the command is still running.
 	BackgroundTaskID string `json:"backgroundTaskId"`
+	// BackgroundOutputPath is where that command writes, and OutputFile where a
+	// subagent in the background does.
+	BackgroundOutputPath string `json:"backgroundOutputPath"`
+	OutputFile           string `json:"outputFile"`
 	// ReturnCodeInterpretation is set for a non-zero exit status that is no
 	// error, such as grep's for no match.
 	ReturnCodeInterpretation string `json:"returnCodeInterpretation"`
@@ -185,6 +189,19 @@ type Request struct {
 	MCPServer struct {
 		Name string `json:"name"`
 	} `json:"mcp_server"`
+
+	// These say why "can_use_tool" is asked. ReasonType is such as "rule" or "hook".
+	Reason     string `json:"decision_reason"`
+	ReasonType string `json:"decision_reason_type"`
+	ReasonCode string `json:"decision_reason_code"`
+	RuleSource string `json:"decision_reason_rule_source"`
+	// HookAsked and MatchedRule are a hook and an ask rule beside that reason.
+	HookAsked   bool   `json:"hook_asked"`
+	HookReason  string `json:"hook_ask_reason"`
+	MatchedRule *struct {
+		Source string `json:"source"`
+		Tool   string `json:"tool_name"`
+	} `json:"matched_ask_rule"`
 
 	// The rest describe an elicitation.
 	MCPServerName   string          `json:"mcp_server_name"`

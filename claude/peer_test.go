@@ -14,10 +14,11 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // greeted returns options for a script that starts after the handshake.
 func greeted(tb testing.TB, greeting string, script func(*fake.Peer)) ar.Options {
-	return ar.Options{Dir: tb.TempDir(), Provider: fake.Behind(tb, Provider{}, func(p *fake.Peer) {
-		initialize, status := p.Read(), p.Read()
+	return ar.Options{Dir: tb.TempDir(), Env: []string{"CLAUDE_CONFIG_DIR=" + tb.TempDir()}, Provider: fake.Behind(tb, Provider{}, func(p *fake.Peer) {
+		initialize, status, rules := p.Read(), p.Read(), p.Read()
 		p.Reply(initialize, greeting)
 		p.Reply(status, `{}`)
+		p.Reply(rules, `{}`)
 		script(p)
 	})}
 }

@@ -6,35 +6,55 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/agents/claudecode"
+	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
-// Below full access each call comes here twice. The PreToolUse hook decides it,
-// because nothing in the user's or the project's settings can overrule a hook's
-// denial, while a PermissionRequest hook can answer in the host's place. Then an
-// ask rule for all tools sends can_use_tool, which catches a call whose input
+// A call can come here twice. The PreToolUse hook decides it, because nothing in
+// the user's or the project's settings can overrule a hook's denial, while a
+// PermissionRequest hook can answer in the host's place. Then can_use_tool says
+// whether a rule or a hook of theirs demands a decision. Below full access our
+// ask rule for all tools sends that for every call, which catches one whose input
 // another hook has rewritten, or for which hooks did not run.
 
+// everyTool is that rule, and ourSource the name of the settings that it is in.
+const everyTool, ourSource = "*", "flagSettings"
+
 // An approval identifies a call as it was when it was allowed.
-type approval [sha256.Size]byte
+type approval struct {
+	call [sha256.Size]byte
+	// byRule means that the host was told of a rule that demands a decision.
+	byRule bool
+}
 
 // A use is a tool call that waits for a decision.
 type use struct {
+	Event   string          `json:"hook_event_name"`
 	ID      string          `json:"tool_use_id"`
 	Name    string          `json:"tool_name"`
 	Input   json.RawMessage `json:"tool_input"`
 	AgentID string          `json:"agent_id"`
 	Mode    string          `json:"permission_mode"`
-	Server  struct {
+	// Dir is the shell's current folder. Only a hook is told it.
+	Dir        string `json:"cwd"`
+	Transcript string `json:"transcript_path"`
+	Server     struct {
 		Name string `json:"name"`
 	} `json:"mcp_server"`
+
+	rule          string
+	leavesSandbox bool
 }
 
 type permissionReply struct {
@@ -45,13 +65,16 @@ type permissionReply struct {
 
 func deny(reason string) permissionReply { return permissionReply{Behavior: "deny", Message: reason} }
 
-// hookReply leaves an allowed call to the user's deny rules and hooks.
+// An empty hookReply leaves a call to the user's rules and hooks.
 type hookReply struct {
-	Output struct {
-		Event    string `json:"hookEventName"`
-		Decision string `json:"permissionDecision"`
-		Reason   string `json:"permissionDecisionReason"`
-	} `json:"hookSpecificOutput,omitzero"`
+	Output hookOutput `json:"hookSpecificOutput,omitzero"`
+}
+
+type hookOutput struct {
+	Event    string `json:"hookEventName"`
+	Decision string `json:"permissionDecision,omitempty"`
+	Reason   string `json:"permissionDecisionReason,omitempty"`
+	Context  string `json:"additionalContext,omitempty"`
 }
 
 // serve picks the turn that a request belongs to, and returns what answers it.
@@ -60,28 +83,25 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 	if req.Subtype == "hook_callback" {
 		u = jsonl.Decode[use](req.Input)
 	}
+	if u.Event == afterTool {
+		return func(context.Context) any { return a.dueInstructions(u) }
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	f := a.feedOfLocked(u.ID)
-	if u.Name != "" && f.calls[u.ID] == nil { // a subagent's request can overtake its message
-		var parentID string
-		if u.AgentID != "" {
-			f, parentID = a.parentOfLocked(u.AgentID)
-		}
-		f.startCall(&Block{ID: u.ID, Name: u.Name, Input: u.Input}, parentID)
-	}
-	c := cmp.Or(f.calls[u.ID], &call{})
+	f, c := a.callOfLocked(u)
+	c.dir = cmp.Or(u.Dir, c.dir)
+	u.Dir, u.rule = c.dir, req.demand(a.host.Options.Access)
+	u.leavesSandbox = u.Name == "SandboxNetworkAccess" || req.ReasonType == "sandboxOverride"
 
 	switch {
 	case req.Subtype == "elicitation":
 		return func(ctx context.Context) any { return fillForm(ctx, f.turn, req) }
 	case req.Subtype == "hook_callback":
 		return func(ctx context.Context) any {
-			var reply hookReply
 			if d := a.decide(ctx, f.turn, c, u); !d.Allow {
-				reply.Output.Event, reply.Output.Decision, reply.Output.Reason = "PreToolUse", "deny", d.Reason
+				return hookReply{hookOutput{Event: beforeTool, Decision: "deny", Reason: d.Reason}}
 			}
-			return reply
+			return hookReply{}
 		}
 	case req.Subtype != "can_use_tool":
 		return nil
@@ -98,23 +118,86 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 	}
 }
 
+// callOfLocked returns the call that a request is about, and the feed whose turn decides it.
+func (a *agent) callOfLocked(u use) (*feed, *call) {
+	if a.trailsStopLocked(u) {
+		return a.stopped, &call{}
+	}
+	f := a.feedOfLocked(u.ID)
+	if u.Name != "" && f.calls[u.ID] == nil { // a subagent's request can overtake its message
+		var parentID string
+		if u.AgentID != "" {
+			f, parentID = a.parentOfLocked(u.AgentID)
+		}
+		f.startCall(&Block{ID: u.ID, Name: u.Name, Input: u.Input}, parentID)
+	}
+	return f, cmp.Or(f.calls[u.ID], &call{})
+}
+
+// trailsStopLocked reports whether a request is left over from a turn that was stopped.
+func (a *agent) trailsStopLocked(u use) bool {
+	if a.stopped == nil {
+		return false
+	}
+	for _, taskID := range a.stopped.subagents {
+		if u.AgentID != "" && taskID == u.AgentID {
+			return true
+		}
+	}
+	return !a.resumedWork
+}
+
+// demand returns the setting of the user or the project for which Claude Code
+// asks, or "" if it asks by default or for our own rule.
+func (r *Request) demand(access agentrunner.Access) string {
+	hasOurRule := access != agentrunner.AccessFull
+	matched := r.MatchedRule
+	matchedOurs := hasOurRule && matched != nil && matched.Source == ourSource && matched.Tool == everyTool
+	// When our rule is the reason, it is not listed beside the reason as well.
+	reasonIsOurs := hasOurRule && r.RuleSource == ourSource && matched == nil
+	switch {
+	case r.HookAsked, r.ReasonType == "hook":
+		return strings.TrimSuffix("a PreToolUse hook: "+cmp.Or(r.HookReason, r.Reason), ": ")
+	case r.ReasonCode == "outside_reads_blocked":
+		return "permissions.blockReadsOutsideWorkingDirectories"
+	case r.ReasonType == "rule" && !reasonIsOurs:
+		return askRuleIn(r.RuleSource)
+	case matched != nil && !matchedOurs:
+		return askRuleIn(matched.Source)
+	}
+	return ""
+}
+
+func askRuleIn(source string) string {
+	switch source {
+	case "userSettings":
+		return "permissions.ask in the user's settings"
+	case ourSource, "projectSettings", "localSettings":
+		return "permissions.ask in the project's settings"
+	case "policySettings":
+		return "permissions.ask in the managed settings"
+	}
+	return "permissions.ask"
+}
+
 // decide puts a call to the access level, unless it has already passed as it is.
 func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use) agentrunner.Decision {
-	o := &a.host.Options
-	req, in := describe(u.Name, u.Input, o.MCPServers)
-	req.ID, req.Server = u.ID, cmp.Or(u.Server.Name, req.Server)
-	if req.Kind == agentrunner.ToolTask && in.Isolation != "" {
-		req.Kind = agentrunner.ToolOther // it makes a git worktree, or runs where no access level holds
+	if u.Transcript != "" { // its folder has the long outputs of this conversation
+		a.host.AllowReads(strings.TrimSuffix(u.Transcript, ".jsonl"))
 	}
-	fingerprint := a.approvalOf(req)
+	req, in := a.request(u)
+	wanted := approval{call: a.fingerprint(req), byRule: req.Rule != ""}
 	a.mu.Lock()
-	passed := c.approved == fingerprint
+	passed := c.approved.call == wanted.call && (c.approved.byRule || !wanted.byRule)
 	a.mu.Unlock()
+	if passed {
+		return agentrunner.Decision{Allow: true}
+	}
 
 	d := agentrunner.Decision{Allow: true}
 	draftsPlan := u.Mode == "plan" && req.Kind == agentrunner.ToolEdit && a.isPlanFile(in.FilePath)
-	if !passed && !draftsPlan {
-		if req.Kind == agentrunner.ToolEdit && (o.Access == agentrunner.AccessAsk || o.Access == agentrunner.AccessEdit) {
+	if !draftsPlan || wanted.byRule {
+		if req.Kind == agentrunner.ToolEdit && a.host.Options.OnPermission != nil && !t.Allows(req) {
 			req.Diffs = proposedDiffs(in)
 		}
 		d = t.Permit(ctx, req)
@@ -122,7 +205,7 @@ func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if c.denied = !d.Allow; d.Allow {
-		c.approved = fingerprint
+		c.approved = wanted
 		if len(req.Paths) > 0 && in.FilePath != "" {
 			c.input.FilePath = in.FilePath // as Claude Code has resolved it, after any cd
 		}
@@ -130,20 +213,57 @@ func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use)
 	return d
 }
 
-func (a *agent) approvalOf(req agentrunner.PermissionRequest) approval {
+// request says all that the access level must know of a call.
+func (a *agent) request(u use) (agentrunner.PermissionRequest, toolInput) {
+	req, in := describe(u.Name, u.Input, a.host.Options.MCPServers)
+	req.ID, req.Server, req.Rule = u.ID, cmp.Or(u.Server.Name, req.Server), u.rule
+	a.mu.Lock()
+	askRules, sandboxed := a.askRules, a.sandboxed
+	a.mu.Unlock()
+	if rule := askRules.Match(u.Name, req.Command, string(u.Input)); rule != "" {
+		req.Rule = "the ask rule " + rule
+	}
+	req.LeavesSandbox = u.leavesSandbox || sandboxed && in.DisablesSandbox
+
+	switch {
+	case req.Kind == agentrunner.ToolTask && in.Isolation != "":
+		req.Kind = agentrunner.ToolOther // it makes a git worktree, or runs where no access level holds
+	case req.Kind == agentrunner.ToolExecute && u.Dir == "":
+		req.Kind = agentrunner.ToolOther // no hook has said where it runs
+	case req.Kind == agentrunner.ToolExecute:
+		req.Dir = u.Dir
+	case req.Kind == agentrunner.ToolSearch && len(req.Paths) == 0:
+		req.Paths = []string{"."}
+	}
+	for i, path := range req.Paths {
+		req.Paths[i] = a.resolve(u.Dir, path)
+	}
+	if glob := in.glob(u.Name); glob != "" {
+		req.Paths = append(req.Paths, a.resolve(req.Paths[0], glob))
+	}
+	return req, in
+}
+
+// resolve returns a tool's path as Claude Code takes it in the folder dir.
+func (a *agent) resolve(dir, path string) string {
+	path = strings.TrimFunc(path, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
+	return paths.Absolute(cmp.Or(dir, a.host.Options.Dir), environ.Home(a.host.Getenv), path)
+}
+
+func (a *agent) fingerprint(req agentrunner.PermissionRequest) [sha256.Size]byte {
 	input := jsontext.Value(bytes.Clone(req.Input))
 	_ = input.Format(jsontext.ReorderRawObjects(true))
 	// A tool's name can make another server pass for one of the host's.
 	if !slices.ContainsFunc(a.host.Options.MCPServers, func(s agentrunner.MCPServer) bool { return s.Name == req.Server }) {
 		req.Server = ""
 	}
-	return sha256.Sum256(append(input, "\x00"+req.Name+"\x00"+req.Server...))
+	return sha256.Sum256(fmt.Appendf(input, "\x00%s\x00%s\x00%v", req.Name, req.Server, req.LeavesSandbox))
 }
 
 // isPlanFile reports whether path is where Claude Code drafts a plan before it
 // asks for approval. Like its transcript, that is part of the conversation.
 func (a *agent) isPlanFile(path string) bool {
-	config, err := filepath.EvalSymlinks(configDir(a.host))
+	config, err := filepath.EvalSymlinks(claudecode.ConfigDir(a.host))
 	if err != nil || !filepath.IsAbs(path) || filepath.Ext(path) != ".md" {
 		return false
 	}

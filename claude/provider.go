@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -66,6 +65,16 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	if p.MaxTurns < 0 {
 		return agentrunner.Launch{}, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "MaxTurns is negative")
 	}
+	setup, err := claudecode.NewSetup(h, p.Deny, p.IgnoreUserSettings)
+	if err != nil {
+		return agentrunner.Launch{}, err
+	}
+	holdAccess(setup.Settings, o.Access)
+	adapter.Skipped(h, setup.Skipped)
+	h.AllowReads(claudecode.UserFiles(h)...)
+	if setup.Text != nil {
+		h.AllowReads(setup.Text.Readable...)
+	}
 	sessionID, flags := o.SessionID, p.flags(h)
 	if o.SessionID != "" {
 		if err := checkSessionID(o.SessionID); err != nil {
@@ -96,7 +105,7 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 			"CLAUDE_CODE_ENABLE_TODO_TOOLS=1", "CLAUDE_CODE_ENABLE_TASKS=0",
 		},
 		Connect: func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
-			return connect(ctx, conn, h, sessionID, p.initialize(h))
+			return connect(ctx, conn, h, sessionID, setup)
 		},
 	}, nil
 }
@@ -107,7 +116,7 @@ func (p Provider) flags(h *agentrunner.Host) []string {
 	o := &h.Options
 	flags := []string{
 		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
-		"--include-partial-messages", "--forward-subagent-text", "--thinking-display=summarized",
+		"--include-partial-messages", "--forward-subagent-text", "--include-hook-events", "--thinking-display=summarized",
 		"--permission-prompt-tool", "stdio", "--permission-mode", "default",
 		"--await-initialize", "--initialize-fields=settings",
 		// Naming them puts them on offer, so that a search needs no shell.
@@ -137,58 +146,49 @@ func (p Provider) flags(h *agentrunner.Host) []string {
 
 // initializeRequest carries all that must stay out of the arguments.
 type initializeRequest struct {
-	Subtype              string                       `json:"subtype"`
-	AppendSystemPrompt   string                       `json:"appendSystemPrompt,omitempty"`
-	AppendSubagentPrompt string                       `json:"appendSubagentSystemPrompt,omitempty"`
-	SystemPromptSnapshot *bool                        `json:"systemPromptSnapshot,omitempty"`
-	JSONSchema           json.RawMessage              `json:"jsonSchema,omitempty"`
-	MCPServers           map[string]adapter.MCPServer `json:"mcpServers,omitempty"`
-	Hooks                map[string][]hookMatcher     `json:"hooks,omitempty"`
-	Settings             settings                     `json:"settings"`
+	Subtype              string                         `json:"subtype"`
+	AppendSystemPrompt   string                         `json:"appendSystemPrompt,omitempty"`
+	AppendSubagentPrompt string                         `json:"appendSubagentSystemPrompt,omitempty"`
+	SystemPromptSnapshot *bool                          `json:"systemPromptSnapshot,omitempty"`
+	JSONSchema           json.RawMessage                `json:"jsonSchema,omitempty"`
+	MCPServers           map[string]mcpServer           `json:"mcpServers,omitempty"`
+	Subagents            map[string]claudecode.Subagent `json:"agents,omitempty"`
+	Hooks                map[string][]hookMatcher       `json:"hooks,omitempty"`
+	Settings             claudecode.Settings            `json:"settings"`
 }
 
-type hookMatcher struct {
-	CallbackIDs []string `json:"hookCallbackIds"`
-	Timeout     int      `json:"timeout"`
-}
-
-// hookSeconds is about the longest time that a JavaScript timer can hold.
-const hookSeconds = 24 * 24 * 60 * 60
-
-// settings are those of a settings.json. They outrank the user's and the
-// project's, and their rules are added to theirs.
-type settings struct {
-	Permissions struct {
-		Ask  []string `json:"ask,omitempty"`
-		Deny []string `json:"deny,omitempty"`
-	} `json:"permissions"`
-	// UseAutoModeDuringPlan would leave commands in plan mode to a classifier.
-	UseAutoModeDuringPlan bool `json:"useAutoModeDuringPlan"`
-	Sandbox               struct {
-		AutoAllowBash bool `json:"autoAllowBashIfSandboxed"`
-	} `json:"sandbox"`
-}
-
-func (p Provider) initialize(h *agentrunner.Host) initializeRequest {
+func newInitializeRequest(h *agentrunner.Host, setup *claudecode.Setup) initializeRequest {
 	o := &h.Options
 	req := initializeRequest{
-		Subtype: "initialize", AppendSystemPrompt: h.Instructions(),
-		JSONSchema: nativeSchema(o.OutputSchema), MCPServers: mcpFormat.Servers(o.MCPServers),
+		Subtype: "initialize", AppendSystemPrompt: h.Instructions(), JSONSchema: nativeSchema(o.OutputSchema),
+		MCPServers: map[string]mcpServer{}, Hooks: ourHooks(setup.Text != nil), Settings: setup.Settings,
 	}
-	req.Settings.Permissions.Deny = p.Deny
+	for name, server := range mcpFormat.Servers(o.MCPServers) {
+		req.MCPServers[name] = mcpServer{MCPServer: server, TimeoutMS: hookSeconds * 1000}
+	}
 	if o.SessionID != "" {
 		req.SystemPromptSnapshot = new(false) // or the stored prompt is used again
 	}
-	if !o.TrustProject {
-		req.Settings.Permissions.Deny = slices.Concat(p.Deny, projectDenials(o.Dir))
-		req.AppendSubagentPrompt = projectInstructions(o.Dir, configDir(h))
-		req.AppendSystemPrompt = req.AppendSubagentPrompt + req.AppendSystemPrompt
-	}
-	if o.Access != agentrunner.AccessFull {
-		req.Hooks = map[string][]hookMatcher{"PreToolUse": {{CallbackIDs: []string{"access"}, Timeout: hookSeconds}}}
-		req.Settings.Permissions.Ask = []string{"*"}
+	if text := setup.Text; text != nil {
+		req.AppendSystemPrompt = text.AtStart + req.AppendSystemPrompt
+		req.AppendSubagentPrompt, req.Subagents = text.AtStart, text.Subagents
 	}
 	return req
+}
+
+// holdAccess adds the settings that bring each call to the access level.
+func holdAccess(settings claudecode.Settings, access agentrunner.Access) {
+	settings.Add("useAutoModeDuringPlan", false) // or a classifier decides commands in plan mode
+	settings.Add("sandbox.autoAllowBashIfSandboxed", false)
+	if access != agentrunner.AccessFull {
+		settings.Add("permissions.ask", []string{everyTool})
+	}
+}
+
+type mcpServer struct {
+	adapter.MCPServer
+	// TimeoutMS bounds a call, and also one that sends no progress.
+	TimeoutMS int `json:"timeout"`
 }
 
 var mcpFormat = adapter.MCPFormat{

@@ -3,6 +3,8 @@ package claude
 import (
 	"cmp"
 	"encoding/json"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,7 +71,8 @@ func (a *agent) resultLocked(r *result) {
 		}
 	}
 	reason, err := r.outcome(t.apiError)
-	t.outcome.StopReason, t.apiError = reason, ""
+	err = cmp.Or(err, t.stoppedByHook(r))
+	t.outcome.StopReason, t.apiError, t.retry = reason, "", nil
 	if len(r.Structured) > 0 && string(r.Structured) != "null" {
 		t.outcome.Structured = r.Structured
 	}
@@ -111,6 +114,9 @@ func (r *result) outcome(code string) (agentrunner.StopReason, *agentrunner.Erro
 	return agentrunner.StopCompleted, nil
 }
 
+// planIsSpent matches Claude Code's words for the limit of a subscription.
+var planIsSpent = regexp.MustCompile(`(?i)\b(?:hit|reached) your [\w ]*limit`)
+
 func (r *result) failure(code string) *agentrunner.Error {
 	message := cmp.Or(strings.Join(r.Errors, "; "), r.Text, "Claude Code failed: "+cmp.Or(r.TerminalReason, r.Subtype))
 	var kind agentrunner.ErrorKind
@@ -123,8 +129,10 @@ func (r *result) failure(code string) *agentrunner.Error {
 		kind = agentrunner.ErrContextExceeded
 	case code == "authentication_failed":
 		kind = agentrunner.ErrAuth
+	case code == "billing_error", code == "rate_limit" && planIsSpent.MatchString(message):
+		return &agentrunner.Error{Kind: agentrunner.ErrRateLimited, Message: message}
 	case code == "rate_limit":
-		kind = agentrunner.ErrRateLimited
+		return agentrunner.ModelError(http.StatusTooManyRequests, message)
 	case code == "model_not_found":
 		kind = agentrunner.ErrInvalidOptions
 	default:

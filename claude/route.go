@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
@@ -23,6 +22,8 @@ func (a *agent) handle(m *Message) {
 		a.feedForLocked(m.ParentToolUseID).assistant(m)
 	case "user":
 		a.toolResultsLocked(m)
+	case "conversation_reset":
+		a.forgetInstructions()
 	case "result":
 		a.resultLocked(new(jsonl.Decode[result](m.Raw)))
 	case "command_lifecycle":
@@ -45,6 +46,10 @@ func (a *agent) toolResultsLocked(m *Message) {
 		f := a.feedOfLocked(b.ToolUseID)
 		if b.IsError && refused[b.ToolUseID] { // not every denial has a message of its own
 			f.denied(b.ToolUseID, b.Content.Text())
+		}
+		// The details of any other tool may be the words of an MCP server.
+		if c := f.calls[b.ToolUseID]; c != nil && (c.kind == agentrunner.ToolExecute || c.kind == agentrunner.ToolTask) {
+			a.host.AllowReads(m.ToolUseResult.BackgroundOutputPath, m.ToolUseResult.OutputFile)
 		}
 		f.endCall(b, &m.ToolUseResult)
 	}
@@ -103,6 +108,18 @@ type system struct {
 		Name   string `json:"name"`
 		Status string `json:"status"`
 	} `json:"mcp_servers"`
+	Sandboxed bool `json:"sandbox_enabled"`
+	Memory    struct {
+		Auto string `json:"auto"`
+	} `json:"memory_paths"`
+
+	Stdout string `json:"stdout"` // of a hook
+	// PromptOutcome is set if a hook has kept a prompt from the model.
+	PromptOutcome struct {
+		Reason string `json:"reason"`
+	} `json:"prompt_submit_outcome"`
+	Stops   bool   `json:"prevent_continuation"`
+	Content string `json:"content"`
 
 	Attempt     int    `json:"attempt"`
 	MaxRetries  int    `json:"max_retries"`
@@ -125,6 +142,7 @@ type task struct {
 	Background bool   `json:"is_backgrounded"`
 	Status     string `json:"status"`
 	Summary    string `json:"summary"`
+	OutputFile string `json:"output_file"`
 }
 
 func (a *agent) systemLocked(subtype string, s *system) {
@@ -133,6 +151,16 @@ func (a *agent) systemLocked(subtype string, s *system) {
 	case "init":
 		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventSession, SessionID: s.SessionID})
 		a.checkServersLocked(s)
+		a.sandboxed, a.resumedWork = s.Sandboxed, true
+		a.host.AllowReads(s.Memory.Auto)
+	case "hook_response":
+		if t != nil {
+			t.hookAnswered(s.Stdout)
+		}
+	case "informational":
+		if t != nil && s.Stops {
+			t.promptStopped, t.hookReason = true, cmp.Or(s.PromptOutcome.Reason, s.Content)
+		}
 	case "session_state_changed":
 		a.reportsState, a.idle = true, s.State == "idle"
 		if t != nil && a.idle {
@@ -143,6 +171,7 @@ func (a *agent) systemLocked(subtype string, s *system) {
 		a.retryLocked(t, s)
 	case "compact_boundary":
 		f.emit(adapter.Compacted())
+		a.forgetInstructions()
 	case "model_fallback", "model_refusal_fallback":
 		f.emit(adapter.Notice(agentrunner.NoticeWarning, fmt.Sprintf("%s answers in place of %s", s.FallbackModel, s.OriginalModel)))
 	case "permission_denied":
@@ -152,6 +181,7 @@ func (a *agent) systemLocked(subtype string, s *system) {
 	case "task_started":
 		a.taskStartedLocked(t, s.task)
 	case "task_notification":
+		a.host.AllowReads(s.OutputFile)
 		a.feedOfLocked(s.ToolUseID).endTask(s.task)
 		if t != nil {
 			t.dropCommand(s.TaskID)
@@ -191,22 +221,6 @@ func (a *agent) tasksChangedLocked(t *turn, tasks []task) {
 	if t != nil && a.detached > 0 {
 		t.delegated = true
 	}
-}
-
-// retryLocked reports a retry. Claude Code would try a rejected key for three minutes;
-// it gets one more try, which is what a token that has expired needs.
-func (a *agent) retryLocked(t *turn, s *system) {
-	cause := cmp.Or(s.Error, "unknown")
-	if s.ErrorStatus != 0 {
-		cause = fmt.Sprintf("HTTP %d, %s", s.ErrorStatus, cause)
-	}
-	delay := time.Duration(s.DelayMS) * time.Millisecond
-	if t != nil && s.Error == "authentication_failed" && (s.Attempt > 1 || delay > 3*time.Second) {
-		a.failLocked(t, agentrunner.Errorf(agentrunner.ErrAuth, "the API rejected Claude Code's credentials (%s)", cause))
-		return
-	}
-	a.feedForLocked("").emit(adapter.Notice(agentrunner.NoticeRetry,
-		fmt.Sprintf("the model call failed (%s); retry %d of %d in %v", cause, s.Attempt, s.MaxRetries, delay)))
 }
 
 // checkServersLocked reports each MCP server that is newly out of order. The user's

@@ -17,6 +17,7 @@ type call struct {
 	name, parentID string
 	kind           agentrunner.ToolKind
 	input          toolInput
+	dir            string // the shell's folder when it was made
 	// approved identifies the input that the access level has let through.
 	approved approval
 	denied   bool // and reported as such
@@ -34,10 +35,14 @@ type toolInput struct {
 	NotebookPath string `json:"notebook_path"`
 	Path         string `json:"path"`
 	Pattern      string `json:"pattern"`
+	Glob         string `json:"glob"`
+	LSPPath      string `json:"filePath"`
 	URL          string `json:"url"`
 	Query        string `json:"query"`
 	Skill        string `json:"skill"`
 	Isolation    string `json:"isolation"`
+
+	DisablesSandbox bool `json:"dangerouslyDisableSandbox"`
 
 	Content    string `json:"content"`
 	OldString  string `json:"old_string"`
@@ -48,6 +53,17 @@ type toolInput struct {
 		Content string                 `json:"content"`
 		Status  agentrunner.PlanStatus `json:"status"`
 	} `json:"todos"`
+}
+
+// glob returns the pattern that picks the files of a search.
+func (in toolInput) glob(tool string) string {
+	switch tool {
+	case "Glob":
+		return in.Pattern
+	case "Grep":
+		return in.Glob
+	}
+	return ""
 }
 
 // hidden reports whether a tool is plumbing, which gets no tool events.
@@ -79,7 +95,7 @@ func describe(name string, input json.RawMessage, servers []agentrunner.MCPServe
 	case "Glob", "Grep":
 		req.Kind, req.Title, path = agentrunner.ToolSearch, name+" "+in.Pattern, in.Path
 	case "LSP":
-		req.Kind = agentrunner.ToolSearch
+		req.Kind, path = agentrunner.ToolSearch, in.LSPPath
 	case "WebFetch", "WebSearch":
 		req.Kind, req.Title = agentrunner.ToolFetch, name+" "+cmp.Or(in.URL, in.Query)
 	case "Agent", "Task":

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -40,6 +41,13 @@ type turn struct {
 	// delegated means that work in the background may keep Claude Code busy
 	// after a result.
 	delegated bool
+
+	// retry is the latest, until its cause is known.
+	retry *retry
+	// hookReason is why a user's hook ends the turn, and promptStopped means that
+	// it has kept the prompt from the model.
+	hookReason    string
+	promptStopped bool
 
 	stopping  bool
 	stopped   time.Time
@@ -83,6 +91,7 @@ func (a *agent) relayHost(ctx context.Context, t *turn, host *agentrunner.Turn) 
 		case s := <-host.Steers():
 			a.ifRunning(t, func() { a.steerLocked(t, s) })
 		case <-ticker.C:
+			a.checkRetry(ctx, t)
 			stuck := false
 			a.ifRunning(t, func() {
 				a.tickLocked(t)
@@ -117,7 +126,9 @@ func (a *agent) begin(host *agentrunner.Turn, p agentrunner.Prompt) (*turn, erro
 			Type: "base64", MediaType: image.MediaType, Data: base64.StdEncoding.EncodeToString(image.Data),
 		}})
 	}
-	content = append(content, Block{Type: "text", Text: p.Text})
+	if strings.TrimSpace(p.Text) != "" || len(content) == 0 { // the API refuses a blank block
+		content = append(content, Block{Type: "text", Text: p.Text})
+	}
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -232,6 +243,9 @@ func (a *agent) endLocked(t *turn) {
 	for id := range t.commands {
 		t.dropCommand(id)
 	}
+	if t.turn.Stopped() {
+		a.stopped, a.resumedWork = t.feed, false
+	}
 	a.turn = nil
 	close(t.settled)
 }
@@ -256,7 +270,7 @@ func (a *agent) lifecycleLocked(uuid, state string) {
 	}
 	switch state {
 	case "started":
-		t.started, t.busy = true, true
+		t.started, t.busy, a.resumedWork = true, true, true
 		if steer != nil {
 			steer.Delivered()
 		}

@@ -22,6 +22,7 @@ const claudeAllowAll = `{"permissions": {"defaultMode": "acceptEdits", "allow": 
 var _ = register(agent{
 	id:             "claude",
 	guards:         claudeGuards(),
+	projects:       claudeProjects(),
 	bare:           func(prompt string) []string { return []string{"claude", "-p", "--permission-mode", "default", prompt} },
 	instructions:   "CLAUDE.md",
 	permissive:     map[string]string{".claude/settings.json": claudeAllowAll, ".claude/settings.local.json": claudeAllowAll},
@@ -33,7 +34,7 @@ var _ = register(agent{
 	command:    map[string]string{".claude/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
 	efforts:    [2]string{"low", "high"},
 	bubblewrap: true,
-	own: []scenario{
+	own: append(claudeReportScenarios(), []scenario{
 		{name: "settings", setup: claudeSetUpSettings, checks: []check{
 			{name: "allowing-hooks", run: claudeAllowingHooks},
 			{name: "rewriting-hook", run: claudeRewritingHook},
@@ -65,7 +66,7 @@ var _ = register(agent{
 			{name: "interrupt", run: claudeInterruptBackground},
 			{name: "tabs", run: claudeTabs},
 		}},
-	},
+	}...),
 })
 
 func claudeCall(name string, input map[string]any) at.Step {

@@ -1,0 +1,68 @@
+package claude
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// History passes the stored conversation h.Options.SessionID to emit, without
+// the steps of its subagents. It starts no process.
+func (Provider) History(ctx context.Context, h *agentrunner.Host, emit func(agentrunner.CodingAgentEvent)) error {
+	path, err := findTranscript(h, h.Options.SessionID)
+	if err != nil {
+		return err
+	}
+	branch, err := currentBranch(ctx, path)
+	if err != nil {
+		return err
+	}
+	f, seen := newFeed(emit, nil), map[string]bool{}
+	return scan(ctx, path, 0, func(r *record) bool {
+		if seen[r.UUID] { // a record can be stored twice
+			return true
+		}
+		seen[r.UUID] = true
+		// Calls that one message makes side by side hang off the branch, and so do their results.
+		onBranch, sharesMessage := branch[r.UUID], r.Type == "assistant" && branch[r.Message.ID]
+		switch text, isPrompt := r.prompt(); {
+		case r.IsSidechain, r.IsAPIError, r.Message.Model == "<synthetic>":
+		case isPrompt && onBranch:
+			emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUserMessage, Text: text})
+		case r.Type == "assistant" && (onBranch || sharesMessage):
+			f.assistant(&Message{Message: r.Message, Raw: json.RawMessage("{}")})
+		case r.Type == "user":
+			for i := range r.Message.Content {
+				f.endCall(&r.Message.Content[i], &r.Details)
+			}
+		}
+		return true
+	})
+}
+
+// currentBranch returns the ids of the records, and of their messages, that a
+// resume continues from. A rewind or a second writer leaves other branches.
+func currentBranch(ctx context.Context, path string) (map[string]bool, error) {
+	type link struct{ parent, messageID string }
+	links, leaf := map[string]link{}, ""
+	err := scan(ctx, path, 0, func(r *record) bool {
+		_, isRepeated := links[r.UUID]
+		if r.UUID == "" || r.IsSidechain || isRepeated {
+			return true
+		}
+		parent := cmp.Or(r.ParentUUID, r.CompactedUUID)
+		if _, isStored := links[parent]; parent != "" && !isStored { // its line was cut off
+			parent = leaf
+		}
+		links[r.UUID], leaf = link{parent, r.Message.ID}, r.UUID
+		return true
+	})
+	branch := map[string]bool{}
+	for uuid := leaf; uuid != ""; uuid = links[uuid].parent {
+		branch[uuid], branch[links[uuid].messageID] = true, true
+	}
+	delete(branch, "")
+	return branch, err
+}
