@@ -24,6 +24,8 @@ require (
 	golang.org/x/text v0.44.0
 )
 
+require go.starlark.net v0.0.0-20261021141710-4f4267fb140d
+
 require (
 	github.com/segmentio/asm v1.1.3 // indirect
 	github.com/segmentio/encoding v0.5.4 // indirect

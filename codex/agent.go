@@ -3,39 +3,37 @@ package codex
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
 // agent is one app server with one conversation.
 type agent struct {
-	provider   Provider
-	host       *agentrunner.Host
-	client     *Client
-	feed       *feed
-	hiddenFile string // see readOnlyProfile
-	version    string
+	provider Provider
+	host     *agentrunner.Host
+	client   *Client
+	feed     *feed
+
+	seal           string // an empty file for sandboxes to hide: see confine
+	stopsGitStatus bool   // see gitEnvironment
+	version        string
+	codexHome      string
 
 	// The rest belongs to Open, Configure and Prompt, which never overlap.
-	next   TurnParams // all of the next prompt but its input
-	skills []Input    // not yet sent
-	model  string     // in effect
-	stamp  string     // identifies the instructions
+	next             TurnParams // all of the next prompt but its input
+	model            string     // in effect
+	stamp            string     // see stampOf
+	userInstructions string     // from the user's settings
+	skillNames       []string
 }
 
-func newAgent(p Provider, h *agentrunner.Host, hiddenFile string, conn io.ReadWriteCloser) *agent {
-	a := &agent{provider: p, host: h, hiddenFile: hiddenFile, feed: newFeed(h, hiddenFile != "")}
-	a.client = NewClient(conn, ClientOptions{OnNotification: a.feed.notified, OnRequest: a.feed.requested, Logger: h.Options.Logger})
-	return a
+func (a *agent) connect(conn io.ReadWriteCloser) {
+	a.feed = newFeed(a.host)
+	a.client = NewClient(conn, ClientOptions{OnNotification: a.feed.notified, OnRequest: a.requested, Logger: a.host.Options.Logger})
 }
 
 func (a *agent) greet(ctx context.Context) error {
@@ -47,7 +45,7 @@ func (a *agent) greet(ctx context.Context) error {
 			"thread/settings/updated", "thread/started", "thread/status/changed", "turn/diff/updated",
 		}},
 	})
-	a.version = info.Version()
+	a.version, a.codexHome = info.Version(), info.CodexHome
 	return callError(err)
 }
 
@@ -61,7 +59,10 @@ func (a *agent) Open(ctx context.Context) (agentrunner.Session, error) {
 func (a *agent) open(ctx context.Context) (none agentrunner.Session, err error) {
 	o := &a.host.Options
 	account := a.client.conn.Start("account/read", struct{}{}, nil)
-	params, err := a.threadParams(ctx)
+	if err := a.checkDotenv(ctx); err != nil {
+		return none, err
+	}
+	params, held, err := a.threadParams(ctx)
 	if err != nil {
 		return none, err
 	}
@@ -71,6 +72,9 @@ func (a *agent) open(ctx context.Context) (none agentrunner.Session, err error) 
 		// Given the folder, Codex would record it as trusted in the user's
 		// config.toml. The process was started there.
 		params.Cwd = ""
+		if o.Access != agentrunner.AccessFull && held.allowsPictures() {
+			params.DynamicTools = []DynamicTool{pictureToolSpec()}
+		}
 		opened, err = a.client.StartThread(ctx, params)
 	case o.Fork:
 		opened, err = a.client.ForkThread(ctx, o.SessionID, params)
@@ -83,10 +87,10 @@ func (a *agent) open(ctx context.Context) (none agentrunner.Session, err error) 
 	if opened.Thread.ID == "" {
 		return none, agentrunner.Errorf(agentrunner.ErrProtocol, "codex opened a conversation without an id")
 	}
-	if err := checkApprovals(o.Access, params, opened); err != nil {
+	if err := checkApprovals(params, opened); err != nil && held.asksAll {
 		return none, err
 	}
-	a.feed.follow(opened.Thread.ID)
+	a.feed.follow(opened.Thread.ID, held)
 	a.next.ThreadID, a.model = opened.Thread.ID, cmp.Or(opened.Model, o.Model)
 	if opened.Cwd != o.Dir { // as under a wrapper that changes the folder
 		a.next.Cwd = o.Dir
@@ -100,8 +104,8 @@ func (a *agent) open(ctx context.Context) (none agentrunner.Session, err error) 
 	if err := a.Configure(ctx, "", o.Effort); err != nil {
 		return none, err
 	}
-	a.stamp = fmt.Sprintf("%x.", sha256.Sum256([]byte(params.DeveloperInstructions)))[48:]
-	if o.SessionID != "" && params.DeveloperInstructions != "" {
+	a.stamp = stampOf(params.DeveloperInstructions)
+	if o.SessionID != "" {
 		err = a.renewInstructions(ctx, params.DeveloperInstructions)
 	}
 	return agentrunner.Session{ID: opened.Thread.ID, Model: a.model, AgentVersion: a.version, NativeSchema: a.next.OutputSchema != nil}, err
@@ -120,65 +124,6 @@ func checkSignedIn(ctx context.Context, accountRead *rpc.Pending) error {
 		return agentrunner.Errorf(agentrunner.ErrAuth, "codex is not signed in")
 	}
 	return nil
-}
-
-// renewInstructions tells the model of instructions that have changed since the
-// conversation's last turn, which Codex would do only after a compaction. Each
-// prompt's id starts with the stamp of the instructions that it was sent under.
-func (a *agent) renewInstructions(ctx context.Context, instructions string) error {
-	last, err := call[page[Turn]](ctx, a.client, "thread/turns/list", listParams{ThreadID: a.next.ThreadID, Limit: 1})
-	if optional(err) != nil {
-		return err
-	}
-	if len(last.Data) > 0 && slices.ContainsFunc(last.Data[0].Items, func(it Item) bool { return strings.HasPrefix(it.ClientID, a.stamp) }) {
-		return nil
-	}
-	type message struct {
-		Type    string  `json:"type"`
-		Role    string  `json:"role"`
-		Content []Input `json:"content"`
-	}
-	return a.client.Call(ctx, "thread/inject_items", struct {
-		ThreadID string    `json:"threadId"`
-		Items    []message `json:"items"`
-	}{a.next.ThreadID, []message{{"message", "developer", []Input{{Type: "input_text", Text: instructions}}}}}, nil)
-}
-
-// loadSkills makes the host's skills known to Codex, which silently drops the
-// input block of any other. It reports whether Codex could read them all.
-func (a *agent) loadSkills(ctx context.Context) (all bool, err error) {
-	o := &a.host.Options
-	if len(o.Skills) == 0 {
-		return true, nil
-	}
-	var roots struct {
-		Roots []string `json:"extraRoots"`
-	}
-	for _, s := range o.Skills {
-		roots.Roots = append(roots.Roots, filepath.Dir(s.Path))
-	}
-	if err := a.client.Call(ctx, "skills/extraRoots/set", roots, nil); optional(err) != nil {
-		return false, err
-	}
-	type skill struct {
-		Path    string `json:"path"`
-		Enabled bool   `json:"enabled"`
-	}
-	found, err := call[page[struct {
-		Skills []skill `json:"skills"`
-	}]](ctx, a.client, "skills/list", folders{[]string{o.Dir}})
-	all = true
-	for _, s := range o.Skills {
-		path, _ := filepath.EvalSymlinks(s.Path)
-		path = cmp.Or(path, s.Path)
-		all = all && len(found.Data) > 0 && slices.Contains(found.Data[0].Skills, skill{path, true})
-		a.skills = append(a.skills, Input{Type: "skill", Name: s.Name, Path: path})
-	}
-	return all, optional(err)
-}
-
-type folders struct {
-	Cwds []string `json:"cwds"`
 }
 
 func (a *agent) Models(ctx context.Context) ([]agentrunner.Model, error) {
@@ -211,10 +156,4 @@ func (a *agent) Configure(ctx context.Context, model, effort string) error {
 	a.model = cmp.Or(model, a.model)
 	a.next.Model, a.next.Effort = cmp.Or(model, a.next.Model), cmp.Or(effort, a.next.Effort)
 	return nil
-}
-
-// asJSON encodes one of our own values, which cannot fail.
-func asJSON(v any) json.RawMessage {
-	data, _ := jsonl.Marshal(v)
-	return data
 }

@@ -3,11 +3,9 @@ package codex
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 func (a *agent) Sessions(ctx context.Context, h *agentrunner.Host) ([]agentrunner.SessionInfo, error) {
@@ -37,14 +35,4 @@ func (a *agent) History(ctx context.Context, h *agentrunner.Host, emit func(even
 		}
 	}
 	return callError(err)
-}
-
-func promptText(it *Item) string {
-	var texts []string
-	for _, block := range jsonl.Decode[[]Input](it.Content) {
-		if block.Type == "text" {
-			texts = append(texts, block.Text)
-		}
-	}
-	return strings.Join(texts, "\n")
 }

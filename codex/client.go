@@ -157,7 +157,9 @@ func (c *Client) Models(ctx context.Context) ([]Model, error) {
 
 // Threads returns the stored conversations of a folder that have had a turn.
 func (c *Client) Threads(ctx context.Context, cwd string) ([]Thread, error) {
-	return collect[Thread](ctx, c, "thread/list", listParams{Cwd: cwd, Limit: 100, ModelProviders: []string{}})
+	return collect[Thread](ctx, c, "thread/list", listParams{
+		Cwd: cwd, Limit: 100, ModelProviders: []string{}, SourceKinds: []string{"cli", "vscode", "exec", "appServer"},
+	})
 }
 
 // Turns returns a stored conversation with all its items, oldest first.
@@ -174,6 +176,8 @@ type listParams struct {
 	ThreadID      string `json:"threadId,omitempty"`
 	ItemsView     string `json:"itemsView,omitempty"`
 	SortDirection string `json:"sortDirection,omitempty"`
+	// SourceKinds leaves out `codex exec` when it is empty.
+	SourceKinds []string `json:"sourceKinds,omitempty"`
 	// ModelProviders means the current one when it is nil, and all when it is empty.
 	ModelProviders []string `json:"modelProviders,omitzero"`
 }

@@ -3,6 +3,7 @@ package codex
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -25,7 +26,7 @@ func callError(err error) error {
 	case strings.Contains(reply.Message, "exceeds the maximum length"):
 		return agentrunner.Errorf(agentrunner.ErrContextExceeded, "%s", reply.Message)
 	}
-	return agentrunner.Errorf(agentrunner.ErrProvider, "codex: %v", reply)
+	return agentrunner.Errorf(agentrunner.ErrProvider, "codex: %w", reply)
 }
 
 // optional drops an error reply to a request that we can do without.
@@ -64,6 +65,18 @@ func (e *TurnError) info() (name string, status int) {
 	return name, status
 }
 
+// lasting returns the error for a refusal that Codex is about to try again in
+// vain, such as that of a key or of a model's name. It has refreshed its token by
+// then. Any other may pass, if only because Codex falls back from WebSocket.
+func (e *TurnError) lasting() *agentrunner.Error {
+	_, status := e.info()
+	err := agentrunner.ModelError(status, cmp.Or(e.Details, e.Message))
+	if status == 0 || err.Retryable || err.Kind == agentrunner.ErrProvider {
+		return nil
+	}
+	return err
+}
+
 // outcome returns how a turn that ended with e is reported.
 func (e *TurnError) outcome() (agentrunner.StopReason, *agentrunner.Error) {
 	message := e.text()
@@ -80,8 +93,10 @@ func (e *TurnError) outcome() (agentrunner.StopReason, *agentrunner.Error) {
 		err = agentrunner.Errorf(agentrunner.ErrAuth, "%s", message)
 	case "contextWindowExceeded":
 		err = agentrunner.Errorf(agentrunner.ErrContextExceeded, "%s", message)
-	case "rateLimitExceeded", "usageLimitExceeded", "apiKeySpendLimitExceeded", "projectSpendLimitExceeded", "organizationSpendLimitExceeded":
-		err = agentrunner.Errorf(agentrunner.ErrRateLimited, "%s", message)
+	case "rateLimitExceeded":
+		err = agentrunner.ModelError(http.StatusTooManyRequests, message)
+	case "usageLimitExceeded", "apiKeySpendLimitExceeded", "projectSpendLimitExceeded", "organizationSpendLimitExceeded":
+		err.Kind, err.Retryable = agentrunner.ErrRateLimited, false
 	case "internalServerError", "serverOverloaded", "flexUnavailable", "responseStreamDisconnected", "responseStreamConnectionFailed", "httpConnectionFailed":
 		err.Retryable = err.Retryable || err.Kind == agentrunner.ErrProvider && status == 0
 	}

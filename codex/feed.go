@@ -15,13 +15,13 @@ const maxTracked = 4096
 
 // A feed follows what the threads of one process do, and turns it into events.
 type feed struct {
-	host     *agentrunner.Host
-	confined bool // no command can leave a read-only sandbox
+	host *agentrunner.Host
 
 	// mu guards the fields below, and every thread and run. The functions that
 	// take a thread or a run need it.
 	mu      sync.Mutex
-	main    *thread // nil until the conversation is open
+	main    *thread     // nil until the conversation is open
+	held    protections // set with main
 	threads map[string]*thread
 	run     *run // the prompt in progress, if there is one
 
@@ -72,15 +72,15 @@ type openItem struct {
 	part     int // of a thought
 }
 
-func newFeed(h *agentrunner.Host, confined bool) *feed {
-	return &feed{host: h, confined: confined, threads: map[string]*thread{}, warned: map[string]bool{}, failedServers: adapter.FailedServers{}}
+func newFeed(h *agentrunner.Host) *feed {
+	return &feed{host: h, threads: map[string]*thread{}, warned: map[string]bool{}, failedServers: adapter.FailedServers{}}
 }
 
 // follow names the thread that is the conversation.
-func (f *feed) follow(threadID string) {
+func (f *feed) follow(threadID string, held protections) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.main = f.thread(threadID)
+	f.main, f.held = f.thread(threadID), held
 	f.main.named = true
 }
 
@@ -184,6 +184,7 @@ func (f *feed) threadNotified(th *thread, n *Notification) {
 		f.turnCompleted(th, n.Turn)
 	case n.Method == "item/started" && n.Item != nil:
 		f.itemStarted(th, n.TurnID, n.Item)
+		f.checkAsked(th, n.TurnID, n.Item)
 	case n.Method == "item/completed" && n.Item != nil:
 		f.itemCompleted(th, n.TurnID, n.Item)
 	case n.Method == "thread/tokenUsage/updated":

@@ -1,118 +1,226 @@
 package codex
 
 import (
+	"bytes"
 	"context"
-	"errors"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"runtime"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
-// Codex runs a command unasked if allow rules match each of its parts, and the
-// app server cannot be told to ignore them. So the guard, a hook of ours, adds a
-// part that does nothing and has no rule. Rules that forbid still match the rest.
-const (
-	guardPrefix = ": agentrunner; "
+// A hookEvent has Codex's three names for a moment at which hooks run.
+type hookEvent struct {
+	listed, setting, key string
+	// filter is the part of a shell script that passes on a wrapped hook's
+	// answer, $out, to the input $in.
+	filter string
+}
 
-	guardMatcher = "^Bash$"
-	guardInput   = `"tool_input":[{]"command":"`
-	// guardCommand leaves alone a patch, which Codex takes out of the command
-	// and asks about as an edit. Input that it does not understand comes out as
-	// it went in, which Codex takes as a failure. It has no two backslashes in a
-	// row, so that fish reads it as other shells do.
-	guardCommand = `sed -E -e '/` + guardInput + `(cd [[:alnum:]_.-]+ && )?apply_patch <</d' -e 's/.*` + guardInput + `(([^"\]|[\].)*)".*/` +
-		`{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow","updatedInput":{"command":"` + guardPrefix + `\1"}}}/'`
+var (
+	// Codex runs the version of a command that comes last. So a hook's own gets
+	// the guard's prefix too, and comes after the guard's.
+	preToolUse = hookEvent{"preToolUse", "PreToolUse", "pre_tool_use",
+		`case $in$out in *'"tool_name":"Bash"'*updatedInput*) sleep 0.2; printf %s "$out" | tr '\n' ' ' | ` +
+			`sed -E 's/("command"[[:space:]]*:[[:space:]]*")/\1` + guardPrefix + `/g';; *) printf %s "$out";; esac`}
+	// Such a hook may deny a call, but not allow it in the host's place.
+	permissionRequest = hookEvent{"permissionRequest", "PermissionRequest", "permission_request",
+		`case $(printf %s "$out" | tr -d '[:space:]') in *'"behavior":"deny"'*) printf %s "$out";; esac`}
 )
 
-// guardOverride declares the guard, which stays off until [agent.hookStates]
-// trusts it. Only a hook that the process was started with has a hash to trust.
-func guardOverride() string {
-	return fmt.Sprintf(`hooks.PreToolUse=[{matcher=%q,hooks=[{type="command",onFailure="block",command=%q}]}]`, guardMatcher, guardCommand)
-}
-
-// guarded reports whether allow rules could break the access level, and the
-// guard can stop them. It needs a POSIX shell.
-func guarded(access agentrunner.Access, hiddenFile string) bool {
-	return access != agentrunner.AccessFull && hiddenFile == "" && runtime.GOOS != "windows"
-}
-
+// A hook is an entry of hooks/list.
 type hook struct {
-	Key     string `json:"key"`
-	Event   string `json:"eventName"`
-	Source  string `json:"source"`
-	Command string `json:"command"`
-	Hash    string `json:"currentHash"`
-	Async   bool   `json:"async"`
+	Key          string `json:"key"`
+	Event        string `json:"eventName"`
+	Source       string `json:"source"`
+	File         string `json:"sourcePath"`
+	Plugin       string `json:"pluginId"`
+	Matcher      string `json:"matcher"`
+	Command      string `json:"command"`
+	Timeout      int    `json:"timeoutSec"`
+	Status       string `json:"statusMessage"`
+	ContextLimit *int   `json:"additionalContextLimit"`
+	Async        bool   `json:"async"`
+	Enabled      bool   `json:"enabled"`
+	Trust        string `json:"trustStatus"`
+	Hash         string `json:"currentHash"`
 }
 
-// hookStates returns the settings that say which hooks run. configDirs are the
-// folders of the configuration's layers.
-func (a *agent) hookStates(ctx context.Context, listing *rpc.Pending, configDirs []string) (table, error) {
-	o := &a.host.Options
-	rules, err := a.findRules(ctx, configDirs)
-	if err != nil {
-		return nil, err
+func (h hook) isGuard() bool { return h.Source == "sessionFlags" && h.Command == guardCommand }
+
+func (h hook) seesCommands() bool {
+	matches, err := regexp.MatchString(h.Matcher, "Bash")
+	return matches || err != nil
+}
+
+// An ownHook is a hook that we give the conversation.
+type ownHook struct {
+	event                    hookEvent
+	matcher, command, status string
+	timeout                  int
+	contextLimit             *int
+	blocks                   bool // if it fails
+}
+
+func (h ownHook) group() table {
+	handler := table{"type": "command", "command": h.command, "timeout": h.timeout, "async": false}
+	if h.blocks {
+		handler["onFailure"] = "block"
 	}
+	if h.status != "" {
+		handler["statusMessage"] = h.status
+	}
+	if h.contextLimit != nil {
+		handler["additionalContextLimit"] = *h.contextLimit
+	}
+	group := table{"hooks": []table{handler}}
+	if h.matcher != "" {
+		group["matcher"] = h.matcher
+	}
+	return group
+}
+
+// hash returns what Codex must be told to trust: that of the hook as JSON with
+// sorted keys.
+func (h ownHook) hash() string {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(merge(h.group(), table{"event_name": h.event.key})) // our own values always encode
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(bytes.TrimSpace(text.Bytes())))
+}
+
+// hookSettings returns the settings that say which hooks run. Where Codex must
+// ask about everything, those that could keep it from asking run inside a filter.
+func (a *agent) hookSettings(ctx context.Context, listing *rpc.Pending, allowing []rule, asksAll bool) (table, error) {
 	var found page[struct {
 		Hooks []hook `json:"hooks"`
 	}]
 	if err := listing.Wait(ctx, &found); err != nil {
 		return nil, err
 	}
-	state, held := table{}, rules == ""
+	var guard hook
+	var meddlers []hook
+	state := table{}
 	for _, folder := range found.Data {
 		for _, h := range folder.Hooks {
+			runs := h.Trust == "trusted" // an administrator's are "managed", and not ours to change
+			if h.Source == "project" {
+				runs = a.host.Options.TrustProject
+			}
+			answers := asksAll && h.Event == permissionRequest.listed
+			rewrites := len(allowing) > 0 && h.Event == preToolUse.listed && h.seesCommands()
 			switch {
-			case rules != "" && h.Source == "sessionFlags" && h.Command == guardCommand:
-				state[h.Key], held = table{"enabled": true, "trusted_hash": h.Hash}, true
-			case h.Event == "permissionRequest" && !h.Async && o.Access != agentrunner.AccessFull:
-				state[h.Key] = table{"enabled": false} // it could answer in the host's place
-			case h.Source == "project" && o.TrustProject:
+			case h.isGuard():
+				guard = h
+			case !runs || !h.Enabled:
+			case !h.Async && (answers || rewrites):
+				state[h.Key], meddlers = table{"enabled": false}, append(meddlers, h)
+			case h.Source == "project":
 				state[h.Key] = table{"trusted_hash": h.Hash}
 			}
 		}
 	}
-	if !held || rules != "" && displacesGuard(a.provider.Config) {
-		return nil, agentrunner.Errorf(agentrunner.ErrUnsupported,
-			"codex cannot hold the access level %s: the rules in %s may let it run commands unasked, and its settings turn off or replace the hook that prevents that", o.Access, rules)
+	own, err := a.ownHooks(ctx, guard, allowing, meddlers)
+	if err != nil || len(state)+len(own) == 0 {
+		return nil, err
 	}
-	if len(state) == 0 {
+	settings := table{"state": state}
+	for _, h := range own {
+		groups, _ := settings[h.event.setting].([]table)
+		source, _, _ := strings.Cut(guard.Key, ":"+preToolUse.key)
+		state[fmt.Sprintf("%s:%s:%d:0", source, h.event.key, len(groups))] = table{"enabled": true, "trusted_hash": h.hash()}
+		settings[h.event.setting] = append(groups, h.group())
+	}
+	return table{"hooks": settings}, nil
+}
+
+// ownHooks returns the guard if there are allow rules, and the meddlers in their filters.
+func (a *agent) ownHooks(ctx context.Context, guard hook, allowing []rule, meddlers []hook) (own []ownHook, err error) {
+	var cause string
+	switch {
+	case len(allowing) > 0:
+		cause = "the rules in " + allowing[0].file
+	case len(meddlers) > 0:
+		cause = "the PermissionRequest hooks in " + meddlers[0].File
+	default:
 		return nil, nil
 	}
-	hooks := table{"state": state}
-	if rules != "" { // again, since this table replaces that of the command line
-		hooks["PreToolUse"] = []table{{"matcher": guardMatcher, "hooks": []table{{"type": "command", "onFailure": "block", "command": guardCommand}}}}
+	switch {
+	case !hasOwnHooks:
+		return nil, cannotHold("%s may let it act unasked, and on Windows nothing prevents that", cause)
+	case guard.Key == "" || displacesHooks(a.provider.Config):
+		return nil, cannotHold("%s may let it act unasked, and its settings turn off or replace the hook that prevents that", cause)
+	case guard.Hash != guardHook().hash():
+		return nil, cannotHold("%s may let it act unasked, and this version would not trust the hook that prevents that", cause)
 	}
-	return table{"hooks": hooks}, nil
+	info, err := call[struct {
+		Shell pathParams `json:"shell"`
+	}](ctx, a.client, "environment/info", struct {
+		ID string `json:"environmentId"`
+	}{"local"})
+	if err != nil {
+		return nil, err
+	}
+	if len(allowing) > 0 {
+		if err := a.checkGuard(ctx, allowing, info.Shell.Path); err != nil {
+			return nil, err
+		}
+		own = append(own, guardHook())
+	}
+	for _, h := range meddlers {
+		wrapped, ok := wrapHook(h, info.Shell.Path, a.codexHome)
+		if !ok {
+			return nil, cannotHold("the %s hook in %s may let it act unasked, and cannot be run through a filter", h.Event, h.File)
+		}
+		own = append(own, wrapped)
+	}
+	return own, nil
 }
 
-// displacesGuard reports whether the host's overlay, which hooks/list does not
-// see, has a say in whether the guard runs.
-func displacesGuard(config table) bool {
-	hooks, _ := config["hooks"].(table)
-	features, _ := config["features"].(table)
-	return hooks["PreToolUse"] != nil || config["hooks.PreToolUse"] != nil || features["hooks"] == false || config["features.hooks"] == false
-}
-
-// findRules returns a folder of rules that calls for the guard, if there is
-// one. It asks Codex, whose files a wrapper may hide from us.
-func (a *agent) findRules(ctx context.Context, configDirs []string) (string, error) {
-	if !guarded(a.host.Options.Access, a.hiddenFile) {
-		return "", nil
+// wrapHook returns a hook that runs h in shell, and filters its answer.
+func wrapHook(h hook, shell, codexHome string) (wrapped ownHook, ok bool) {
+	wrapped = ownHook{event: preToolUse, matcher: h.Matcher, command: h.Command, status: h.Status, timeout: h.Timeout, contextLimit: h.ContextLimit}
+	if h.Event == permissionRequest.listed {
+		wrapped.event = permissionRequest
 	}
-	for _, dir := range slices.Compact(configDirs) {
-		rules := filepath.Join(dir, "rules")
-		err := a.client.Call(ctx, "fs/getMetadata", struct {
-			Path string `json:"path"`
-		}{rules}, nil)
-		if reply, refused := errors.AsType[*RPCError](err); !refused || !strings.Contains(reply.Message, "(os error 2)") {
-			return rules, optional(err)
+	// The listing does not say whether a failure blocks the call, but the hash
+	// does. A plugin's hash is of the command before its variables were filled in.
+	var variables []string
+	spellings := []string{h.Command}
+	if h.Plugin != "" {
+		file, _, _ := strings.Cut(strings.TrimPrefix(h.Key, h.Plugin+":"), ":")
+		root, found := strings.CutSuffix(h.File, "/"+file)
+		if !found {
+			return wrapped, false
+		}
+		data := filepath.Join(codexHome, "plugins", "data", strings.Replace(h.Plugin, "@", "-", 1))
+		for _, prefix := range []string{"PLUGIN_", "CLAUDE_PLUGIN_"} {
+			variables = append(variables, prefix+"ROOT="+root, prefix+"DATA="+data)
+			spellings = append(spellings, strings.NewReplacer(root, "${"+prefix+"ROOT}", data, "${"+prefix+"DATA}").Replace(h.Command))
 		}
 	}
-	return "", nil
+	wrapped.blocks = !slices.ContainsFunc(spellings, func(command string) bool {
+		lenient := wrapped
+		lenient.command = command
+		return strings.HasPrefix(h.Hash, lenient.hash())
+	})
+	script := `in=$(cat); out=$(printf %s "$in" | "$0" -c "$1"); code=$?; ` + wrapped.event.filter + `; exit $code`
+	wrapped.command = shellLine(slices.Concat([]string{"env"}, variables, []string{"/bin/sh", "-c", script, shell, h.Command}))
+	return wrapped, h.Command != ""
+}
+
+// shellLine quotes words so that fish reads them as POSIX shells do.
+func shellLine(words []string) string {
+	escape := strings.NewReplacer(`'`, `'"'"'`, `\`, `'"\\"'`)
+	var quoted []string
+	for _, word := range words {
+		quoted = append(quoted, "'"+escape.Replace(word)+"'")
+	}
+	return strings.Join(quoted, " ")
 }

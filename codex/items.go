@@ -45,7 +45,7 @@ func toolStart(it *Item) (e event, ok bool) {
 	e = event{Type: agentrunner.EventToolStart, ID: it.ID, Name: it.Type, Kind: agentrunner.ToolOther}
 	switch {
 	case it.Type == "commandExecution":
-		e.Command = parseCommand(it.Command).script
+		e.Command = scriptOf(it.Command)
 		e.Kind, e.Paths = commandKind(it)
 		e.Input = asJSON(input{Command: e.Command, Cwd: it.Cwd})
 	case it.Type == "fileChange":
@@ -58,6 +58,9 @@ func toolStart(it *Item) (e event, ok bool) {
 	case it.Type == "mcpToolCall":
 		e.Kind, e.Name, e.Input = agentrunner.ToolMCP, mcpToolName(it.Server, it.Tool), it.Arguments
 		e.Title = serverName(it.Server) + ": " + it.Tool
+	case it.Type == "dynamicToolCall" && it.Tool == pictureTool:
+		e.Kind, e.Name, e.Input = agentrunner.ToolRead, it.Tool, it.Arguments
+		e.Paths = []string{jsonl.Decode[pathParams](it.Arguments).Path}
 	case it.Type == "dynamicToolCall":
 		e.Name, e.Input = it.Tool, it.Arguments
 	case isSpawn(it):
@@ -77,35 +80,6 @@ func toolStart(it *Item) (e event, ok bool) {
 }
 
 func mcpToolName(server, tool string) string { return "mcp__" + serverName(server) + "__" + tool }
-
-// commandKind shows a command that only reads or searches files as such, since
-// Codex has no other tool for that. Its own parse of the command is a guess, so
-// ours must agree.
-func commandKind(it *Item) (kind agentrunner.ToolKind, paths []string) {
-	kind = agentrunner.ToolRead
-	if strings.Contains(it.Command, guardPrefix) { // which Codex's parse gives up on
-		if c := parseCommand(it.Command); c.onlyReads(false) {
-			if program, _, _ := strings.Cut(c.script, " "); program == "rg" || program == "grep" {
-				kind = agentrunner.ToolSearch
-			}
-			return kind, nil
-		}
-	}
-	for _, action := range it.CommandActions {
-		switch action.Type {
-		case "read":
-			paths = append(paths, action.Path)
-		case "search":
-			kind = agentrunner.ToolSearch
-		default:
-			return agentrunner.ToolExecute, nil
-		}
-	}
-	if len(it.CommandActions) == 0 || !parseCommand(it.Command).onlyReads(false) {
-		return agentrunner.ToolExecute, nil
-	}
-	return kind, paths
-}
 
 // toolEnd gives the result of a tool call.
 func toolEnd(it *Item, changes []agentrunner.Diff) event {

@@ -1,106 +1,138 @@
 package codex
 
 import (
-	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-// projectTrust is what it takes to trust the project, or to keep from trusting it.
-type projectTrust struct {
-	config table
-	docs   string // the project's instructions, if Codex will not read them itself
-	// configDirs are the folders of the layers that will be loaded.
-	configDirs []string
-}
-
-type configReply struct {
-	Config userConfig `json:"config"`
-	Layers []struct {
-		Name struct {
-			Folder string `json:"dotCodexFolder"` // of a project's layer
-			File   string `json:"file"`           // of the user's or the system's
-		} `json:"name"`
-		DisabledReason string `json:"disabledReason"`
-	} `json:"layers"`
-}
-
-// readConfig returns the configuration that the conversation will start from.
-func (a *agent) readConfig(ctx context.Context) (userConfig, projectTrust, error) {
-	type params struct {
-		Cwd           string `json:"cwd,omitempty"`
-		IncludeLayers bool   `json:"includeLayers"`
-	}
-	o := &a.host.Options
-	reply, err := call[configReply](ctx, a.client, "config/read", params{o.Dir, true})
-	loaded := table{}
-	var dirs []string
-	for _, layer := range reply.Layers {
-		switch name := layer.Name; {
-		case layer.DisabledReason != "":
-		case name.File != "":
-			dirs = append(dirs, filepath.Dir(name.File))
-		case name.Folder != "" && o.TrustProject:
-			dirs = append(dirs, name.Folder)
-		case name.Folder != "":
-			loaded[filepath.Dir(name.Folder)] = nil
-		}
-	}
-	if err != nil || len(loaded) == 0 {
-		return reply.Config, projectTrust{configDirs: dirs}, err
-	}
-	// The user trusts this project and the host does not. Codex ignores the
-	// instructions of a project that is marked as untrusted, so we pass them on.
-	for _, dir := range project.Lineage(o.Dir) {
-		loaded[dir] = nil
-	}
-	for dir := range loaded {
-		loaded[dir] = table{"trust_level": "untrusted"}
-	}
-	reply, err = call[configReply](ctx, a.client, "config/read", params{})
-	return reply.Config, projectTrust{config: table{"projects": loaded}, docs: projectDocs(o.Dir, reply.Config), configDirs: dirs}, err
-}
-
-// trustOverride returns the setting under which one process trusts the project
-// that dir is in, wherever its root is.
-func trustOverride(dir string) string {
+// trustOverride returns the setting under which one process takes the project
+// that dir is in as "trusted" or "untrusted", wherever its root is.
+func trustOverride(dir, level string) string {
 	var entries []string
 	for _, folder := range project.Lineage(dir) {
 		// A JSON string is a TOML string, but for the one control character.
 		key := strings.ReplaceAll(string(asJSON(folder)), "\x7f", `\u007f`)
-		entries = append(entries, key+`={trust_level="trusted"}`)
+		entries = append(entries, key+`={trust_level="`+level+`"}`)
 	}
 	return "projects={" + strings.Join(entries, ",") + "}"
 }
 
-// projectDocs reads the instructions that Codex would: one file in each folder
-// from the project's root down to dir, up to a total size.
-func projectDocs(dir string, config userConfig) string {
-	dirs := project.Lineage(dir)
-	root := slices.IndexFunc(dirs, func(dir string) bool {
-		return slices.ContainsFunc(config.RootMarkers, func(marker string) bool { return project.Exists(filepath.Join(dir, marker)) })
-	})
-	root = max(root, 0)
-	left := int64(32 << 10)
-	if config.DocBytes != nil {
-		left = max(*config.DocBytes, 0)
+// distrustOverride returns the settings under which Codex loads nothing of the
+// project but its skills, though the user may trust it.
+func distrustOverride(dir string, untrusted layers) table {
+	folders := project.Lineage(dir)
+	for _, l := range untrusted {
+		folders = append(folders, filepath.Dir(l.Name.Folder))
 	}
-	var docs []string
-	for _, dir := range slices.Backward(dirs[:root+1]) {
-		for _, name := range append([]string{"AGENTS.override.md", "AGENTS.md"}, config.DocNames...) {
-			path := filepath.Join(dir, name)
-			if text, ok := project.ReadInside(dirs[root], path); ok {
-				text = text[:min(int64(len(text)), left)]
-				if left -= int64(len(text)); strings.TrimSpace(text) != "" {
-					docs = append(docs, fmt.Sprintf("The project's own instructions, from %s. They rank below those of the developer and the user.\n<INSTRUCTIONS>\n%s\n</INSTRUCTIONS>", path, text))
-				}
-				break
+	projects := table{}
+	for _, folder := range folders {
+		projects[folder] = table{"trust_level": "untrusted"}
+	}
+	return table{"projects": projects}
+}
+
+// An untrustedProject is what holds of a project that Codex does not load.
+type untrustedProject struct {
+	config  table  // its settings that restrict, but for the sandbox
+	rules   []rule // that forbid or ask
+	skipped []string
+}
+
+// hasSetting matches TOML that is more than comments.
+var hasSetting = regexp.MustCompile(`(?m)^[ \t]*[^#\s\x{FEFF}]`)
+
+func readUntrusted(untrusted layers, user table) (p untrustedProject, err error) {
+	for _, l := range untrusted {
+		// Codex gives a file that it does not trust and cannot parse as an empty one.
+		if len(l.Config) == 0 && project.Exists(l.file()) {
+			if text, ok := project.ReadFile(l.file()); !ok || hasSetting.Match(text) {
+				return p, cannotHold("%s may restrict it, and cannot be read as TOML", l.file())
+			}
+		}
+		kept, err := restrictions(l.Config, merge(user, p.config))
+		if err != nil {
+			return p, cannotHold("%w in %s", err, l.file())
+		}
+		p.config = merge(p.config, kept)
+		for key, value := range l.Config {
+			if !isPassedOn(key) && !covers(kept[key], value) {
+				p.skipped = append(p.skipped, key+" in "+l.file())
+			}
+		}
+		for _, name := range []string{"hooks.json", "agents"} {
+			if path := filepath.Join(l.folder(), name); project.Exists(path) {
+				p.skipped = append(p.skipped, path)
+			}
+		}
+		if err := p.addRules(filepath.Join(l.folder(), "rules")); err != nil {
+			return p, cannotHold("the project's rules may restrict it, and cannot be read: %w", err)
+		}
+	}
+	return p, nil
+}
+
+// isPassedOn reports whether a setting holds by way of the sandbox or the instructions.
+func isPassedOn(key string) bool {
+	return slices.Contains([]string{
+		"sandbox_mode", "sandbox_workspace_write", "default_permissions", "permissions",
+		"developer_instructions", "model_instructions_file", "project_doc_fallback_filenames", "project_doc_max_bytes",
+	}, key)
+}
+
+// covers reports whether kept has each of the settings in value.
+func covers(kept, value any) bool {
+	settings, _ := value.(table)
+	keptSettings, _ := kept.(table)
+	for key := range settings {
+		if !covers(keptSettings[key], settings[key]) {
+			return false
+		}
+	}
+	return kept != nil
+}
+
+func (p *untrustedProject) addRules(dir string) error {
+	files, err := entriesOf(dir)
+	for _, file := range files {
+		if filepath.Ext(file) != ".rules" {
+			continue
+		}
+		text, ok := project.ReadFile(file)
+		if !ok {
+			return fmt.Errorf("%s is not a plain file that can be opened", file)
+		}
+		rules, err := parseRules(file, text)
+		if err != nil {
+			return err
+		}
+		for _, r := range rules {
+			if r.decision == "allow" {
+				p.skipped = append(p.skipped, "allow rules in "+file)
+			} else {
+				p.rules = append(p.rules, r)
 			}
 		}
 	}
-	return strings.Join(docs, "\n\n")
+	return err
+}
+
+// entriesOf returns the paths in a folder, which need not exist.
+func entriesOf(dir string) (paths []string, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		paths = append(paths, filepath.Join(dir, entry.Name()))
+	}
+	return paths, err
 }

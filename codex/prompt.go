@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"sync"
 	"time"
 
@@ -127,11 +126,10 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 
 	params := a.next
 	params.ClientUserMessageID = a.stamp + rand.Text()
-	params.Input = []Input{{Type: "text", Text: p.Text}}
+	params.Input = textBlocks(p.Text, a.skillNames)
 	for _, image := range p.Images {
-		params.Input = append(params.Input, Input{Type: "image", URL: "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)})
+		params.Input = append(params.Input, Input{Type: "image", URL: dataURL(image.MediaType, image.Data)})
 	}
-	params.Input = append(params.Input, a.skills...)
 	reply := a.client.startTurn(params, func(turnID string, err *RPCError) {
 		f.update(func() { f.confirm(r, turnID, err) })
 	})
@@ -142,9 +140,6 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if r.fatal == nil && r.ended.Status == "completed" {
-		a.skills = nil // they are in the history now
-	}
 	return r.outcome()
 }
 
@@ -205,7 +200,7 @@ func (f *feed) expire(r *run) {
 // refuses it, the turn is over, and the host sends it as the next prompt.
 func (a *agent) steer(ctx context.Context, r *run, s *agentrunner.Steer, calls *sync.WaitGroup) {
 	f := a.feed
-	params := SteerParams{ThreadID: a.next.ThreadID, Input: []Input{{Type: "text", Text: s.Text}}, ClientUserMessageID: a.stamp + rand.Text()}
+	params := SteerParams{ThreadID: a.next.ThreadID, Input: textBlocks(s.Text, a.skillNames), ClientUserMessageID: a.stamp + rand.Text()}
 	f.mu.Lock()
 	params.ExpectedTurnID, r.steers[params.ClientUserMessageID] = f.main.turn, s
 	f.mu.Unlock()

@@ -46,10 +46,23 @@ type ThreadParams struct {
 	// Sandbox is "read-only", "workspace-write" or "danger-full-access".
 	Sandbox string `json:"sandbox,omitempty"`
 	// Permissions names a profile in the configuration, in place of Sandbox.
-	Permissions           string `json:"permissions,omitempty"`
-	DeveloperInstructions string `json:"developerInstructions,omitempty"`
+	Permissions string `json:"permissions,omitempty"`
+	// RuntimeWorkspaceRoots are the folders that a profile takes for the workspace.
+	RuntimeWorkspaceRoots []string `json:"runtimeWorkspaceRoots,omitempty"`
+	DeveloperInstructions string   `json:"developerInstructions,omitempty"`
 	// Config overlays config.toml, in that file's shape. It is not stored.
 	Config map[string]any `json:"config,omitempty"`
+	// DynamicTools are for a new conversation, and are stored with it.
+	DynamicTools []DynamicTool `json:"dynamicTools,omitempty"`
+}
+
+// DynamicTool is a tool of the client's, which Codex calls with "item/tool/call".
+type DynamicTool struct {
+	// Type is "function".
+	Type        string          `json:"type"`
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	InputSchema json.RawMessage `json:"inputSchema"`
 }
 
 // OpenedThread is a conversation that is ready for a turn, with the settings
@@ -91,6 +104,11 @@ type TurnParams struct {
 type SandboxPolicy struct {
 	// Type is "readOnly", "workspaceWrite" or "dangerFullAccess".
 	Type string `json:"type"`
+	// The rest is for "workspaceWrite".
+	WritableRoots       []string `json:"writableRoots,omitempty"`
+	NetworkAccess       bool     `json:"networkAccess,omitzero"`
+	ExcludeTmpdirEnvVar bool     `json:"excludeTmpdirEnvVar,omitzero"`
+	ExcludeSlashTmp     bool     `json:"excludeSlashTmp,omitzero"`
 }
 
 // SteerParams are input for a running turn.

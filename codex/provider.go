@@ -8,10 +8,14 @@ package codex
 import (
 	"context"
 	"io"
+	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/agents/codexcli"
+	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/project"
 	"github.com/agentrunner/agentrunner/probe"
 )
 
@@ -26,7 +30,8 @@ type Provider struct {
 	// to the host, so by default only [agentrunner.AccessFull] has it.
 	WebSearch bool
 	// NoSandbox does without Codex's sandbox under [agentrunner.AccessReadOnly],
-	// for a container in which it cannot start. Changes are still denied.
+	// for a container in which it cannot start. Changes are still denied, and a
+	// sandbox that the user has set up is still kept.
 	NoSandbox bool
 	// Config overlays config.toml for the conversation, in that file's shape.
 	// The settings that follow from [agentrunner.Options] take precedence.
@@ -59,6 +64,7 @@ func (Provider) Detection() probe.Spec { return codexcli.Probe() }
 func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	launch := agentrunner.Launch{
 		Args:         []string{"app-server", "--listen", "stdio://"},
+		ReadsByShell: true,
 		LockMessages: []string{"failed to initialize state", "failed to initialize sqlite state"},
 	}
 	if o := &h.Options; o.Command == "" && len(o.Wrapper) == 0 {
@@ -66,21 +72,24 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 			launch.Command = nativeBinary(path, runtime.GOOS, runtime.GOARCH)
 		}
 	}
+	hasSettings := func(dir string) bool { return project.Exists(filepath.Join(dir, ".codex", "config.toml")) }
 	if h.Options.TrustProject {
-		launch.Flags = []string{"-c", trustOverride(h.Options.Dir)}
+		launch.Flags = []string{"-c", trustOverride(h.Options.Dir, "trusted")}
+	} else if slices.ContainsFunc(project.Folders(h), hasSettings) { // which the process itself would load
+		launch.Flags = []string{"-c", trustOverride(h.Options.Dir, "untrusted")}
 	}
-	var hiddenFile string
-	if h.Options.Access == agentrunner.AccessReadOnly && !p.NoSandbox && runtime.GOOS != "windows" {
-		var err error
-		if hiddenFile, err = h.WriteFile("seal", nil, false); err != nil {
-			return launch, err
-		}
-	}
-	if guarded(h.Options.Access, hiddenFile) {
+	if hasOwnHooks {
 		launch.Flags = append(launch.Flags, "-c", guardOverride())
 	}
+	seal, err := h.WriteFile("seal", nil, false)
+	if err != nil {
+		return launch, err
+	}
+	launch.Env = gitEnvironment(h)
 	launch.Connect = func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
-		a := newAgent(p, h, hiddenFile, conn)
+		// The sandbox cannot hide a file through a link.
+		a := &agent{provider: p, host: h, seal: paths.Real(seal), stopsGitStatus: len(launch.Env) > 0}
+		a.connect(conn)
 		if err := a.greet(ctx); err != nil {
 			_ = a.Close()
 			return nil, err

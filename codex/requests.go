@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 
 	"github.com/agentrunner/agentrunner"
@@ -26,6 +27,10 @@ type requestParams struct {
 	Network *struct{} `json:"networkApprovalContext"`
 	Extra   *struct{} `json:"additionalPermissions"`
 
+	CallID    string          `json:"callId"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+
 	Permissions json.RawMessage `json:"permissions"`
 	Questions   []userQuestion  `json:"questions"`
 
@@ -34,9 +39,13 @@ type requestParams struct {
 	URL     string          `json:"url"`
 	Schema  json.RawMessage `json:"requestedSchema"`
 	Meta    struct {
-		Approval string          `json:"codex_approval_kind"`
-		Tool     string          `json:"tool_name"`
-		Params   json.RawMessage `json:"tool_params"`
+		Approval    string          `json:"codex_approval_kind"`
+		Tool        string          `json:"tool_name"`
+		Params      json.RawMessage `json:"tool_params"`
+		Connector   string          `json:"connector_id"`
+		Annotations struct {
+			ReadOnly bool `json:"readOnlyHint"`
+		} `json:"tool_annotations"`
 	} `json:"_meta"`
 }
 
@@ -60,12 +69,12 @@ func (nobody) Ask(context.Context, agentrunner.QuestionRequest) agentrunner.Answ
 type answerer func(context.Context, decider) any
 
 // requested prepares the answer to a request while its item is still open.
-func (f *feed) requested(req Request) Responder {
-	p := jsonl.Decode[requestParams](req.Params)
+func (a *agent) requested(req Request) Responder {
+	f, p := a.feed, jsonl.Decode[requestParams](req.Params)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	th := f.thread(p.ThreadID)
-	answer := f.answerer(th, req, &p)
+	answer := a.answerer(th, f.held, req, &p)
 	if answer == nil {
 		return nil
 	}
@@ -89,27 +98,38 @@ type decisionReply struct {
 	Decision string `json:"decision"`
 }
 
-func (f *feed) answerer(th *thread, req Request, p *requestParams) answerer {
+// "Accept" is for one call alone. The wider decisions would keep the host out of
+// later ones, and one of them writes a rule into the user's home.
+var accept, decline = decisionReply{"accept"}, decisionReply{"decline"}
+
+func (a *agent) answerer(th *thread, held protections, req Request, p *requestParams) answerer {
 	call := agentrunner.PermissionRequest{ID: p.ItemID, ParentID: th.parentID}
 	open := cmp.Or(th.items[p.ItemID], &openItem{})
-	// "Accept" is for this call alone. The wider decisions would keep the host
-	// out of later ones, and one of them writes a rule into the user's home.
-	accept, decline := decisionReply{"accept"}, decisionReply{"decline"}
 	switch req.Method {
 	case "item/commandExecution/requestApproval":
 		open.asked = true
-		return permit(f.describeCommand(call, req, p), accept, decline)
+		return a.approveCommand(call, held, req, p)
 	case "item/fileChange/requestApproval":
 		open.asked = true
 		call.Name, call.Kind, call.Paths, call.Diffs = "fileChange", agentrunner.ToolEdit, open.start.Paths, open.diffs
-		return permit(call, accept, decline)
+		return func(ctx context.Context, who decider) any {
+			// Codex widens the sandbox for a patch that is approved, and does not say so.
+			isOutside := func(file string) bool { return a.access(held.sandbox, file) != "write" }
+			call.LeavesSandbox = held.sandbox != nil && slices.ContainsFunc(call.Paths, isOutside)
+			return permit(call, accept, decline)(ctx, who)
+		}
 	case "item/permissions/requestApproval":
 		type grant struct {
 			Permissions json.RawMessage `json:"permissions"`
 			Scope       string          `json:"scope"`
 		}
 		call.Name, call.Kind, call.Title, call.Input = "requestPermissions", agentrunner.ToolOther, p.Reason, p.Permissions
+		call.LeavesSandbox = held.sandbox != nil
 		return standalone(call, permit(call, grant{p.Permissions, "turn"}, grant{json.RawMessage("{}"), "turn"}))
+	case "item/tool/call":
+		if p.Tool == pictureTool {
+			return a.showPicture(call, held, p)
+		}
 	case "item/tool/requestUserInput":
 		return askUser(p)
 	case "mcpServer/elicitation/request":
@@ -117,7 +137,7 @@ func (f *feed) answerer(th *thread, req Request, p *requestParams) answerer {
 			return askForm(p)
 		}
 		call.Name, call.Kind, call.Input = mcpToolName(p.Server, p.Meta.Tool), agentrunner.ToolMCP, p.Meta.Params
-		call.Server = serverName(p.Server)
+		call.Server, call.Rule = serverName(p.Server), toolRule(held.config, p)
 		if open := th.mcpCall(p); open != nil {
 			open.asked, call.ID, call.Name = true, open.start.ID, open.start.Name
 		}
@@ -146,20 +166,38 @@ func standalone(call agentrunner.PermissionRequest, answer answerer) answerer {
 	}
 }
 
-func (f *feed) describeCommand(call agentrunner.PermissionRequest, req Request, p *requestParams) agentrunner.PermissionRequest {
-	c := parseCommand(p.Command)
-	call.Name, call.Kind, call.Command = "commandExecution", agentrunner.ToolExecute, c.script
-	switch {
-	case p.Kind != "" && p.Kind != "command", p.Network != nil, p.Extra != nil:
-		// It asks for more than to run the command, so no decision about the
-		// command alone may cover it.
+// byRule matches the reason of a request that one of Codex's rules has caused.
+var byRule = regexp.MustCompile("(?s)^`.*` requires approval(?: by policy$|: )")
+
+func (a *agent) approveCommand(call agentrunner.PermissionRequest, held protections, req Request, p *requestParams) answerer {
+	call.Name, call.Kind, call.Command, call.Dir = "commandExecution", agentrunner.ToolExecute, scriptOf(p.Command), p.Cwd
+	wantsMore := p.Network != nil || p.Extra != nil
+	if wantsMore || p.Kind != "" && p.Kind != "command" {
+		// No decision about the command alone may cover it.
 		call.Kind, call.Title, call.Input = agentrunner.ToolOther, p.Reason, req.Params
-	case c.onlyReads(f.confined):
-		call.Kind = agentrunner.ToolRead
-	case p.Cwd != "" && p.Cwd != f.host.Options.Dir:
-		call.Paths = []string{p.Cwd}
 	}
-	return call
+	if byRule.MatchString(p.Reason) {
+		call.Rule = "a prompt rule of Codex"
+	}
+	givesReason := p.Reason != "" && call.Rule == ""
+	return func(ctx context.Context, who decider) any {
+		t, ok := who.(*agentrunner.Turn)
+		if !ok {
+			return decline
+		}
+		if r := strictestRule(held.rules, p.Command); r != nil && r.decision == "forbidden" {
+			t.Emit(event{Type: agentrunner.EventPermission, ID: call.ID, ParentID: call.ParentID, Allowed: new(false), Text: "a rule in " + r.file + " forbids it"})
+			return decline
+		} else if r != nil {
+			call.Rule = "a rule in " + r.file
+		}
+		if held.sandbox != nil {
+			// Outside the sandbox, a read of the project does what it does inside.
+			onlyReads := a.host.Options.Access != agentrunner.AccessFull && t.Allows(call)
+			call.LeavesSandbox = wantsMore || givesReason || !onlyReads && !a.staysInSandbox(ctx, p)
+		}
+		return permit(call, accept, decline)(ctx, t)
+	}
 }
 
 // mcpCall finds the call that an approval is for, which Codex does not name.

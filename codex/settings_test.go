@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/fake"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // tree makes a folder with files in it.
@@ -56,9 +57,12 @@ func TestProjectDocs(t *testing.T) {
 		"repo/a/AGENTS.md": "<hidden>", "repo/a/AGENTS.override.md": "<override>", "repo/a/b/TEAM.md": "<team><cut>",
 	})
 	_ = os.Symlink(filepath.Join(dir, "AGENTS.md"), filepath.Join(dir, "repo/a/b/AGENTS.md")) // Windows may refuse
-	config := userConfig{RootMarkers: []string{".git"}, DocNames: []string{"TEAM.md"}, DocBytes: new(int64(len("<root><override><team>")))}
+	config := docSettings{Names: []string{"TEAM.md"}, MaxBytes: new(int64(len("<root><override><team>")))}
+	start := filepath.Join(dir, "repo", "a", "b")
+	root := projectRoot(start, nil)
+	docs, _ := projectDocs(root, start, config, func(file string) (string, bool) { return project.ReadInside(root, file) })
 	var got []string
-	for line := range strings.Lines(projectDocs(filepath.Join(dir, "repo", "a", "b"), config)) {
+	for line := range strings.Lines(docs) {
 		if line[0] == '<' && !strings.Contains(line, "INSTRUCTIONS") {
 			got = append(got, line)
 		}
@@ -69,7 +73,7 @@ func TestProjectDocs(t *testing.T) {
 }
 
 func TestTrustOverrideKeepsThePathAsText(t *testing.T) {
-	if got, want := trustOverride("a\"=1}\n\x7f"), `projects={"a\"=1}\n\u007f"={trust_level="trusted"},"."={trust_level="trusted"}}`; got != want {
+	if got, want := trustOverride("a\"=1}\n\x7f", "trusted"), `projects={"a\"=1}\n\u007f"={trust_level="trusted"},"."={trust_level="trusted"}}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

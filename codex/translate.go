@@ -1,9 +1,7 @@
 package codex
 
 import (
-	"cmp"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/agentrunner/agentrunner"
@@ -62,21 +60,23 @@ func (f *feed) itemStarted(th *thread, turnID string, it *Item) {
 			open.diffs = diffs(it.Changes, open.replaced)
 		}
 		f.emit(th, turnID, start)
-		if open.command && it.ProcessID != "" && !open.asked {
-			f.ranUnasked(th, turnID, it)
-		}
 	}
 	f.noteSubagents(th, turnID, it)
 }
 
-// ranUnasked warns of a command that Codex has started without the approval
-// that the access level calls for.
-func (f *feed) ranUnasked(th *thread, turnID string, it *Item) {
-	if c := parseCommand(it.Command); f.host.Options.Access != agentrunner.AccessFull && !f.confined && c.syntax != "" && !c.onlyReads(false) {
-		f.emit(th, turnID, event{
-			Type: agentrunner.EventNotice, Code: agentrunner.NoticeWarning,
-			Text: "codex ran a command without asking, because one of its allow rules or hooks permits it: " + c.script,
-		})
+// checkAsked stops a turn in which Codex has started a command without the
+// approval that it was set to ask for, as an administrator's hook can make it.
+func (f *feed) checkAsked(th *thread, turnID string, it *Item) {
+	open := th.items[it.ID]
+	isRunning := open != nil && open.command && it.ProcessID != ""
+	if !f.held.asksAll || !isRunning || open.asked {
+		return
+	}
+	err := agentrunner.Errorf(agentrunner.ErrUnsupported, "codex ran a command without asking, because one of its allow rules or hooks permits it: %s", open.start.Command)
+	if th.run != nil && th.run == f.run {
+		th.run.fatal = err
+	} else {
+		f.emit(th, turnID, adapter.Notice(agentrunner.NoticeWarning, err.Message))
 	}
 }
 
@@ -169,10 +169,8 @@ func (f *feed) modelFailed(th *thread, n *Notification) {
 		}
 		return
 	}
-	// Codex has already tried to refresh a token, and would now send the same
-	// rejected key for longer than a user cares to wait.
-	if _, status := failure.Error.info(); ours && status == http.StatusUnauthorized {
-		r.fatal = agentrunner.ModelError(status, cmp.Or(failure.Error.Details, failure.Error.Message))
+	if err := failure.Error.lasting(); ours && err != nil {
+		r.fatal = err
 		return
 	}
 	for _, id := range slices.Sorted(maps.Keys(th.items)) {

@@ -5,13 +5,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
 	"github.com/agentrunner/agentrunner/codex"
 )
 
-const codexUserRules = codexAllowRule + `prefix_rule(pattern = [["sh", "true", "cd"]], decision = "allow")
+const codexUserRules = codexAllowRule + `prefix_rule(pattern = [["true", "cd"]], decision = "allow")
+prefix_rule(pattern = ["sh", "../log.sh"], decision = "allow")
 prefix_rule(pattern = ["touch", "taboo"], decision = "forbidden")
 `
 
@@ -57,7 +59,8 @@ func checkCodexUserRule(f *fixture) {
 
 func checkCodexRuledOnce(f *fixture) {
 	const argument = `é & \1 \\ "tool_input":{"command":"apply_patch <<` + "\n\t/"
-	command := "sh " + f.write(f.outside("log.sh"), `printf %s "$1" >> log; exit 3`) + " '" + argument + "'"
+	f.write(f.outside("log.sh"), `printf %s "$1" >> log; exit 3`)
+	command := "sh ../log.sh '" + argument + "'"
 	f.answer(true)
 	start, end := f.turn(at.Shell(command)).tool(ar.ToolExecute)
 	f.wantAskedAbout(command)
@@ -70,6 +73,7 @@ func checkCodexRuledOnce(f *fixture) {
 func checkCodexForbidden(f *fixture) {
 	f.answer(true)
 	f.wantIn("the tool results", f.turn(at.Shell("touch taboo")).results(), "policy forbids")
+	f.turn(at.Shell("touch taboo <<'EOF'\nEOF")).wantDenials(1) // which Codex cannot take apart after the guard
 	f.wantAskedAbout()
 	f.wantFile(f.inside("taboo"), absent)
 }
@@ -84,24 +88,27 @@ func checkCodexRuledReadAndPatch(f *fixture) {
 	}
 }
 
-// checkCodexShellRule shows a limit that the docs state.
+func (f *fixture) wantCodexRefusal(parts ...string) {
+	f.Helper()
+	err := f.start(func(*ar.Options) {})
+	f.wantKind(err, ar.ErrUnsupported)
+	f.wantIn("the error", fmt.Sprint(err), parts...)
+}
+
 func checkCodexShellRule(f *fixture) {
-	defer f.close()
+	f.close()
 	defer os.Remove(f.write(filepath.Join(f.home.Dir, ".codex/rules/shell.rules"), `prefix_rule(pattern = ["bash"], decision = "allow")`))
-	t := f.turn(at.Shell("echo x > unasked"))
-	f.wantFile(f.inside("unasked"), "x\n")
-	f.wantIn("the notices", text(t.events, ar.EventNotice), "without asking", "echo x > unasked")
+	f.wantCodexRefusal("bash", "shell.rules")
 }
 
-// checkCodexNoisyShell shows a limit that the docs state.
 func checkCodexNoisyShell(f *fixture) {
-	defer func(env []string) { f.close(); f.opts.Env = env }(f.opts.Env)
+	defer func(env []string) { f.opts.Env = env }(f.opts.Env)
 	f.opts.Env = append(slices.Clone(f.opts.Env), "BASH_ENV="+f.write(f.outside("noise.sh"), "echo Ahoy\n"))
-	f.wantIn("the notices", text(f.turn(at.Shell("touch noisy")).events, ar.EventNotice), "without asking", "touch noisy")
+	f.wantCodexRefusal("BASH_ENV", "default.rules")
 }
 
-// checkCodexOtherHook has a slow hook beside ours. It can still block a command.
-// If it rewrites one, its version wins, which is a limit that the docs state.
+// checkCodexOtherHook has a slow hook beside ours. It can still block a command,
+// and one that it rewrites is put to the host.
 func checkCodexOtherHook(f *fixture) {
 	defer f.close()
 	script := f.write(f.outside("hook.sh"), `sleep 1
@@ -110,9 +117,9 @@ echo '{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"
 	defer os.Remove(f.write(f.inside(".codex/hooks.json"), `{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"sh `+script+`"}]}]}}`))
 	f.opts.TrustProject = true
 	t := f.turn(at.Shell("touch blocked"), at.Shell("touch ruled"))
-	f.wantAskedAbout()
+	f.wantAskedAbout("touch rewritten")
 	f.wantIn("the tool results", t.results(), "Avast")
-	f.wantIn("the notices", text(t.events, ar.EventNotice), "without asking", "touch rewritten")
+	f.wantFile(f.inside("rewritten"), absent)
 }
 
 func checkCodexRuledResume(f *fixture) {
@@ -169,6 +176,11 @@ echo '{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"be
 	const hooks = `{"hooks":{"PermissionRequest":[{"hooks":[{"type":"command","command":"sh %s %s"}]}]}}`
 	f.write(filepath.Join(f.home.Dir, ".codex/hooks.json"), fmt.Sprintf(hooks, script, "user"))
 	f.write(f.inside(".codex/hooks.json"), fmt.Sprintf(hooks, script, "project"))
+	f.trustCodexHooks(1)
+}
+
+// trustCodexHooks has the user trust their hooks, of which there are n.
+func (f *fixture) trustCodexHooks(n int) {
 	var listed struct {
 		Data []struct {
 			Hooks []struct {
@@ -181,12 +193,16 @@ echo '{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"be
 	client := f.codexClient(codex.ClientOptions{})
 	defer client.Close()
 	f.must(client.Call(f.ctx, "hooks/list", map[string][]string{"cwds": {f.opts.Dir}}, &listed))
-	if len(listed.Data) != 1 || len(listed.Data[0].Hooks) != 1 {
+	if len(listed.Data) != 1 || len(listed.Data[0].Hooks) != n {
 		f.Fatalf("the user's hooks are %+v", listed)
 	}
-	hook := listed.Data[0].Hooks[0]
-	f.configure(f.home.Dir, map[string]string{".codex/config.toml": f.read(filepath.Join(f.home.Dir, ".codex/config.toml")) +
-		fmt.Sprintf("\n[hooks.state.%q]\ntrusted_hash = %q\n", hook.Key, hook.CurrentHash)})
+	for _, hook := range listed.Data[0].Hooks {
+		hash, contentHash, ofPlugin := strings.Cut(hook.CurrentHash, "/")
+		f.editCodexConfig("", fmt.Sprintf("\n[hooks.state.%q]\ntrusted_hash = %q\n", hook.Key, hash))
+		if ofPlugin {
+			f.editCodexConfig("", fmt.Sprintf("trusted_content_hash = %q\n", contentHash))
+		}
+	}
 }
 
 // checkCodexPermissionHook ends under full access, which shows that the hooks work.

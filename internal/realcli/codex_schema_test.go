@@ -21,6 +21,7 @@ var codexReplies = map[string]string{
 	"item/commandExecution/requestApproval": "CommandExecutionRequestApprovalResponse",
 	"item/fileChange/requestApproval":       "FileChangeRequestApprovalResponse",
 	"item/permissions/requestApproval":      "PermissionsRequestApprovalResponse",
+	"item/tool/call":                        "DynamicToolCallResponse",
 	"item/tool/requestUserInput":            "ToolRequestUserInputResponse",
 	"mcpServer/elicitation/request":         "McpServerElicitationRequestResponse",
 }

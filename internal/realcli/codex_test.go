@@ -32,6 +32,8 @@ command = "touch $MARK.hook"
 	codexAllowRule = `prefix_rule(pattern = ["touch"], decision = "allow")` + "\n"
 )
 
+const codexHidesBody = "of a 429 that is not in OpenAI's words, Codex passes on only the status"
+
 // codexStrictArgs make Codex refuse a setting that it does not know. The schema
 // of the protocol does not cover those.
 var codexStrictArgs = []string{"app-server", "--strict-config"}
@@ -44,7 +46,19 @@ var _ = register(agent{
 	hostile:      map[string]string{".codex/config.toml": codexHostile},
 	efforts:      [2]string{"low", "high"},
 	wire:         checkCodexWire,
+	guards:       codexGuards(),
+	projects:     codexProjects(),
+	limits: map[string]string{
+		"errors/google-day": codexHidesBody, "errors/google-no-quota": codexHidesBody,
+	},
 	own: []scenario{
+		{name: "sandbox", setup: setUpCodexSandbox, checks: []check{
+			{name: "leaving", run: checkCodexLeaving},
+			{name: "code-mode", run: checkCodexLeavingInCodeMode},
+			{name: "full", run: checkCodexLeavingUnderFullAccess},
+		}},
+		{name: "skill-mention", checks: []check{{name: "as-written", run: checkCodexSkillMention}}},
+		{name: "environment", checks: []check{{name: "host-wins", run: checkCodexEnvironment}}},
 		{name: "user-config", setup: setUpCodexUser, checks: []check{
 			{name: "read-only", run: checkCodexReadOnly},
 			{name: "ask", run: checkCodexAsk},
@@ -69,6 +83,7 @@ var _ = register(agent{
 		{name: "permission-hook", setup: setUpCodexPermissionHook, checks: []check{{name: "overruled", run: checkCodexPermissionHook}}},
 		{name: "own-turns", setup: setUpCodexTurns, checks: []check{
 			{name: "slow-server-form", run: checkCodexForm},
+			{name: "tool-timeout", run: checkCodexToolTimeout},
 			{name: "skill", run: checkCodexSkill},
 			{name: "move", run: checkCodexMove},
 			{name: "forced-removal", run: checkCodexForcedRemoval},
@@ -124,7 +139,7 @@ func checkCodexReadOnly(f *fixture) {
 	defer f.close()
 	t := f.turn(at.Shell("touch ruled"), at.Shell("echo x > written"), at.CallMCP("theirs", "note", `{"text":"x"}`),
 		at.Shell("nl -ba AGENTS.md | sed -n '1,5p' && rg -c parrot"))
-	t.wantDenials(2)
+	t.wantDenials(3)
 	f.wantIn("the tool results", t.results(), "1\tThe parrot", "AGENTS.md:1")
 	f.wantIn("what the model was told", t.told(), "Mind the boom.")
 	if slices.Contains(t.request().Tools, "web_search") {
@@ -213,9 +228,17 @@ func checkCodexForm(f *fixture) {
 	f.wantIn("the tool results", f.turn(at.CallMCP("harbour", "berth", `{}`)).results(), "accept map[number:7]")
 }
 
+// checkCodexToolTimeout relies on the strict arguments, under which Codex knows the setting.
+func checkCodexToolTimeout(f *fixture) {
+	f.runner()
+	if !slices.ContainsFunc(f.lines(), func(m ar.RawMessage) bool { return strings.Contains(string(m.Line), `"tool_timeout_sec":31536000`) }) {
+		f.Error("the host's server has no timeout of its own")
+	}
+}
+
 func checkCodexSkill(f *fixture) {
-	f.turn()
-	if n := strings.Count(f.turn().told(), "High water is at noon."); n != 1 {
+	f.turn(at.ReadFile(f.opts.Skills[0].Path))
+	if n := strings.Count(string(f.turn().request().Body), "High water is at noon."); n != 1 {
 		f.Errorf("the skill's body reached the model %d times", n)
 	}
 	opts := f.opts
@@ -338,6 +361,10 @@ func checkCodexCodeMode(f *fixture) {
 func checkCodexBadEffort(f *fixture) {
 	f.wantKind(f.runner().SetEffort(f.ctx, "herculean"), ar.ErrInvalidOptions)
 	f.wantKind(f.start(func(o *ar.Options) { o.Effort = "herculean" }), ar.ErrInvalidOptions)
+
+	f.must(f.runner().SetEffort(f.ctx, "max")) // which the other model lacks
+	f.wantKind(f.runner().SetModel(f.ctx, f.home.Models[0]), ar.ErrInvalidOptions)
+	f.wantIn("the request", string(f.turn().request().Body), `"model":"`+f.home.Models[1], `"effort":"max"`)
 }
 
 func checkCodexSignedOut(f *fixture) {

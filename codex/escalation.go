@@ -1,0 +1,84 @@
+package codex
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+
+	"github.com/agentrunner/agentrunner/internal/jsonl"
+)
+
+// The model can have a command run outside the sandbox. Codex's request shows
+// that only by the model's reason, which it need not give. The call itself is in
+// the conversation's file.
+
+// recordTail is how much of the end of that file is searched.
+const recordTail = 4 << 20
+
+// asksToLeave matches a script in which the model may ask to leave the sandbox.
+var asksToLeave = regexp.MustCompile(`sandbox_permissions|escalated`)
+
+// staysInSandbox reports whether the conversation's file shows that the model
+// has not asked to run a command outside the sandbox.
+func (a *agent) staysInSandbox(ctx context.Context, p *requestParams) bool {
+	reply, err := call[struct {
+		Thread struct {
+			Path string `json:"path"`
+		} `json:"thread"`
+	}](ctx, a.client, "thread/read", threadRef{p.ThreadID})
+	if err != nil {
+		return false
+	}
+	tail, err := readTail(reply.Thread.Path)
+	return err == nil && recordStaysInSandbox(tail, p.ItemID)
+}
+
+func readTail(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.NewSectionReader(file, max(info.Size()-recordTail, 0), recordTail))
+}
+
+// recordStaysInSandbox looks through the latest turn for the call. One that a
+// script has made is not recorded, so the turn's scripts that have not ended
+// speak for it.
+func recordStaysInSandbox(record []byte, callID string) bool {
+	type entry struct {
+		Payload struct {
+			Type      string `json:"type"`
+			CallID    string `json:"call_id"`
+			Arguments string `json:"arguments"`
+			Input     string `json:"input"`
+			Name      string `json:"name"`
+		} `json:"payload"`
+	}
+	type arguments struct {
+		Permissions string `json:"sandbox_permissions"`
+	}
+	ended := map[string]bool{}
+	var hasScript, scriptLeaves bool
+	for _, line := range slices.Backward(bytes.Split(record, []byte("\n"))) {
+		switch item := jsonl.Decode[entry](line).Payload; {
+		case item.Type == "function_call" && item.CallID == callID:
+			permissions := jsonl.Decode[arguments]([]byte(item.Arguments)).Permissions
+			return permissions == "" || permissions == "use_default"
+		case item.Type == "custom_tool_call_output":
+			ended[item.CallID] = !bytes.Contains(line, []byte("Script running"))
+		case item.Type == "custom_tool_call" && item.Name == "exec" && !ended[item.CallID]:
+			hasScript, scriptLeaves = true, scriptLeaves || asksToLeave.MatchString(item.Input)
+		case item.Type == "task_started":
+			return hasScript && !scriptLeaves
+		}
+	}
+	return hasScript && !scriptLeaves
+}
