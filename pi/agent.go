@@ -30,8 +30,8 @@ type state struct {
 	IsStreaming bool          `json:"isStreaming"`
 }
 
-func connect(ctx context.Context, h *agentrunner.Host, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
-	a := &agent{host: h, client: &Client{conn: rpc.NewPeer(conn, h.Options.Logger)}, process: piagent.NewProcess(h)}
+func connect(ctx context.Context, h *agentrunner.Host, process *piagent.Process, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
+	a := &agent{host: h, client: &Client{conn: rpc.NewPeer(conn, h.Options.Logger)}, process: process}
 	a.background = a.process.NewRun(h.Background)
 	a.client.listen(a.handle)
 	if err := a.greet(ctx); err != nil {
@@ -87,7 +87,7 @@ func (a *agent) handle(l *piagent.Line, _ []byte) {
 	}
 
 	if l.IsDialog() {
-		a.answer(l.ID, run.Dialog(l))
+		a.answer(l.ID, l.Method, run.Dialog(l))
 		return
 	}
 	run.Translate(l)
@@ -103,16 +103,20 @@ func (a *agent) handle(l *piagent.Line, _ []byte) {
 }
 
 // answer replies to a dialog. A lost connection shows elsewhere.
-func (a *agent) answer(id string, decide func(context.Context) string) {
+func (a *agent) answer(id, method string, decide piagent.Answerer) {
 	if decide == nil {
 		_ = a.client.Respond(id, Response{})
 		return
 	}
 	a.client.conn.Serve(id, func(ctx context.Context) (any, error) { return decide(ctx), nil }, func(result any, _ error) any {
-		if value, decided := result.(string); decided {
+		switch value, _ := result.(string); {
+		case value == "":
+			return Response{}.line(id)
+		case method == "confirm":
+			return Response{Confirmed: new(true)}.line(id)
+		default:
 			return Response{Value: &value}.line(id)
 		}
-		return Response{}.line(id)
 	})
 }
 
@@ -137,11 +141,13 @@ func (a *agent) Sessions(ctx context.Context, _ *agentrunner.Host) ([]agentrunne
 
 // History replays the conversation that pi was started with.
 func (a *agent) History(ctx context.Context, h *agentrunner.Host, emit func(agentrunner.CodingAgentEvent)) error {
-	var entries piagent.Entries
-	if err := a.call(ctx, Command{Type: "get_entries"}, &entries); err != nil {
+	complete := a.process.ReplayTo(piagent.NewReplayer(h.Options.Dir, emit))
+	if err := a.call(ctx, Command{Type: "prompt", Message: piagent.HistoryCommand}, nil); err != nil {
 		return err
 	}
-	entries.Replay(piagent.NewReplayer(h.Options.Dir, emit))
+	if !complete() {
+		return agentrunner.Errorf(agentrunner.ErrProvider, "pi could not read the conversation")
+	}
 	return nil
 }
 

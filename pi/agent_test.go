@@ -187,14 +187,15 @@ func TestRejectedEffortChangesNothing(t *testing.T) {
 	turn(t, r, "go")
 }
 
-func TestHistoryFollowsTheBranch(t *testing.T) {
+func TestHistory(t *testing.T) {
 	events, err := ar.History(t.Context(), ar.Options{SessionID: "s1", Provider: piped(t, func(p *fake.Peer) {
 		greet(p)
-		p.Reply(p.Expect("get_entries"), `{"leafId":"d","entries":[
-			{"id":"a","parentId":null,"message":{"role":"user","content":"hello"}},
-			{"id":"b","parentId":"a","message":{"role":"assistant","content":[{"type":"text","text":"abandoned"}]}},
-			{"id":"c","parentId":"a","message":{"role":"assistant","content":[{"type":"toolCall","id":"t","name":"bash","arguments":{"command":"exit 3"}}]}},
-			{"id":"d","parentId":"c","message":{"role":"toolResult","toolCallId":"t","toolName":"bash","isError":true,"content":"out\n\nCommand exited with code 3"}}]}`)
+		command := p.Expect("prompt")
+		p.Send(stored(`{"role":"user","content":"hello"}`),
+			stored(`{"role":"assistant","content":[{"type":"toolCall","id":"t","name":"bash","arguments":{"command":"exit 3"}}]}`),
+			stored(`{"role":"toolResult","toolCallId":"t","toolName":"bash","isError":true,"content":"out\n\nCommand exited with code 3"}`),
+			status(`{"type":"stored-end"}`))
+		p.Reply(command, `{"disposition":"handled"}`)
 	})})
 	if err != nil || len(events) != 3 {
 		t.Fatalf("got %+v, %v", events, err)
@@ -202,6 +203,46 @@ func TestHistoryFollowsTheBranch(t *testing.T) {
 	if end := events[2]; events[0].Text != "hello" || events[1].Command != "exit 3" || end.Output != "out" || !cmp.Equal(end.ExitCode, new(3)) {
 		t.Errorf("got %+v", events)
 	}
+}
+
+func TestHistoryThatBreaksOffIsAnError(t *testing.T) {
+	_, err := ar.History(t.Context(), ar.Options{SessionID: "s1", Provider: piped(t, func(p *fake.Peer) {
+		greet(p)
+		command := p.Expect("prompt")
+		p.Send(stored(`{"role":"user","content":"hello"}`))
+		p.Reply(command, `{"disposition":"handled"}`)
+	})})
+	if !errors.Is(err, ar.ErrProvider) {
+		t.Errorf("got %v, want an error of the provider", err)
+	}
+}
+
+func TestLostConnectionIsLeftToPiToRetry(t *testing.T) {
+	events, end := turn(t, start(t, ar.Options{}, func(p *fake.Peer) {
+		accept(p)
+		p.Send(`{"type":"auto_retry_start","errorMessage":"socket hang up"}`, started, delta("back"), settled)
+	}), "go")
+	if end.Output != "back" || len(only(events, ar.EventNotice)) != 1 {
+		t.Errorf("got %+v", events)
+	}
+}
+
+func TestResourcesAreDecidedByTheirServer(t *testing.T) {
+	opts := ar.Options{MCPServers: []ar.MCPServer{{Name: "app", URL: "http://127.0.0.1:1"}}}
+	turn(t, start(t, opts, func(p *fake.Peer) {
+		accept(p)
+		for request, want := range map[string]string{
+			`{"id":"a","name":"read_mcp_resource","server":"app"}`:       "allow",
+			`{"id":"b","name":"read_mcp_resource","userServer":"files"}`: "deny: access is read-only",
+			`{"id":"c","name":"list_mcp_resources"}`:                     "allow",
+		} {
+			p.Send(gate(request))
+			if got := fake.Decode[struct{ Value string }](p.Expect("extension_ui_response").Line).Value; got != want {
+				t.Errorf("%s got %q, want %q", request, got, want)
+			}
+		}
+		p.Send(settled)
+	}), "go")
 }
 
 func BenchmarkTextDelta(b *testing.B) {

@@ -34,6 +34,12 @@ func gate(request string) string {
 	return `{"type":"extension_ui_request","id":"u1","method":"input","title":"agentrunner.permit","placeholder":` + strconv.Quote(request) + `}`
 }
 
+func status(report string) string {
+	return `{"type":"extension_ui_request","method":"setStatus","statusKey":"agentrunner","statusText":` + strconv.Quote(report) + `}`
+}
+
+func stored(message string) string { return status(`{"type":"stored","message":` + message + `}`) }
+
 func greet(p *fake.Peer) {
 	request := p.Expect("get_state")
 	p.Send(ready)

@@ -66,6 +66,9 @@ func command(in agentrunner.Prompt) Command {
 	} else if name, rest, _ := strings.Cut(strings.TrimSpace(in.Text), " "); name == "/compact" {
 		return Command{Type: "compact", CustomInstructions: rest} // as a prompt it would go to the model
 	}
+	if cmd.Message == "" {
+		cmd.Extra = map[string]string{"message": ""} // pi needs the field also for a picture alone
+	}
 	for _, image := range in.Images {
 		cmd.Images = append(cmd.Images, Image{Type: "image", MIMEType: image.MediaType, Data: image.Data})
 	}

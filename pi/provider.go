@@ -45,10 +45,15 @@ func (Provider) Detection() probe.Spec { return piagent.Probe() }
 
 // Launch says how to start pi with the extension that holds the access level.
 func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
-	flags, err := piagent.Flags(h)
+	launch, err := piagent.Prepare(h)
 	if err != nil {
 		return agentrunner.Launch{}, err
 	}
+	var env []string
+	if launch.NodeOptions != "" {
+		env = []string{"NODE_OPTIONS=" + launch.NodeOptions}
+	}
+	flags := launch.Flags
 	if h.Options.SessionID != "" && !h.Options.Fork {
 		flags = append(flags, "--session", h.Options.SessionID)
 	}
@@ -59,9 +64,9 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 		flags = append(flags, "-e", extension)
 	}
 	return agentrunner.Launch{
-		Args: []string{"--mode", "rpc", "--no-themes"}, Flags: flags, Explain: piagent.Explain,
+		Args: []string{"--mode", "rpc", "--no-themes"}, Flags: flags, Env: env, Explain: piagent.Explain,
 		Connect: func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
-			return connect(ctx, h, conn)
+			return connect(ctx, h, launch.Process, conn)
 		},
 	}, nil
 }

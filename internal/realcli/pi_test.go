@@ -27,6 +27,8 @@ func piAgent(id string) agent {
 		efforts:    [2]string{"low", "high"},
 		bubblewrap: true,
 		own:        piScenarios(),
+		guards:     piGuards(),
+		projects:   piProjects(),
 	}
 	if id == "pi" {
 		a.wire = checkACPWire
@@ -48,6 +50,12 @@ func piScenarios() []scenario {
 			{name: "exact-text", run: checkPiExactText},
 			{name: "same-server-name", run: checkPiSameServerName},
 			{name: "left-out", run: checkPiExtensionsLeftOut},
+		}},
+		piProjectScenario(),
+		{name: "set-ups", checks: []check{
+			{name: "refused-effort", run: checkPiRefusedEffort},
+			{name: "host-addresses", run: checkPiHostAddresses},
+			{name: "long-history", run: checkPiLongHistory},
 		}},
 		{name: "folders", checks: []check{
 			{name: "session-dir", run: checkPiSessionDir},
@@ -90,6 +98,9 @@ func checkPiSimilarName(f *fixture) {
 		f.Error("the edit did not fail")
 	}
 	f.wantFile(target, "old\n")
+	if asked := f.answer(false); len(asked) != 1 || !slices.Equal(asked[0].Paths, []string{f.inside("it’s.txt")}) {
+		f.Errorf("asked %+v, want one request for the file that pi would edit", asked)
+	}
 }
 
 func checkPiTwoWrites(f *fixture) {
@@ -138,10 +149,10 @@ func checkPiDialogs(f *fixture) {
 	f.answer(true)
 	t := f.turn(at.ReadFile(f.write(f.inside("a.txt"), "a")))
 	t.wantText("All done.")
-	f.wantIn("the tool's result", t.results(), "answers [false,null,null,null]")
+	f.wantIn("the tool's result", t.results(), "answers [true,null,null,null]")
 	f.wantIn("the system prompt", t.request().System, "The user's own addition.", "The host's addition.")
-	if asked := f.answer(false); len(asked) > 0 {
-		f.Errorf("another extension's dialog reached the host: %+v", asked)
+	if asked := f.answer(false); len(asked) != 1 || asked[0].Rule == "" || !slices.Equal(asked[0].Paths, []string{f.inside("a.txt")}) {
+		f.Errorf("asked %+v, want only the confirmation, as a rule for the real call", asked)
 	}
 }
 

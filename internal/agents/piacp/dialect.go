@@ -23,14 +23,12 @@ type dialect struct {
 	// refusal is why pi did not take the turn's prompt.
 	refusal *agentrunner.Error
 	// dialogs pair a relayed dialog with pi-acp's request, which may overtake it.
-	dialogs   map[string]chan dialogAnswer
+	dialogs   map[string]chan piagent.Answerer
 	catalogue atomic.Pointer[[]piagent.Model]
 }
 
-type dialogAnswer = func(context.Context) string
-
-func newDialect(h *agentrunner.Host) *dialect {
-	d := &dialect{process: piagent.NewProcess(h), dialogs: map[string]chan dialogAnswer{}}
+func newDialect(h *agentrunner.Host, process *piagent.Process) *dialect {
+	d := &dialect{process: process, dialogs: map[string]chan piagent.Answerer{}}
 	d.run = d.process.NewRun(h.Background)
 	return d
 }
@@ -97,11 +95,15 @@ func (d *dialect) take(c *acp.Conversation, raw []byte) {
 	}
 	switch {
 	case l.IsDialog():
-		if answer := d.run.Dialog(&l); answer != nil {
-			select {
-			case d.dialog(l.ID) <- answer:
-			default: // the id has come twice
+		answer := decline
+		if !c.TurnFor("").Stopped() {
+			if decide := d.run.Dialog(&l); decide != nil {
+				answer = decide
 			}
+		}
+		select {
+		case d.dialog(l.ID) <- answer:
+		default: // the id has come twice
 		}
 	case l.Type == "stored_message":
 		if d.replay == nil {
@@ -123,21 +125,23 @@ func (d *dialect) take(c *acp.Conversation, raw []byte) {
 	}
 }
 
+func decline(context.Context) string { return "" }
+
 // dialog returns the channel that a dialog's two halves meet on.
-func (d *dialect) dialog(id string) chan dialogAnswer {
+func (d *dialect) dialog(id string) chan piagent.Answerer {
 	meeting, second := d.dialogs[id]
 	if second {
 		delete(d.dialogs, id)
 		return meeting
 	}
-	meeting = make(chan dialogAnswer, 1)
+	meeting = make(chan piagent.Answerer, 1)
 	d.dialogs[id] = meeting
 	return meeting
 }
 
-// permission answers the extension's dialog. The shim lets no other through.
+// permission answers a dialog, which pi-acp asks as a choice among options.
 func (d *dialect) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
-	meeting, turn := d.dialog(strings.TrimPrefix(req.ToolCall.ID, "pi-ui-")), c.Turn()
+	meeting, turn := d.dialog(strings.TrimPrefix(req.ToolCall.ID, "pi-ui-")), c.TurnFor("")
 	return func(ctx context.Context) (any, error) {
 		var choice string
 		select {

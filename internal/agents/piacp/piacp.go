@@ -5,12 +5,13 @@ import (
 	"cmp"
 	"context"
 	_ "embed" // for the shim
+	"path/filepath"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/agents/piagent"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 // Provider describes the agent.
@@ -25,8 +26,12 @@ func Provider() agentrunner.Provider {
 			MCPStdio: true, MCPHTTP: true, LiveOutput: true, Retract: true, Usage: true, Cost: true,
 		},
 		Dialect: func(h *agentrunner.Host) (acp.Dialect, error) {
-			env, err := shimEnv(h)
-			d := newDialect(h)
+			launch, err := piagent.Prepare(h)
+			if err != nil {
+				return acp.Dialect{}, err
+			}
+			env, err := shimEnv(h, launch)
+			d := newDialect(h, launch.Process)
 			return acp.Dialect{
 				Env: env, Explain: piagent.Explain, Error: explainError,
 				OwnInstructions: true, OwnMCP: true, OwnFork: true, Orderly: true,
@@ -51,31 +56,35 @@ const (
 	placeholder = "agentrunner-pi"
 )
 
-// shimEnv writes the shim and the extension, and returns what makes pi-acp load them.
-func shimEnv(h *agentrunner.Host) ([]string, error) {
-	flags, err := piagent.Flags(h)
-	if err != nil {
-		return nil, err
-	}
-	nodeOptions, ownCommand := h.Getenv("NODE_OPTIONS"), h.Getenv(commandVariable)
+// shimConfig is what the shim reads from the file beside it.
+type shimConfig struct {
+	Placeholder string            `json:"placeholder"`
+	Command     string            `json:"command"`
+	Flags       []string          `json:"flags"`
+	Env         map[string]string `json:"env"`
+	Unlisted    []string          `json:"unlisted,omitempty"`
+}
+
+// shimEnv writes the shim, and returns what makes pi-acp load it.
+func shimEnv(h *agentrunner.Host, launch piagent.Launch) ([]string, error) {
+	ownCommand := h.Getenv(commandVariable)
 	command := cmp.Or(ownCommand, "pi")
 	if len(h.Options.Wrapper) == 0 {
 		// A missing pi is reported by pi-acp, so that a missing pi-acp comes first.
+		var err error
 		if command, err = h.LookPath(command); err != nil {
 			command = placeholder
 		}
 	}
-	config, err := jsonl.Marshal(struct {
-		Placeholder string            `json:"placeholder"`
-		Command     string            `json:"command"`
-		Flags       []string          `json:"flags"`
-		Env         map[string]string `json:"env"`
-	}{placeholder, command, flags, map[string]string{"NODE_OPTIONS": nodeOptions, commandVariable: ownCommand}})
-	_, configErr := h.WriteFile("shim.json", config, false)
-	path, shimErr := h.WriteFile("shim.cjs", shimSource, false)
-	require := `--require "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + `"`
-	env := []string{commandVariable + "=" + placeholder, "NODE_OPTIONS=" + strings.TrimSpace(nodeOptions+" "+require)}
-	return env, cmp.Or(err, configErr, shimErr)
+	config := shimConfig{Placeholder: placeholder, Command: command, Flags: launch.Flags, Env: map[string]string{
+		"NODE_OPTIONS": cmp.Or(launch.NodeOptions, h.Getenv("NODE_OPTIONS")), commandVariable: ownCommand,
+	}}
+	if o := &h.Options; !o.TrustProject {
+		config.Unlisted = []string{filepath.Join(o.Dir, ".pi", "prompts"), filepath.Join(o.Dir, ".pi", "skills")}
+	}
+	_, configErr := adapter.WriteJSON(h, "shim.json", config)
+	nodeOptions, shimErr := piagent.Preload(h, "shim.cjs", shimSource)
+	return []string{commandVariable + "=" + placeholder, "NODE_OPTIONS=" + nodeOptions}, cmp.Or(configErr, shimErr)
 }
 
 func explainError(_ string, err *acp.Error) *agentrunner.Error {

@@ -6,7 +6,7 @@
 "use strict";
 const childProcess = require("node:child_process");
 const fs = require("node:fs");
-const { createRequire } = require("node:module");
+const { createRequire, syncBuiltinESMExports } = require("node:module");
 const { constants } = require("node:os");
 const path = require("node:path");
 const { PassThrough } = require("node:stream");
@@ -17,6 +17,7 @@ const { PassThrough } = require("node:stream");
  * @property {string} command the real one
  * @property {string[]} flags
  * @property {Record<string, string>} env the user's values of what the host has changed; empty is unset
+ * @property {string[]} [unlisted] folders of a project that pi-acp must not look into
  *
  * @typedef {object} Line one of pi's lines
  * @property {string} type
@@ -42,6 +43,15 @@ Object.assign(childProcess, {
   /** @type {(command: string, args: string[], options: childProcess.SpawnSyncOptions) => unknown} */
   spawnSync: (command, args, options) => (command === "pi" && args[0] === "--version" ? {} : spawnSync(command, args, options)),
 });
+
+// pi-acp loads a project's prompts and lists its skills whatever the trust, and
+// follows their links. pi is given those that stay in the project.
+const { readdirSync } = fs;
+Object.assign(fs, {
+  /** @type {(dir: string, options: {withFileTypes: true}) => unknown} */
+  readdirSync: (dir, options) => (config.unlisted?.includes(dir) ? [] : readdirSync(dir, options)),
+});
+syncBuiltinESMExports();
 
 /**
  * @param {string[]} args
@@ -160,6 +170,7 @@ function router(toPi, toAdapter) {
         toHost(line);
         // A choice is the one dialog whose text pi-acp passes back.
         if (line.method === "input" && line.title === "agentrunner.permit") toAdapter({ ...line, method: "select", placeholder: undefined, options: ["allow", "deny"] });
+        else if (running && (line.method === "confirm" || line.method === "select")) toAdapter(line);
         else toPi({ type: "extension_ui_response", id: line.id, cancelled: true });
         return;
       default:

@@ -1,5 +1,5 @@
-// The extension that agentrunner loads into pi. It asks the host before a tool
-// changes anything, and passes on what pi has no flag for.
+// The extension that agentrunner loads into pi. It asks the host before each
+// tool call, and passes on what pi has no flag for.
 //
 // It imports only Node's own modules: any other import makes pi transpile it
 // on every start.
@@ -10,25 +10,34 @@ import { fileURLToPath } from "node:url";
 
 /**
  * @typedef {object} Config
+ * @property {string} dir the folder that pi must work in
  * @property {string} instructions added to the system prompt
- * @property {boolean} searchTools whether to offer the tools that search without a shell
+ * @property {string[]} [searchTools] the tools to offer that search without a shell
+ * @property {boolean} blockImages
  * @property {Record<string, object>} servers the host's MCP servers
+ * @property {{provider: string, address?: string, key?: string, path?: string}[]} [endpoints] the host's variables, by name
+ * @property {{system?: string[], skills?: string[], prompts?: string[], withheld?: string[]}} texts those of the project
+ * @property {string} [nodeOptions] the user's NODE_OPTIONS, if pi was started with others
  *
  * @typedef {object} Context the part of pi's ExtensionContext that is used here
  * @property {string} cwd
  * @property {AbortSignal} [signal]
  * @property {{contextWindow: number}} [model]
- * @property {{getSessionId(): string, getSessionDir(): string, getHeader(): {parentSession?: string} | null}} sessionManager
+ * @property {{getProvider(id: string): unknown, runtime: {setRuntimeApiKey(id: string, key: string): Promise<void>}}} modelRegistry
+ * @property {{getSessionId(): string, getSessionDir(): string, getHeader(): {parentSession?: string} | null, getBranch(): {message?: Message}[]}} sessionManager
  * @property {{setStatus(key: string, text: string): void, input(title: string, text: string, options: {signal?: AbortSignal}): Promise<string | undefined>}} ui
  *
  * @typedef {object} Events
  * @property {{reason: string}} session_start
  * @property {{model: {contextWindow: number}}} model_select
- * @property {{systemPromptOptions: {appendSystemPrompt: string}}} before_agent_start
+ * @property {object} resources_discover
+ * @property {{systemPromptOptions: {appendSystemPrompt: string, contextFiles: {path: string}[], skills: {filePath: string}[]}}} before_agent_start
  * @property {object} agent_start
- * @property {{message: {role: string, content: string | {text?: string}[]}}} message_end
- * @property {{toolCallId: string, parentToolCallId?: string, toolName: string, input: {path?: unknown}}} tool_call
+ * @property {{messages: Message[]}} context
+ * @property {{message: Message}} message_end
+ * @property {{toolCallId: string, parentToolCallId?: string, toolName: string, input: {path?: unknown, server?: unknown}}} tool_call
  *
+ * @typedef {{role: string, content?: string | {type: string, text?: string}[]}} Message
  * @typedef {{name: string, namespace?: {description?: string, aliases?: string[]}}} Tool
  * @typedef {{id: string, cwd: string, name?: string, firstMessage: string, modified: Date}} StoredSession
  *
@@ -36,79 +45,151 @@ import { fileURLToPath } from "node:url";
  * @property {<K extends keyof Events>(name: K, handler: (event: Events[K], ctx: Context) => unknown) => void} on
  * @property {(name: string, command: {description: string, handler(args: string, ctx: Context): Promise<void>}) => void} registerCommand
  * @property {(name: string, config: object) => void} registerMcpServer
+ * @property {(id: string, config: {baseUrl: string}) => void} registerProvider
  * @property {() => Tool[]} getAllTools
  * @property {() => string[]} getActiveTools
  * @property {(names: string[]) => void} setActiveTools
  */
 
-const searchTools = ["grep", "find", "ls"];
+const fileTools = ["read", "grep", "find", "ls", "edit", "write"];
 const markedText = /^\u200b[\s\u0085\u200b]*\//;
+const savedOutput = /^pi-[a-z]+-[0-9a-f]{16}\.\w+$/;
 const maxDiffedFile = 8 << 20;
 // Tells the host's servers from the user's, which win when the names are equal.
 const hostServer = "Provided by the host application.";
+// In seconds: about the longest that a timer of Node can wait.
+const serverTimeout = 2_000_000;
 
 /** @param {API} pi */
 export default function (pi) {
   /** @type {Config} */
   const config = JSON.parse(fs.readFileSync(new URL("config.json", import.meta.url), "utf8"));
-  let unchecked = Object.keys(config.servers);
-  for (const [name, server] of Object.entries(config.servers)) {
-    pi.registerMcpServer(name, { ...server, exposure: "direct", description: hostServer });
-  }
+  if (!isWorkingFolder(config.dir)) exit(`pi was started in ${process.cwd()}, not in ${config.dir}`);
+  if (config.nodeOptions) process.env.NODE_OPTIONS = config.nodeOptions;
+  else if (config.nodeOptions === "") delete process.env.NODE_OPTIONS;
 
+  useEndpoints(pi, config);
+  announce(pi, config);
+  addServers(pi, config);
+  addTexts(pi, config);
+  if (config.blockImages) pi.on("context", ({ messages }) => ({ messages: messages.map((m) => replaceImages(m, "Image reading is disabled.")) }));
+  pi.on("tool_call", (call, ctx) => gate(pi, call, ctx)); // pi blocks the call if this throws
+  addCommands(pi);
+}
+
+/**
+ * Makes the host's addresses and keys win over those that the user has stored.
+ * @param {API} pi
+ * @param {Config} config
+ */
+function useEndpoints(pi, { endpoints = [] }) {
+  for (const { provider, address, path: suffix = "" } of endpoints) {
+    const base = address && process.env[address];
+    if (base) pi.registerProvider(provider, { baseUrl: base.replace(/\/+$/, "") + suffix });
+  }
+  pi.on("session_start", async (_event, { modelRegistry: registry }) => {
+    for (const { provider, key } of endpoints) {
+      const value = key && process.env[key];
+      try {
+        // This is what --api-key does, which would show the key to every process.
+        if (value && registry.getProvider(provider)) await registry.runtime.setRuntimeApiKey(provider, value);
+      } catch (error) {
+        exit(`pi would not take ${key} in place of the user's key: ${error}`);
+      }
+    }
+  });
+}
+
+/**
+ * Tells the host which session and model pi has.
+ * @param {API} pi
+ * @param {Config} config
+ */
+function announce(pi, { searchTools = [] }) {
   pi.on("session_start", (event, ctx) => {
     // pi would go on in the session's own folder, where the host did not ask it to work.
-    if (event.reason === "startup" && !isWorkingFolder(ctx.cwd)) {
-      fs.writeSync(2, `Session found in different project: ${ctx.cwd}\n`);
-      process.exit(1);
-    }
-    if (config.searchTools) pi.setActiveTools([...new Set([...pi.getActiveTools(), ...searchTools])]);
+    if (event.reason === "startup" && !isWorkingFolder(ctx.cwd)) exit(`Session found in different project: ${ctx.cwd}`);
+    const active = pi.getActiveTools();
+    if (searchTools.length > 0 && active.includes("read")) pi.setActiveTools([...new Set([...active, ...searchTools])]);
+    const own = ownPackage();
     report(ctx, {
       type: "ready",
-      version: version(),
+      version: own?.version,
       sessionId: ctx.sessionManager.getSessionId(),
       parent: ctx.sessionManager.getHeader()?.parentSession,
       contextWindow: ctx.model?.contextWindow,
+      // pi's system prompt points the model at these.
+      readable: own && ["README.md", "docs", "examples"].map((name) => path.join(own.dir, name)),
     });
   });
-
   pi.on("model_select", (event, ctx) => report(ctx, { type: "model", contextWindow: event.model.contextWindow }));
+}
 
-  // The flag for this would displace the user's APPEND_SYSTEM.md.
-  pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
-    options.appendSystemPrompt = [options.appendSystemPrompt, config.instructions].filter(Boolean).join("\n\n");
-  });
-
+/**
+ * @param {API} pi
+ * @param {Config} config
+ */
+function addServers(pi, { servers }) {
+  for (const [name, server] of Object.entries(servers)) {
+    pi.registerMcpServer(name, { ...server, exposure: "direct", description: hostServer, timeout: serverTimeout });
+  }
   // By the first run, pi has waited for the servers as long as it will.
+  let unchecked = Object.keys(servers);
   pi.on("agent_start", (_event, ctx) => {
     if (unchecked.length === 0) return;
-    const working = pi.getAllTools().map(serverOf);
+    const working = pi.getAllTools().map((tool) => serverOf(tool).server);
     report(ctx, { type: "missing", servers: unchecked.filter((name) => !working.includes(name)) });
     unchecked = [];
+  });
+}
+
+/**
+ * Gives the model the words of the host and the project, as they were written.
+ * @param {API} pi
+ * @param {Config} config
+ */
+function addTexts(pi, { instructions, texts: { system = [], skills = [], prompts = [], withheld = [] } }) {
+  pi.on("resources_discover", () => ({ skillPaths: skills, promptPaths: prompts }));
+
+  let reported = "";
+  // The flag for instructions would displace the user's APPEND_SYSTEM.md.
+  pi.on("before_agent_start", ({ systemPromptOptions: options }, ctx) => {
+    options.appendSystemPrompt = [options.appendSystemPrompt, ...system, instructions].filter(Boolean).join("\n\n");
+    options.contextFiles = options.contextFiles.filter((file) => !withheld.includes(path.join(realPath(path.dirname(file.path)), path.basename(file.path))));
+    const readable = options.skills.flatMap(({ filePath: file }) => (path.basename(file) === "SKILL.md" ? [file, path.dirname(file)] : [file]));
+    if (readable.join() !== reported) report(ctx, { type: "readable", readable });
+    reported = readable.join();
   });
 
   // A zero-width space has kept a "/" from starting a command, and has no more use.
   pi.on("message_end", ({ message }) => {
-    if (message.role !== "user" || typeof message.content === "string") return;
+    if (message.role !== "user" || !Array.isArray(message.content)) return;
     const [first, ...rest] = message.content;
     if (!first?.text || !markedText.test(first.text)) return;
     return { message: { ...message, content: [{ ...first, text: first.text.slice(1) }, ...rest] } };
   });
+}
 
-  // pi blocks the call if this throws.
-  pi.on("tool_call", async ({ toolCallId: id, parentToolCallId: parentId, toolName: name, input }, ctx) => {
-    if (name === "read" || searchTools.includes(name)) return;
-    const server = serverOf(pi.getAllTools().find((tool) => tool.name === name));
-    const file = (name === "write" || name === "edit") && typeof input.path === "string" ? inspect(resolve(input.path, ctx.cwd)) : undefined;
-    const request = JSON.stringify({ id, parentId, name, input, server, file });
-    const answer = await ctx.ui.input("agentrunner.permit", request, { signal: ctx.signal });
-    if (answer !== "allow") return { block: true, reason: `Permission denied${answer?.slice("deny".length) ?? ""}` };
-    if (!file) return;
-    // The tool must touch the file that was decided on, and not look for one with a similar name.
-    if (name === "edit" && !fs.existsSync(file.path)) return { block: true, reason: `There is no file ${file.path}` };
-    input.path = file.path;
-  });
+/**
+ * Asks the host about a call. The input stays as the model wrote it, since the
+ * user's own guards see it next.
+ * @param {API} pi
+ * @param {Events["tool_call"]} call
+ * @param {Context} ctx
+ */
+async function gate(pi, { toolCallId: id, parentToolCallId: parentId, toolName: name, input }, ctx) {
+  const file = fileTools.includes(name) ? target(name, String(input.path || "."), ctx.cwd) : undefined;
+  if (file && isSavedOutput(file.path)) report(ctx, { type: "readable", readable: [file.path] });
+  const request = JSON.stringify({ id, parentId, name, input, file, ...calledServer(pi.getAllTools(), name, input) });
+  const answer = await ctx.ui.input("agentrunner.permit", request, { signal: ctx.signal });
+  if (answer !== "allow") return { block: true, reason: `Permission denied${answer?.slice("deny".length) ?? ""}` };
+}
 
+/**
+ * Adds the commands by which the host reads stored sessions.
+ * @param {API} pi
+ */
+function addCommands(pi) {
   pi.registerCommand("agentrunner-sessions", {
     description: "List this folder's sessions for the host",
     async handler(_args, ctx) {
@@ -121,6 +202,34 @@ export default function (pi) {
       report(ctx, { type: "sessions", sessions });
     },
   });
+
+  // pi's own get_entries answers in one line, of any length.
+  pi.registerCommand("agentrunner-history", {
+    description: "Send this session to the host",
+    async handler(_args, ctx) {
+      for (const { message } of ctx.sessionManager.getBranch()) {
+        if (message && message.role !== "system") report(ctx, { type: "stored", message: replaceImages(message) });
+      }
+      report(ctx, { type: "stored-end" });
+    },
+  });
+}
+
+/**
+ * Returns a message with a text, or nothing, in place of each picture.
+ * @param {Message} message
+ * @param {string} [text]
+ */
+function replaceImages(message, text) {
+  if (!Array.isArray(message.content)) return message;
+  const replacement = text ? [{ type: "text", text }] : [];
+  return { ...message, content: message.content.flatMap((block) => (block.type === "image" ? replacement : [block])) };
+}
+
+/** @param {string} reason */
+function exit(reason) {
+  fs.writeSync(2, reason + "\n");
+  process.exit(1);
 }
 
 /**
@@ -132,28 +241,91 @@ function report(ctx, status) {
 }
 
 /**
- * Returns the name of the host's server that a tool belongs to.
+ * Names the MCP server that a tool belongs to, as the host's or as another.
  * @param {Tool} [tool]
+ * @returns {{server?: string, userServer?: string}}
  */
 function serverOf(tool) {
-  return tool?.namespace?.description === hostServer ? tool.namespace.aliases?.[0] : undefined;
+  const name = tool?.namespace?.aliases?.[0];
+  return tool?.namespace?.description === hostServer ? { server: name } : { userServer: name };
+}
+
+/**
+ * @param {Tool[]} tools
+ * @param {string} name
+ * @param {{server?: unknown}} input
+ */
+function calledServer(tools, name, input) {
+  if (name !== "read_mcp_resource") return serverOf(tools.find((tool) => tool.name === name));
+  const wanted = String(input.server).trim();
+  return tools.map(serverOf).find(({ server }) => server === wanted) ?? { userServer: wanted };
+}
+
+/** @param {string} file */
+function realPath(file) {
+  return fs.existsSync(file) ? fs.realpathSync.native(file) : file;
 }
 
 /** @param {string} dir */
 function isWorkingFolder(dir) {
-  return fs.existsSync(dir) && fs.realpathSync.native(dir) === fs.realpathSync.native(process.cwd());
+  return realPath(dir) === realPath(process.cwd());
 }
 
 /**
- * Returns the absolute path that pi's tools take a name for.
+ * Reports whether a file is one that pi keeps a long result in. Only a model that
+ * was given the name can know it.
+ * @param {string} file
+ */
+function isSavedOutput(file) {
+  if (path.dirname(file) !== path.resolve(os.tmpdir()) || !savedOutput.test(path.basename(file))) return false;
+  const stat = fs.lstatSync(file, { throwIfNoEntry: false });
+  return stat?.isFile() && stat.nlink === 1;
+}
+
+/**
+ * Returns the file that one of pi's tools takes a name for.
+ * @param {string} tool
+ * @param {string} name
+ * @param {string} cwd
+ */
+function target(tool, name, cwd) {
+  if (name.startsWith("file://")) name = fileURLToPath(name);
+  const candidates = (tool === "write" ? [name] : spellings(name)).map((spelling) => resolve(spelling, cwd));
+  const file = candidates.find(isTaken) ?? candidates[0];
+  return tool === "write" || tool === "edit" ? inspect(file) : { path: file };
+}
+
+/**
+ * Returns the names that pi tries, in its order, until it finds a file.
+ * @param {string} name
+ */
+function spellings(name) {
+  return [name, name.replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ")].flatMap((plain) => {
+    const forms = [plain, plain.normalize("NFD")];
+    return [plain, plain.replace(/ (AM|PM)\./gi, "\u202f$1."), forms[1], ...forms.map((form) => form.replaceAll("'", "\u2019"))];
+  });
+}
+
+/**
+ * Reports whether pi stops at a name: it does at any, unless nothing is there.
+ * @param {string} file
+ */
+function isTaken(file) {
+  try {
+    return Boolean(fs.lstatSync(file));
+  } catch (error) {
+    return /** @type {NodeJS.ErrnoException} */ (error).code !== "ENOENT";
+  }
+}
+
+/**
  * @param {string} name
  * @param {string} cwd
  */
 function resolve(name, cwd) {
   const windows = process.platform === "win32";
-  if (name.startsWith("file://")) name = fileURLToPath(name);
-  else if ((windows ? /^~(?:$|[/\\])/ : /^~(?:$|\/)/).test(name)) name = os.homedir() + name.slice(1);
-  else if (windows) name = name.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i, "$1:/");
+  if ((windows ? /^~(?:$|[/\\])/ : /^~(?:$|\/)/).test(name)) name = os.homedir() + name.slice(1);
+  else if (windows && !name.includes("\\")) name = name.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i, "$1:/");
   return path.resolve(cwd, name);
 }
 
@@ -174,13 +346,13 @@ function inspect(file) {
   return { path: file };
 }
 
-/** Returns pi's version, which asking pi for would cost another process. */
-function version() {
+/** Returns pi's folder, and its version, which asking pi for would cost another process. */
+function ownPackage() {
   for (const entry of [process.argv[1], process.execPath].filter((file) => fs.existsSync(file))) {
     for (let dir = fs.realpathSync(entry); dir !== path.dirname(dir); dir = path.dirname(dir)) {
       try {
         const manifest = JSON.parse(fs.readFileSync(path.join(dir, "package.json"), "utf8"));
-        if (manifest.piConfig) return manifest.version;
+        if (manifest.piConfig) return { dir, version: manifest.version };
       } catch {
         // Most folders have no manifest.
       }

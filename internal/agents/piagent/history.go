@@ -2,7 +2,6 @@ package piagent
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/agentrunner/agentrunner"
@@ -10,42 +9,8 @@ import (
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
-// Entries is pi's answer to get_entries: the tree of a stored session, which
-// keeps what compaction has taken from the model's view.
-type Entries struct {
-	Entries []entry `json:"entries"`
-	LeafID  string  `json:"leafId"`
-}
-
-type entry struct {
-	ID       string   `json:"id"`
-	ParentID string   `json:"parentId"`
-	Message  *Message `json:"message"`
-}
-
-// branch returns the entries that lead to the leaf, the oldest first.
-func (e *Entries) branch() (branch []entry) {
-	next := e.LeafID
-	for _, entry := range slices.Backward(e.Entries) { // a parent is stored before its children
-		if entry.ID == next {
-			branch, next = append(branch, entry), entry.ParentID
-		}
-	}
-	slices.Reverse(branch)
-	return branch
-}
-
 // exitStatus matches the only trace of a command's status in a stored result.
 var exitStatus = regexp.MustCompile(`(?:^|\n\n)Command exited with code (\d+)$`)
-
-// Replay passes the conversation to r.
-func (e *Entries) Replay(r *Replayer) {
-	for _, entry := range e.branch() {
-		if entry.Message != nil {
-			r.Add(entry.Message)
-		}
-	}
-}
 
 // A Replayer turns stored messages into events.
 type Replayer struct {

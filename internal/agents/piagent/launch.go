@@ -5,7 +5,6 @@ package piagent
 import (
 	"cmp"
 	_ "embed" // for the extension
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,8 +13,6 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
-	"github.com/agentrunner/agentrunner/internal/environ"
-	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
@@ -25,62 +22,110 @@ const (
 	Login   = "pi /login"
 )
 
-//go:embed extension.mjs
-var extension []byte
+var (
+	//go:embed extension.mjs
+	extension []byte
+	//go:embed preload.cjs
+	preload []byte
+)
 
 // config is what the extension reads from the file beside it.
 type config struct {
+	Dir          string                       `json:"dir"`
 	Instructions string                       `json:"instructions"`
-	SearchTools  bool                         `json:"searchTools"`
+	SearchTools  []string                     `json:"searchTools,omitempty"`
+	BlockImages  bool                         `json:"blockImages"`
 	Servers      map[string]adapter.MCPServer `json:"servers"`
+	Endpoints    []endpoint                   `json:"endpoints,omitempty"`
+	Texts        texts                        `json:"texts"`
+	// NodeOptions is the user's value, if pi starts with another.
+	NodeOptions *string `json:"nodeOptions,omitempty"`
+}
+
+// A Launch says how to start pi. Resuming is left to the caller.
+type Launch struct {
+	// Flags load the extension, set the project's trust and make a fork.
+	Flags []string
+	// NodeOptions is the value of NODE_OPTIONS for pi, if that is not the user's.
+	NodeOptions string
+	Process     *Process
 }
 
 // sessionID matches what pi cannot take for a flag or a path.
 var sessionID = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 
-// Flags writes the extension and its settings, and returns the flags that load
-// it, set the project's trust and make a fork. Resuming is left to the caller.
-func Flags(h *agentrunner.Host) ([]string, error) {
+// Prepare reads the settings of the user and the project, and writes the extension.
+func Prepare(h *agentrunner.Host) (Launch, error) {
 	o := &h.Options
 	if o.SessionID != "" && (!sessionID.MatchString(o.SessionID) || strings.HasSuffix(o.SessionID, ".jsonl")) {
-		return nil, NoSession(o.SessionID)
+		return Launch{}, NoSession(o.SessionID)
 	}
-	servers := adapter.MCPFormat{EscapeEnv: escapeValue, EscapeHeader: escapeValue}.Servers(o.MCPServers)
-	c := config{Instructions: h.Instructions(), SearchTools: o.Access != agentrunner.AccessFull, Servers: servers}
-	if _, err := adapter.WriteJSON(h, "config.json", c); err != nil {
-		return nil, err
-	}
-	path, err := h.WriteFile("extension.mjs", extension, false)
+	u, err := readUser(h)
 	if err != nil {
-		return nil, err
+		return Launch{}, err
 	}
-	flags := []string{"-e", path}
+	s, err := surveyProject(h, u)
+	if err != nil {
+		return Launch{}, err
+	}
+	c, err := newConfig(h, u, s)
+	if err != nil {
+		return Launch{}, err
+	}
+
+	l := Launch{Process: newProcess(h, s.restrictions)}
+	if oldCommands(o.Dir) != "" {
+		c.NodeOptions = new(h.Getenv("NODE_OPTIONS"))
+		if l.NodeOptions, err = Preload(h, "preload.cjs", preload); err != nil {
+			return Launch{}, err
+		}
+	}
+	_, configErr := adapter.WriteJSON(h, "config.json", c)
+	path, extensionErr := h.WriteFile("extension.mjs", extension, false)
+	l.Flags = append([]string{"-e", path}, s.restrictions.flags(o.Args)...)
 	if o.TrustProject {
-		flags = append(flags, "--approve")
+		l.Flags = append(l.Flags, "--approve")
 	} else {
-		flags = append(append(flags, "--no-approve"), ownSessionDir(h)...)
+		l.Flags = append(append(l.Flags, "--no-approve"), ownSessionDir(h, u)...)
 	}
 	if o.Fork {
-		flags = append(flags, "--fork", o.SessionID)
+		l.Flags = append(l.Flags, "--fork", o.SessionID)
 	}
-	return flags, nil
+	adapter.Skipped(h, s.skipped)
+	return l, cmp.Or(configErr, extensionErr)
+}
+
+func newConfig(h *agentrunner.Host, u user, s *survey) (c config, err error) {
+	o := &h.Options
+	c = config{
+		Dir: o.Dir, Instructions: h.Instructions(), BlockImages: s.restrictions.blockImages, Texts: s.texts,
+		Servers: adapter.MCPFormat{EscapeEnv: escapeValue, EscapeHeader: escapeValue}.Servers(o.MCPServers),
+	}
+	// Without these pi searches with its shell, which the level or the project may deny.
+	removed := removedTools(u.DefaultTools)
+	c.SearchTools = slices.DeleteFunc(slices.Clone(searchTools), func(name string) bool { return slices.Contains(removed, name) })
+	c.Endpoints, err = hostEndpoints(h, u)
+	return c, err
+}
+
+// Preload writes a script, and returns the value of NODE_OPTIONS that runs it first.
+func Preload(h *agentrunner.Host, name string, source []byte) (nodeOptions string, err error) {
+	path, err := h.WriteFile(name, source, false)
+	require := `--require "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + `"`
+	return strings.TrimSpace(h.Getenv("NODE_OPTIONS") + " " + require), err
 }
 
 // ownSessionDir returns the flags that keep sessions where the user has them.
 // pi takes that one setting from a project even if it does not trust it, which
 // would let the project choose where pi writes and what it resumes.
-func ownSessionDir(h *agentrunner.Host) []string {
+func ownSessionDir(h *agentrunner.Host, u user) []string {
 	o := &h.Options
-	_, err := os.Stat(filepath.Join(o.Dir, ".pi", "settings.json"))
-	if err != nil || h.Getenv("PI_CODING_AGENT_SESSION_DIR") != "" || slices.Contains(o.Args, "--session-dir") {
+	chosen := h.Getenv("PI_CODING_AGENT_SESSION_DIR") != "" || hasFlag(o.Args, "--session-dir")
+	if chosen || !project.Exists(filepath.Join(o.Dir, ".pi", "settings.json")) {
 		return nil
 	}
-	agentDir := cmp.Or(h.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent")
-	user, _ := project.ReadSettings[struct { // pi too ignores a broken file
-		SessionDir string `json:"sessionDir"`
-	}](filepath.Join(paths.Absolute(o.Dir, environ.Home(h.Getenv), agentDir), "settings.json"))
 	name := strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(filepath.ToSlash(o.Dir), "/"))
-	return []string{"--session-dir", cmp.Or(user.SessionDir, agentDir+"/sessions/--"+name+"--")}
+	return []string{"--session-dir", cmp.Or(u.SessionDir, u.dir+"/sessions/--"+name+"--")}
 }
 
 // escapeValue keeps pi from expanding "$NAME" and from running "!command".
@@ -103,12 +148,16 @@ func NoSession(id string) *agentrunner.Error {
 }
 
 var (
+	wrongFolder    = regexp.MustCompile(`pi was started in [^\r\n]*`)
 	unknownSession = regexp.MustCompile(`No session found matching '(.*)'`)
 	foreignSession = regexp.MustCompile(`(?:Session found in different project|Stored session working directory does not exist): ([^\x1b\r\n]*)`)
 )
 
 // Explain is the [agentrunner.Launch.Explain] of pi.
 func Explain(stderr string) *agentrunner.Error {
+	if message := wrongFolder.FindString(stderr); message != "" {
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "%s: a wrapper must keep the working folder", message)
+	}
 	if m := unknownSession.FindStringSubmatch(stderr); m != nil {
 		return NoSession(m[1])
 	}

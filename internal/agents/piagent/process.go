@@ -9,12 +9,19 @@ import (
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
-// SessionsCommand makes the extension report what [Process.Sessions] returns.
-const SessionsCommand = "/agentrunner-sessions"
+// The extension's commands, which are sent as prompts.
+const (
+	// SessionsCommand makes the extension report what [Process.Sessions] returns.
+	SessionsCommand = "/agentrunner-sessions"
+	// HistoryCommand makes it send the conversation to [Process.ReplayTo], one
+	// message to a line.
+	HistoryCommand = "/agentrunner-history"
+)
 
 // Process is what is known of one pi process across its runs.
 type Process struct {
-	host *agentrunner.Host
+	host         *agentrunner.Host
+	restrictions restrictions
 
 	// Only the goroutine that translates uses these.
 	contextSize int64
@@ -23,11 +30,11 @@ type Process struct {
 	mu       sync.Mutex // guards the fields below
 	ready    *status
 	sessions []agentrunner.SessionInfo
+	replayer *Replayer // until the history has ended
 }
 
-// NewProcess returns the state for a process that was started with [Flags].
-func NewProcess(h *agentrunner.Host) *Process {
-	return &Process{host: h, failed: adapter.FailedServers{}}
+func newProcess(h *agentrunner.Host, r restrictions) *Process {
+	return &Process{host: h, restrictions: r, failed: adapter.FailedServers{}}
 }
 
 // Verify returns pi's version. It fails unless the extension has reported in,
@@ -56,6 +63,19 @@ func (p *Process) Sessions() ([]agentrunner.SessionInfo, bool) {
 	return p.sessions, p.sessions != nil
 }
 
+// ReplayTo sets where the answer to [HistoryCommand] goes. The function that it
+// returns reports whether all of that has come.
+func (p *Process) ReplayTo(r *Replayer) (complete func() bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.replayer = r
+	return func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.replayer == nil
+	}
+}
+
 // report takes a status from the extension. It returns the session's id if a
 // command has replaced the session.
 func (p *Process) report(statusText string) (movedTo string) {
@@ -66,6 +86,7 @@ func (p *Process) report(statusText string) (movedTo string) {
 	for _, name := range s.Servers {
 		p.failed.Report(p.host, name, "it offers no tools: it failed, is slow to start, or has the name of a server in pi's own settings")
 	}
+	p.host.AllowReads(s.Readable...)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch s.Type {
@@ -79,6 +100,12 @@ func (p *Process) report(statusText string) (movedTo string) {
 		p.contextSize = s.ContextWindow
 	case "sessions":
 		p.sessions = s.Sessions
+	case "stored":
+		if p.replayer != nil && s.Message != nil {
+			p.replayer.Add(s.Message)
+		}
+	case "stored-end":
+		p.replayer = nil
 	}
 	return ""
 }

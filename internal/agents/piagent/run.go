@@ -2,7 +2,6 @@ package piagent
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"fmt"
 	"regexp"
@@ -24,7 +23,9 @@ type Run struct {
 	process *Process
 	turn    *agentrunner.Turn
 	calls   map[string]*call
-	usage   agentrunner.Usage
+	// lastAsked is the id of the call that started last, once the extension has asked about it.
+	lastAsked string
+	usage     agentrunner.Usage
 
 	// These are about the latest assistant message.
 	messageID     string // set by its first text
@@ -66,6 +67,7 @@ func (r *Run) Translate(l *Line) {
 			r.endMessage(&m)
 		}
 	case "tool_execution_start":
+		r.lastAsked = ""
 		start := describe(l.ToolCallID, l.ToolName, l.Args)
 		start.ParentID = l.ParentID
 		r.turn.Emit(start)
@@ -76,8 +78,7 @@ func (r *Run) Translate(l *Line) {
 	case "tool_execution_end":
 		r.endTool(l)
 	case "auto_retry_start":
-		r.retract()
-		r.turn.Emit(adapter.Notice(agentrunner.NoticeRetry, fmt.Sprintf("retry %d of %d: %s", l.Attempt, l.MaxAttempts, l.ErrorMessage)))
+		r.retrying(l)
 	case "compaction_end":
 		r.compacted(l)
 	case "extension_error":
@@ -156,6 +157,21 @@ func (r *Run) spend(spent agentrunner.Usage) {
 	}
 }
 
+// clientError matches pi's words for a request that the API refused as it was.
+var clientError = regexp.MustCompile(`^(?:[\w ]+\()?4(?:0[0-7]|1\d|2[0-4])\b`)
+
+// retrying ends the turn if no retry can succeed. An error of no known kind is
+// left to pi, which knows more words for a lost connection.
+func (r *Run) retrying(l *Line) {
+	r.retract()
+	err := agentrunner.ModelError(0, l.ErrorMessage)
+	if understood := err.Kind != agentrunner.ErrProvider || clientError.MatchString(l.ErrorMessage); understood && !err.Retryable {
+		r.turn.Fail(err)
+		return
+	}
+	r.turn.Emit(adapter.Notice(agentrunner.NoticeRetry, fmt.Sprintf("retry %d of %d: %s", l.Attempt, l.MaxAttempts, l.ErrorMessage)))
+}
+
 // retract takes back the latest message, which pi is about to ask for again.
 func (r *Run) retract() {
 	if r.messageID != "" {
@@ -186,42 +202,6 @@ func (r *Run) display(l *Line) {
 		}
 	case l.Method == "notify" && (l.NotifyType == "warning" || l.NotifyType == "error") && jsonl.Unmarshal(l.Message, &message) == nil:
 		r.process.warn(message)
-	}
-}
-
-// IsDialog reports whether pi waits for an answer to l.
-func (l *Line) IsDialog() bool {
-	if l.Type != "extension_ui_request" {
-		return false
-	}
-	switch l.Method {
-	case "notify", "setStatus", "setWidget", "setTitle", "set_editor_text":
-		return false
-	}
-	return true
-}
-
-// Allow is the answer that lets a tool call run.
-const Allow = "allow"
-
-// Dialog takes in a dialog, and returns a function that waits for its answer.
-// It returns nil for one that must be cancelled: any but the extension's own.
-func (r *Run) Dialog(l *Line) (answer func(context.Context) string) {
-	var req request
-	if l.Method != "input" || l.Title != "agentrunner.permit" || jsonl.Unmarshal([]byte(l.Placeholder), &req) != nil {
-		r.process.warn(fmt.Sprintf("an extension of pi asked %.200q, and was declined", l.Title))
-		return nil
-	}
-	wanted, withdraw := context.WithCancel(context.Background())
-	r.forget(req.ID)
-	r.calls[req.ID] = &call{request: req, withdraw: withdraw}
-	return func(ctx context.Context) string {
-		defer context.AfterFunc(ctx, withdraw)()
-		d := r.turn.Permit(wanted, req.permission(r.process.host.Options.OnPermission != nil))
-		if d.Allow {
-			return Allow
-		}
-		return "deny: " + d.Reason
 	}
 }
 

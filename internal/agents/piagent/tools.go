@@ -25,12 +25,18 @@ type arguments struct {
 	} `json:"edits"`
 }
 
+const readResource = "read_mcp_resource"
+
 func kindOf(tool string) agentrunner.ToolKind {
 	switch tool {
-	case "read", "read_mcp_resource", "list_mcp_resources", "list_mcp_resource_templates":
+	case "read":
 		return agentrunner.ToolRead
-	case "grep", "find", "ls", "tool_search":
+	case "grep", "find", "ls":
 		return agentrunner.ToolSearch
+	case "tool_search", "list_mcp_resources", "list_mcp_resource_templates":
+		return agentrunner.ToolInternal
+	case readResource:
+		return agentrunner.ToolMCP
 	case "edit", "write":
 		return agentrunner.ToolEdit
 	case "bash", "powershell":
@@ -61,7 +67,7 @@ func describe(id, tool string, input json.RawMessage) event {
 }
 
 // localPath reads a path as pi does, for display. Decisions use the extension's
-// reading, which is the one that the tool then gets.
+// reading, which also knows the similar names that pi falls back on.
 func localPath(path string) string {
 	if u, err := url.Parse(path); err == nil && strings.HasPrefix(path, "file://") {
 		if path = u.Path; filepath.VolumeName(strings.TrimPrefix(path, "/")) != "" {
@@ -74,6 +80,7 @@ func localPath(path string) string {
 // A call is a tool call that the extension has asked about.
 type call struct {
 	request
+	wanted   context.Context // ends when no decision is needed any more
 	withdraw context.CancelFunc
 }
 
@@ -90,7 +97,7 @@ func (r *Run) endTool(l *Line) {
 	if end.Kind == agentrunner.ToolExecute && res.Structured.ExitCode != nil {
 		end.Output, end.ExitCode = res.Structured.Output, res.Structured.ExitCode
 	}
-	if c := r.calls[l.ToolCallID]; c != nil && c.File != nil && !l.IsError {
+	if c := r.calls[l.ToolCallID]; c != nil && c.File != nil && end.Kind == agentrunner.ToolEdit && !l.IsError {
 		if path := c.File.Path; c.Name == "edit" {
 			end.Diffs = adapter.Patched(path, path, res.Details.Patch)
 		} else {
@@ -119,10 +126,14 @@ func (req request) permission(withDiffs bool) agentrunner.PermissionRequest {
 		ID: req.ID, ParentID: req.ParentID, Name: req.Name, Kind: start.Kind,
 		Input: req.Input, Command: start.Command, Paths: start.Paths, Server: req.Server,
 	}
+	// A search's glob only picks among the files in its folder, so it is no path.
 	if req.File != nil {
-		if p.Paths = []string{req.File.Path}; withDiffs {
+		if p.Paths = []string{req.File.Path}; withDiffs && p.Kind == agentrunner.ToolEdit {
 			p.Diffs = req.preview()
 		}
+	}
+	if req.Name == readResource && req.Server == "" {
+		p.Kind = agentrunner.ToolOther // a remembered decision must not open every server
 	}
 	return p
 }

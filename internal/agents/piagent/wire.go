@@ -48,12 +48,13 @@ type Line struct {
 	Aborted bool `json:"aborted"`
 
 	// extension_ui_request
-	Method      string `json:"method"`
-	Title       string `json:"title"`
-	Placeholder string `json:"placeholder"`
-	NotifyType  string `json:"notifyType"`
-	StatusKey   string `json:"statusKey"`
-	StatusText  string `json:"statusText"`
+	Method      string   `json:"method"`
+	Title       string   `json:"title"`
+	Placeholder string   `json:"placeholder"`
+	Options     []string `json:"options"`
+	NotifyType  string   `json:"notifyType"`
+	StatusKey   string   `json:"statusKey"`
+	StatusText  string   `json:"statusText"`
 }
 
 // Message is one message of a conversation.
@@ -143,6 +144,8 @@ type status struct {
 	ContextWindow int64                     `json:"contextWindow"`
 	Servers       []string                  `json:"servers"`
 	Sessions      []agentrunner.SessionInfo `json:"sessions"`
+	Readable      []string                  `json:"readable"` // pi's own files and the skills that it has loaded
+	Message       *Message                  `json:"message"`
 }
 
 // request is the extension's question about a tool call.
@@ -151,11 +154,14 @@ type request struct {
 	ParentID string          `json:"parentId"`
 	Name     string          `json:"name"`
 	Input    json.RawMessage `json:"input"`
-	Server   string          `json:"server"`
-	File     *file           `json:"file"`
+	// Server and UserServer name the MCP server that is called: the host's, or another.
+	Server     string `json:"server"`
+	UserServer string `json:"userServer"`
+	File       *file  `json:"file"`
 }
 
-// file is the target of an edit or a write, as it was before the call.
+// file is the file or folder that a call names. The target of an edit or a write
+// is also described as it was before the call.
 type file struct {
 	Path string  `json:"path"`
 	New  bool    `json:"new"`
