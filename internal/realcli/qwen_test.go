@@ -40,8 +40,11 @@ var _ = register(agent{
 			f.wantWaitsForSubagent("agent", `"subagent_type": "general-purpose", "run_in_background": true`)
 		}},
 		check{name: "worktree-needs-a-decision", run: checkQwenWorktree},
-		check{name: "refused-effort", run: checkQwenRefusedEffort},
-	), qwenRulesScenario(), qwenAddressScenario(), {name: "damaged-file", checks: []check{{name: "notice", run: checkQwenDamagedFile}}}},
+	), qwenRulesScenario(), qwenAddressScenario(), {name: "faults", checks: []check{
+		{name: "signed-out", run: checkQwenSignedOut},
+		{name: "refused-effort", run: checkQwenRefusedEffort},
+		{name: "damaged-file", run: checkQwenDamagedFile},
+	}}},
 	guards: qwenGuards(),
 	projects: []project{{
 		name: "skills",
@@ -83,12 +86,26 @@ func checkQwenWorktree(f *fixture) {
 	}
 }
 
+// checkQwenRefusedEffort changes to a model that cannot take the runner's effort.
 func checkQwenRefusedEffort(f *fixture) {
+	path := filepath.Join(f.home.Dir, ".qwen", "settings.json")
+	before := f.read(path)
+	defer f.write(path, before)
+	defer f.close()
+	plain := `{"id": "plain", "envKey": "OPENAI_API_KEY", "baseUrl": "` + f.model.URL + `/v1",
+		"capabilities": {"reasoning": {"profile": "openai-effort", "efforts": ["low"], "defaultEffort": "low"}}},`
+	f.write(path, strings.Replace(before, `"openai": [`, `"openai": [`+plain, 1))
 	f.must(f.runner().SetEffort(f.ctx, "high"))
-	f.wantKind(f.runner().SetEffort(f.ctx, "frantic"), ar.ErrInvalidOptions)
+	if err := f.runner().SetModel(f.ctx, "plain"); err == nil || !strings.Contains(err.Error(), "effort") {
+		f.Errorf("got %v, want the effort refused", err)
+	}
 	if got := f.turn().request(); got.Model != f.home.Models[0] || got.Effort != "high" {
 		f.Errorf("the API got %s at effort %q", got.Model, got.Effort)
 	}
+}
+
+func checkQwenSignedOut(f *fixture) {
+	f.wantKind(f.start(func(o *ar.Options) { o.Env = append(o.Env, "OPENAI_API_KEY") }), ar.ErrAuth)
 }
 
 // checkQwenDamagedFile loses a record, as the bare CLI does when it writes after half a line.

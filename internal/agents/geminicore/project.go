@@ -21,8 +21,9 @@ const (
 	Only Merge = "only"
 	// Least takes the lower of two limits.
 	Least Merge = "least"
-	// On and Off take a switch only in that position.
-	On  Merge = "on"
+	// On takes a switch only if it is on.
+	On Merge = "on"
+	// Off takes a switch only if it is off.
 	Off Merge = "off"
 	// Policy is a list that the shim checks each call against, apart from the user's.
 	Policy Merge = "policy"
