@@ -29,11 +29,13 @@ type record struct {
 	UUID       string `json:"uuid"`
 	ParentUUID string `json:"parentUuid"`
 	// CompactedUUID is the parent of the record that a compaction starts with.
-	CompactedUUID string       `json:"logicalParentUuid"`
-	Cwd           string       `json:"cwd"`
-	Message       ModelMessage `json:"message"`
-	Details       ToolDetails  `json:"toolUseResult"`
-	Attachment    struct {
+	CompactedUUID string `json:"logicalParentUuid"`
+	// LeafUUID is the record after which a writer left off.
+	LeafUUID   string       `json:"leafUuid"`
+	Cwd        string       `json:"cwd"`
+	Message    ModelMessage `json:"message"`
+	Details    ToolDetails  `json:"toolUseResult"`
+	Attachment struct {
 		Type   string  `json:"type"`
 		Prompt Content `json:"prompt"`
 	} `json:"attachment"`

@@ -43,22 +43,36 @@ func (Provider) History(ctx context.Context, h *agentrunner.Host, emit func(agen
 }
 
 // currentBranch returns the ids of the records, and of their messages, that a
-// resume continues from. A rewind or a second writer leaves other branches.
+// resume continues from. A rewind or a second writer leaves other branches. Claude
+// Code takes the record that was last marked as the leaf, or its newest descendant.
 func currentBranch(ctx context.Context, path string) (map[string]bool, error) {
 	type link struct{ parent, messageID string }
-	links, leaf := map[string]link{}, ""
+	var (
+		links          = map[string]link{}
+		order          []string
+		latest, marked string
+	)
 	err := scan(ctx, path, 0, func(r *record) bool {
+		if r.Type == "last-prompt" {
+			marked = cmp.Or(r.LeafUUID, marked)
+		}
 		_, isRepeated := links[r.UUID]
 		if r.UUID == "" || r.IsSidechain || isRepeated {
 			return true
 		}
 		parent := cmp.Or(r.ParentUUID, r.CompactedUUID)
 		if _, isStored := links[parent]; parent != "" && !isStored { // its line was cut off
-			parent = leaf
+			parent = latest
 		}
-		links[r.UUID], leaf = link{parent, r.Message.ID}, r.UUID
+		links[r.UUID], order, latest = link{parent, r.Message.ID}, append(order, r.UUID), r.UUID
 		return true
 	})
+	leaf, descends := latest, map[string]bool{}
+	for _, uuid := range order {
+		if uuid == marked || descends[links[uuid].parent] {
+			leaf, descends[uuid] = uuid, true
+		}
+	}
 	branch := map[string]bool{}
 	for uuid := leaf; uuid != ""; uuid = links[uuid].parent {
 		branch[uuid], branch[links[uuid].messageID] = true, true
