@@ -66,9 +66,6 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 			return p.gate.listen(filepath.Join(plugin, "hooks.json"))
 		},
 		Opened: func(ctx context.Context, c *acp.Conversation) error {
-			if err := rules.checkSandbox(); err != nil {
-				return err
-			}
 			own := ownFolder(h)
 			h.AllowReads(filepath.Join(own, "session-state", c.Session().ID),
 				filepath.Join(own, "skills"), filepath.Join(own, "installed-plugins"), "~/.agents/skills")

@@ -31,8 +31,6 @@ type settings struct {
 type rules struct {
 	host                  *agentrunner.Host
 	urls, skills, servers []string
-	// sandbox is the file in which the user has turned that on, if any.
-	sandbox string
 	// subagents are the untrusted project's that run programs, as of the start.
 	subagents []subagent
 }
@@ -70,21 +68,13 @@ func (r *rules) add(path string) error {
 	if err != nil {
 		return unreadable(err)
 	}
-	if s.Sandbox.Enabled && filepath.Dir(path) == ownFolder(r.host) { // Copilot has no such setting for a project
-		r.sandbox = path
+	// Over ACP, Copilot ignores the user's sandbox, even with --sandbox. A project cannot set one.
+	if s.Sandbox.Enabled && filepath.Dir(path) == ownFolder(r.host) {
+		return agentrunner.Errorf(agentrunner.ErrUnsupported,
+			"copilot ignores sandbox.enabled in %s when a program drives it: use a COPILOT_HOME without that setting, and put a sandbox in Wrapper", path)
 	}
 	r.urls, r.skills, r.servers = append(r.urls, s.DeniedURLs...), append(r.skills, s.DisabledSkills...), append(r.servers, s.DisabledServers...)
 	return nil
-}
-
-// checkSandbox refuses a conversation, since over ACP Copilot runs commands
-// outside the user's sandbox, even with --sandbox.
-func (r *rules) checkSandbox() error {
-	if r.sandbox == "" {
-		return nil
-	}
-	return agentrunner.Errorf(agentrunner.ErrUnsupported,
-		"copilot ignores sandbox.enabled in %s when a program drives it: use a COPILOT_HOME without that setting, and put a sandbox in Wrapper", r.sandbox)
 }
 
 // flags turn off the disabled MCP servers. A project cannot disable the host's.
