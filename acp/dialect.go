@@ -48,6 +48,9 @@ type Dialect struct {
 	Configure func(ctx context.Context, c *Conversation, model, effort string) error
 	// Models replaces [Conversation.Models], which it may call.
 	Models func(ctx context.Context, c *Conversation) ([]agentrunner.Model, error)
+	// Sessions replaces [Client.ListSessions] for the host's list. Those of other
+	// folders are then left out.
+	Sessions func(ctx context.Context, c *Conversation) ([]agentrunner.SessionInfo, error)
 
 	// HOOKS. These run one at a time, in the order of the wire, so the state that
 	// they share needs no lock. They must not wait for the agent or the host; a

@@ -111,8 +111,12 @@ func inFolder(s agentrunner.SessionInfo, dir string) bool {
 	return s.Dir == "" || project.SameFolder(s.Dir, dir)
 }
 
-func (a agent) Sessions(ctx context.Context, h *agentrunner.Host) ([]agentrunner.SessionInfo, error) {
-	sessions, err := a.Client.ListSessions(ctx, h.Options.Dir)
+func (a agent) Sessions(ctx context.Context, h *agentrunner.Host) (sessions []agentrunner.SessionInfo, err error) {
+	if a.dialect.Sessions != nil {
+		sessions, err = a.dialect.Sessions(ctx, a.Conversation)
+	} else {
+		sessions, err = a.Client.ListSessions(ctx, h.Options.Dir)
+	}
 	sessions = slices.DeleteFunc(sessions, func(s agentrunner.SessionInfo) bool { return !inFolder(s, h.Options.Dir) })
 	for i, s := range sessions {
 		sessions[i].Title = unwrapTitle(s.Title)

@@ -105,6 +105,15 @@ func TestListAndFolders(t *testing.T) {
 	equal(t, "the error", err, nil)
 	equal(t, "sessions", sessions, []ar.SessionInfo{{ID: "s", Dir: dir, Title: "T", UpdatedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}})
 
+	_, opts = behind(s, ar.Options{Dir: dir, Provider: speaking(acp.Dialect{
+		Sessions: func(context.Context, *acp.Conversation) ([]ar.SessionInfo, error) {
+			return []ar.SessionInfo{{ID: "own", Dir: dir}, {ID: "away", Dir: "/elsewhere"}}, nil
+		},
+	})})
+	sessions, err = ar.ListSessions(t.Context(), opts)
+	equal(t, "the error", err, nil)
+	equal(t, "a dialect's sessions", sessions, []ar.SessionInfo{{ID: "own", Dir: dir}})
+
 	anchored := ar.Options{Dir: dir, SessionID: "away", Provider: speaking(acp.Dialect{Anchored: true})}
 	wantKind(t, startError(t, s, anchored), ar.ErrInvalidOptions)
 }

@@ -62,7 +62,7 @@ func (b *bench) fake(protocol string) agentrunner.Options {
 	opts := fake.Options(map[string]agentrunner.Provider{
 		fake.Claude: claude.Provider{}, fake.Codex: codex.Provider{}, fake.Pi: pi.Provider{},
 		// The fake says nothing after its reply, so a turn need not wait for silence.
-		fake.ACP: acp.Provider{AsksFirst: true, Dialect: func(*agentrunner.Host) (acp.Dialect, error) { return acp.Dialect{Orderly: true}, nil }},
+		fake.ACP: acp.Provider{Gated: true, Dialect: func(*agentrunner.Host) (acp.Dialect, error) { return acp.Dialect{Orderly: true}, nil }},
 	}[protocol], b.script)
 	opts.Dir = b.scratch
 	return opts

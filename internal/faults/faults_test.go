@@ -29,7 +29,8 @@ const (
 	stopBound  = 10 * time.Second
 )
 
-var providers = map[string]ar.Provider{fake.ACP: acp.Provider{AsksFirst: true}, fake.Claude: claude.Provider{}, fake.Codex: codex.Provider{}, fake.Pi: pi.Provider{}}
+// The fake reports tools that it has not asked about, as an agent behind a gate does.
+var providers = map[string]ar.Provider{fake.ACP: acp.Provider{Gated: true}, fake.Claude: claude.Provider{}, fake.Codex: codex.Provider{}, fake.Pi: pi.Provider{}}
 
 // A fault is an agent that misbehaves, and the right result.
 type fault struct {
