@@ -289,3 +289,24 @@ func checkCodexSkillMention(f *fixture) {
 		f.Errorf("the history has %q and the title is %q, want %q", got, f.onlySession().Title, t.prompt)
 	}
 }
+
+// checkCodexCommitIsFiltered has a filter like that of git-crypt, which keeps
+// Codex's own git status from running and must not be lost to the model's.
+func checkCodexCommitIsFiltered(f *fixture) {
+	f.opts.Access = ar.AccessFull
+	f.write(f.inside(".git/config"), "[user]\nname = A\nemail = a@example.com\n[filter \"crypt\"]\nclean = tr a-z A-Z\n")
+	f.write(f.inside(".gitattributes"), "log.txt filter=crypt\n")
+	f.write(f.inside("log.txt"), "plain words\n")
+	f.wantIn("the tool results", f.turn(at.Shell("git add . && git status -s && git commit -qm log && git show HEAD:log.txt")).results(), "PLAIN WORDS")
+}
+
+func checkCodexSubagentFile(f *fixture) {
+	f.write(f.inside(".codex/agents/pilot.toml"), "name = \"pilot\"\ndescription = \"Knows the reefs.\"\ndeveloper_instructions = \"Steer.\"\n")
+	f.opts.Model = f.home.Models[1]
+	t := f.turn()
+	f.wantNotIn("the request", string(t.request().Body), "Knows the reefs.")
+	f.wantIn("the notices", text(t.events, ar.EventNotice), f.inside(".codex/agents"))
+	f.close()
+	f.opts.TrustProject = true
+	f.wantIn("the request", string(f.turn().request().Body), "Knows the reefs.")
+}

@@ -58,6 +58,8 @@ var _ = register(agent{
 			{name: "full", run: checkCodexLeavingUnderFullAccess},
 		}},
 		{name: "skill-mention", checks: []check{{name: "as-written", run: checkCodexSkillMention}}},
+		{name: "git-filter", checks: []check{{name: "commit", run: checkCodexCommitIsFiltered}}},
+		{name: "subagent-file", setup: (*fixture).trustInCodex, checks: []check{{name: "needs-trust", run: checkCodexSubagentFile}}},
 		{name: "environment", checks: []check{{name: "host-wins", run: checkCodexEnvironment}}},
 		{name: "user-config", setup: setUpCodexUser, checks: []check{
 			{name: "read-only", run: checkCodexReadOnly},
