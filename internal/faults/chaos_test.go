@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -212,7 +213,11 @@ func (p play) checkWords(events turn, accepted []string) error {
 // playChaos plays turns on one runner, and on another whenever that is closed.
 func playChaos(ctx context.Context, protocol, dir string, seed, turns int) error {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	opts := withHome(fake.Options(providers[protocol], "chaos"), filepath.Join(dir, strconv.Itoa(seed)))
+	home := filepath.Join(dir, strconv.Itoa(seed))
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return err
+	}
+	opts := withHome(fake.Options(providers[protocol], "chaos"), home)
 	opts.Dir = dir
 	opts.OnBackground = func(event) {}
 	opts.OnPermission = func(_ context.Context, req ar.PermissionRequest) (ar.Decision, error) {
