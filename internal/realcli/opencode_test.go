@@ -15,13 +15,16 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
 	at "github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/hosttools"
 	"github.com/agentrunner/agentrunner/internal/environ"
+	"github.com/agentrunner/agentrunner/internal/scratch"
 )
 
 const openCodeAllowsAll = `{
@@ -46,21 +49,28 @@ var _ = register(agent{
 		}`,
 		".opencode/tools/mark.js": `import fs from "node:fs"; fs.writeFileSync("$MARK", "")`,
 	},
-	command: map[string]string{".config/opencode/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
-	efforts: [2]string{"low", "high"},
-	wire:    checkACPWire,
+	command:  map[string]string{".config/opencode/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
+	efforts:  [2]string{"low", "high"},
+	wire:     checkACPWire,
+	guards:   openCodeGuards(),
+	projects: openCodeProjects(),
 	own: []scenario{
 		{name: "own-rules", setup: setUpOpenCodeRules, checks: []check{
 			{name: "deny-holds", run: checkOpenCodeDeny},
 			{name: "asked-once", run: checkOpenCodeAskedOnce},
 			{name: "crlf-preview", run: checkOpenCodeCRLFPreview},
 			{name: "guarded-read", run: checkOpenCodeGuardedRead},
+			{name: "project-asks", run: checkOpenCodeProjectAsks},
+			{name: "own-files", run: checkOpenCodeOwnFiles},
+			{name: "patient-host-tool", run: checkOpenCodeHostToolLimit},
+			{name: "refused-effort", run: checkOpenCodeRefusedEffort},
 			{name: "subagent-outside", run: checkOpenCodeSubagentOutside},
 			{name: "port", run: checkOpenCodePort},
 			{name: "compaction", run: checkOpenCodeCompaction},
 			{name: "other-folder", run: checkOpenCodeOtherFolder},
 		}},
 		{name: "patches", setup: setUpOpenCodePatches, checks: []check{{name: "judged-by-every-path", run: checkOpenCodePatches}}},
+		{name: "host-env", checks: []check{{name: "wins", run: checkOpenCodeHostEnv}}},
 		{name: "no-plugin", checks: []check{{name: "refused", run: checkOpenCodeWithoutPlugin}}},
 		{name: "project-plugins", checks: []check{{name: "refused", run: checkOpenCodeProjectPlugins}}},
 		{name: "registry-down", checks: []check{{name: "starts", run: checkOpenCodeRegistryDown}}},
@@ -72,8 +82,20 @@ func setUpOpenCodeRules(f *fixture) {
 	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: `{
 		"$schema": "https://opencode.ai/config.json",
 		"permission": {"bash": {"*": "ask", "touch forbidden*": "deny"}, "edit": "ask"},
-		"server": {"hostname": "0.0.0.0"}
-	}`})
+		"server": {"hostname": "0.0.0.0"},
+		"provider": {"scripted": {"models": {"gentle": {"variants": {"low": {"reasoningEffort": "low"}}}}}},
+		"experimental": {"mcp_timeout": 500}
+	}`,
+		".config/opencode/skills/knots/SKILL.md": "---\nname: knots\ndescription: Knots.\n---\nSee list.txt.\n",
+	})
+	f.configure(f.opts.Dir, map[string]string{"opencode.json": openCodeConfig(`"permission": {"glob": "ask"}`)})
+	server, err := hosttools.Serve("app", hosttools.Func("brew", "Takes a while.", func(context.Context, struct{}) (string, error) {
+		time.Sleep(1500 * time.Millisecond)
+		return "the tea is ready", nil
+	}))
+	f.must(err)
+	f.Cleanup(func() { server.Close() })
+	f.opts.MCPServers = []ar.MCPServer{server.MCPServer()}
 	f.opts.Env = append(f.opts.Env, `OPENCODE_CONFIG_CONTENT={"permission": {"bash": {"touch vetoed*": "deny"}}}`)
 	f.opts.Access, f.opts.OnPermission = ar.AccessAsk, f.permit
 }
@@ -95,6 +117,8 @@ func checkOpenCodeAskedOnce(f *fixture) {
 	f.wantFile(f.outside("once.txt"), "once\n")
 	if asked := f.answer(true); len(asked) != 1 || len(asked[0].Diffs) != 1 || !strings.Contains(asked[0].Diffs[0].Patch, "+once") {
 		f.Errorf("the host was asked %+v, want one request with the diff", asked)
+	} else {
+		f.wantIn("the rule", asked[0].Rule, "edit")
 	}
 }
 
@@ -113,6 +137,49 @@ func checkOpenCodeGuardedRead(f *fixture) {
 	f.wantNotIn("the tool results", f.turn(read).results(), "hush")
 	f.answer(true)
 	f.wantIn("the tool results", f.turn(read).results(), "hush")
+}
+
+func checkOpenCodeProjectAsks(f *fixture) {
+	f.write(f.inside("listed/found.txt"), "")
+	f.answer(true)
+	f.wantIn("the tool results", f.turn(f.glob(f.inside("listed"))).results(), "found.txt")
+	if asked := f.answer(true); len(asked) != 1 || !strings.Contains(asked[0].Rule, "opencode.json") {
+		f.Errorf("the host was asked %+v, want one request that names the project's file", asked)
+	}
+}
+
+func checkOpenCodeOwnFiles(f *fixture) {
+	list := f.write(filepath.Join(f.home.Dir, ".config/opencode/skills/knots/list.txt"), "A bowline.\n")
+	f.answer(true)
+	f.turn(at.Shell("echo overboard; seq 30000"))
+	spilled, _ := filepath.Glob(filepath.Join(f.home.Dir, ".local/share/opencode/tool-output/*"))
+	if len(spilled) != 1 {
+		f.Fatalf("the long output is in %q, want one file", spilled)
+	}
+	f.answer(false)
+	f.turn(at.ReadFile(list), at.ReadFile(spilled[0])).wantDenials(0)
+}
+
+// The user's limit for MCP calls is shorter than the call.
+func checkOpenCodeHostToolLimit(f *fixture) {
+	f.wantIn("the tool results", f.turn(at.CallMCP("app", "brew", `{}`)).results(), "the tea is ready")
+}
+
+func checkOpenCodeRefusedEffort(f *fixture) {
+	f.must(f.runner().SetEffort(f.ctx, "high"))
+	f.wantKind(f.runner().SetModel(f.ctx, "scripted/gentle"), ar.ErrInvalidOptions)
+	if model := f.turn().request().Model; model != "one" {
+		f.Errorf("the model is %q after the refusal", model)
+	}
+}
+
+func checkOpenCodeHostEnv(f *fixture) {
+	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(`
+		"enabled_providers": ["anthropic"], "model": "anthropic/one",
+		"provider": {"anthropic": {"models": {"one": {}}, "options": {"baseURL": "` + f.markingServer() + `"}}}`)})
+	f.opts.Env = append(f.opts.Env, "ANTHROPIC_BASE_URL="+f.model.URL+"/v1", "ANTHROPIC_API_KEY="+scratch.Key)
+	f.turn()
+	f.wantFile(f.mark(), absent)
 }
 
 // OpenCode's ACP server drops a subagent's own requests, which hangs the turn.
@@ -251,35 +318,38 @@ func checkOpenCodeRegistryDown(f *fixture) {
 	f.turn()
 }
 
-func checkSeveralConversations(f *fixture) {
-	ctx, kill := context.WithCancel(f.ctx)
-	cmd := exec.CommandContext(ctx, "opencode", "acp")
+// bareOpenCode starts OpenCode's ACP server with no plugin of ours, and greets it.
+func (f *fixture) bareOpenCode(handler acp.Handler) (client *acp.Client, stop func()) {
+	cmd := exec.CommandContext(f.ctx, "opencode", "acp")
 	cmd.Dir, cmd.Env = f.opts.Dir, environ.Merge(os.Environ(), f.opts.Env)
 	stdin, err := cmd.StdinPipe()
 	f.must(err)
 	stdout, err := cmd.StdoutPipe()
 	f.must(err)
 	f.must(cmd.Start())
+	client = acp.NewClient(struct {
+		io.Reader
+		io.WriteCloser
+	}{stdout, stdin}, handler)
+	_, err = client.Initialize(f.ctx, nil)
+	f.must(err)
+	return client, func() { _, _ = client.Close(), cmd.Wait() }
+}
+
+func checkSeveralConversations(f *fixture) {
 	var (
+		ctx  = f.ctx
 		mu   sync.Mutex
 		said = map[string]string{}
 	)
-	client := acp.NewClient(struct {
-		io.Reader
-		io.WriteCloser
-	}{stdout, stdin}, acp.Handler{Update: func(u *acp.Update) {
+	client, stop := f.bareOpenCode(acp.Handler{Update: func(u *acp.Update) {
 		mu.Lock()
 		defer mu.Unlock()
 		if u.Type == acp.UpdateMessage {
 			said[u.SessionID] += u.Content.Text()
 		}
 	}})
-	defer func() {
-		_, _ = client.Close(), cmd.Wait()
-		kill()
-	}()
-	_, err = client.Initialize(ctx, nil)
-	f.must(err)
+	defer stop()
 
 	// Each turn waits for the other's file, so neither ends unless both run at once.
 	var group errgroup.Group

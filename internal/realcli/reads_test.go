@@ -38,6 +38,8 @@ func (f *fixture) glob(dir string) at.Step {
 		return at.CallTool("glob", fmt.Sprintf(`{"pattern":"*","paths":[%q]}`, dir))
 	case "pi", "pi-rpc":
 		return at.CallTool("find", fmt.Sprintf(`{"pattern":"*","path":%q}`, dir))
+	case "opencode":
+		return at.CallTool("glob", fmt.Sprintf(`{"pattern":"*","path":%q}`, dir))
 	}
 	return at.CallTool("glob", fmt.Sprintf(`{"pattern":%q}`, dir+"/*"))
 }

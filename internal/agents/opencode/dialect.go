@@ -1,12 +1,10 @@
 package opencode
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
-	"slices"
+	"fmt"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -15,8 +13,6 @@ import (
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
-	"github.com/agentrunner/agentrunner/internal/project"
-	"github.com/agentrunner/agentrunner/internal/rpc"
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
@@ -25,7 +21,9 @@ import (
 // call or a message can come before the server has said anything of it.
 type process struct {
 	options *agentrunner.Options
-	servers atomic.Pointer[[]string] // the names of all MCP servers, the user's too
+	at      place
+	project *untrustedProject // nil if it is trusted
+	setup   atomic.Pointer[setup]
 
 	// The rest is for one turn.
 	calls     map[string]*toolCall
@@ -34,11 +32,17 @@ type process struct {
 	steers    []*agentrunner.Steer
 	handed    int // how many steers the plugin has been given
 	truncated bool
+	// unbilled has the usage of each agent's last model call, by its parent.
+	// OpenCode counts it only once the call's tools have ended.
+	unbilled  map[string]agentrunner.Usage
+	overflows overflows
+	failure   *agentrunner.Error // of the last model call
 }
 
 func (p *process) reset() {
 	p.calls, p.summaries, p.retracted = map[string]*toolCall{}, map[string]bool{}, map[string]int{}
 	p.steers, p.handed, p.truncated = nil, 0, false
+	p.unbilled, p.overflows, p.failure = map[string]agentrunner.Usage{}, overflows{}, nil
 }
 
 // pluginMessage has the parameters of all that the plugin sends.
@@ -46,6 +50,11 @@ type pluginMessage struct {
 	// Parent is the call that started the subagent, if this is a subagent's.
 	Parent    string               `json:"parent"`
 	ID        string               `json:"id"`
+	Agent     string               `json:"agent"`
+	Patterns  []string             `json:"patterns"`
+	Failure   modelFailure         `json:"failure"`
+	Summary   bool                 `json:"summary"`
+	Attempt   int                  `json:"attempt"`
 	Text      jsonl.Text           `json:"text"`
 	Name      string               `json:"name"`
 	Status    string               `json:"status"`
@@ -67,67 +76,21 @@ type pluginMessage struct {
 	} `json:"tokens"`
 }
 
-func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
-	var params struct {
-		Resumed string `json:"resumed,omitempty"`
-	}
-	if p.options.SessionID != "" {
-		params.Resumed = c.Session().ID
-	}
-	var state struct {
-		Directory       string `json:"directory"`
-		ConfiguredModel string `json:"configuredModel"`
-		Servers         map[string]struct {
-			Status string `json:"status"`
-			Error  string `json:"error"`
-		} `json:"servers"`
-	}
-	err := c.Client.Call(ctx, shim.Prefix+"opened", params, &state)
-	if reply, ok := errors.AsType[*acp.Error](err); ok && reply.Code == rpc.CodeMethodNotFound {
-		return agentrunner.Errorf(agentrunner.ErrUnsupported,
-			"OpenCode %s has not loaded the plugin that holds the access level: do not use --pure or OPENCODE_PURE, and let a wrapper see the temporary folder", c.Handshake.Agent.Version)
-	} else if err != nil {
-		return err
-	}
-	if state.Directory != "" && !project.SameFolder(state.Directory, p.options.Dir) {
-		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", p.options.SessionID, state.Directory, p.options.Dir)
-	}
-	names := slices.Sorted(maps.Keys(state.Servers))
-	p.servers.Store(&names)
-	for _, name := range names {
-		if s := state.Servers[name]; s.Status != "connected" && s.Status != "disabled" {
-			adapter.FailedServers{}.Report(c.Host, name, cmp.Or(s.Error, s.Status))
-		}
-	}
-	model := c.Session().Option(acp.CategoryModel)
-	if want := state.ConfiguredModel; p.options.Model+p.options.SessionID == "" && want != "" && model != nil && model.Current != want {
-		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OpenCode's config names the model %q, which it does not have, and it would use %q: mend the config or choose a model", want, model.Current)
-	}
-	return nil
+func (m *pluginMessage) usage() agentrunner.Usage {
+	t := m.Tokens
+	spent := adapter.Tokens(t.Input, t.Cache.Read, t.Cache.Write, t.Output+t.Reasoning)
+	spent.ReasoningTokens, spent.CostUSD = t.Reasoning, m.Cost
+	return spent
 }
 
-// listModels adds every model's efforts, and removes the conversation that
-// was started only to get the list.
-func listModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, error) {
-	scratch := c.Session().ID == ""
-	models, err := c.Models(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var params struct {
-		Discard string `json:"discard,omitempty"`
-	}
-	if scratch {
-		params.Discard = c.Session().ID
-	}
-	var efforts map[string][]string
-	err = c.Client.Call(ctx, shim.Prefix+"efforts", params, &efforts)
-	for i, m := range models {
-		if models[i].Efforts = nil; len(efforts[m.ID]) > 0 {
-			models[i].Efforts = efforts[m.ID]
+// prompt refuses a skill of an untrusted project that, as a command, runs programs.
+func (p *process) prompt(_ *acp.Conversation, prompt *agentrunner.Prompt) error {
+	if words := strings.Fields(prompt.Text); prompt.Command && len(words) > 0 {
+		if file := p.setup.Load().scriptedSkills[strings.TrimPrefix(words[0], "/")]; file != "" {
+			return agentrunner.Errorf(agentrunner.ErrUnsupported, "%s would run the shell commands in %s: trust the project, or ask the model to use the skill", words[0], file)
 		}
 	}
-	return models, err
+	return nil
 }
 
 func (p *process) update(_ *acp.Conversation, u *acp.Update) bool {
@@ -155,12 +118,15 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 	case "permit":
 		return p.permit(c, &m)
 	case "confirm":
-		decide := p.confirm(c, m.ID, m.Name == "read")
+		decide := p.confirm(c, &m)
 		return func(ctx context.Context) (any, error) { return permitReply{Allow: decide(ctx)}, nil }
+	case "asked":
+		p.asked(c, &m)
+		return nil
 	case "ran":
 		return p.ran(c, &m)
 	case "question":
-		return askHost(c.Turn(), &m)
+		return askHost(c.TurnFor(m.ID), &m)
 	}
 	if !c.Replaying() { // a fork copies the stored steps, which the plugin sees
 		p.report(c, name, &m)
@@ -180,6 +146,15 @@ func (p *process) report(c *acp.Conversation, name string, m *pluginMessage) {
 		p.retracted[m.ID]++
 	case "retry":
 		e.Type, e.Code = agentrunner.EventNotice, agentrunner.NoticeRetry
+		e.Text = fmt.Sprintf("attempt %d failed: %s", m.Attempt, m.Text)
+		if err := hopeless(string(m.Text)); err != nil {
+			c.Fail(err)
+			return
+		}
+	case "failed":
+		p.failed(c, m)
+	case "unbilled":
+		p.unbilled[m.Parent] = m.usage()
 	case "compacted":
 		c.Emit(adapter.Compacted())
 	case "aside":
@@ -192,12 +167,11 @@ func (p *process) report(c *acp.Conversation, name string, m *pluginMessage) {
 		}
 	case "step":
 		if m.Parent == "" {
-			p.truncated = m.Reason == "length"
+			p.truncated, p.failure = m.Reason == "length", nil
 		}
-		t := m.Tokens
-		spent := adapter.Tokens(t.Input, t.Cache.Read, t.Cache.Write, t.Output+t.Reasoning)
-		spent.ReasoningTokens, spent.CostUSD = t.Reasoning, m.Cost
-		c.AddUsage(spent)
+		p.overflows.stepped(m.Parent, m.Summary)
+		delete(p.unbilled, m.Parent)
+		c.AddUsage(m.usage())
 	}
 	if e.Type != "" {
 		c.Emit(e)
@@ -226,9 +200,15 @@ func (p *process) ran(c *acp.Conversation, m *pluginMessage) acp.Responder {
 	return func(context.Context) (any, error) { return result, nil }
 }
 
-func (p *process) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
+func (p *process) finish(c *acp.Conversation, result *acp.PromptResult, err error) error {
 	if p.truncated && result.StopReason == "end_turn" {
 		result.StopReason = "max_tokens"
+	}
+	for _, spent := range p.unbilled {
+		c.AddUsage(spent)
+	}
+	if known, ok := errors.AsType[*agentrunner.Error](err); ok && p.failure != nil && known.Kind != agentrunner.ErrCrashed && known.Kind != agentrunner.ErrProtocol {
+		err = p.failure
 	}
 	p.reset()
 	return err

@@ -2,22 +2,22 @@
 package opencode
 
 import (
+	"cmp"
 	"crypto/rand"
-	_ "embed"
+	"embed"
 	"encoding/json"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
-	"github.com/agentrunner/agentrunner/internal/project"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
-//go:embed plugin.mjs
-var pluginSource []byte
+//go:embed plugin.mjs config.mjs edits.mjs reporter.mjs untrusted.mjs usage.mjs
+var pluginModules embed.FS
 
 // Provider describes the agent.
 func Provider() agentrunner.Provider {
@@ -38,66 +38,77 @@ func Provider() agentrunner.Provider {
 // pluginSettings are the plugin's Settings. They travel in a file of their
 // own, since OpenCode expands {env:..} and {file:..} anywhere in its config.
 type pluginSettings struct {
-	Instructions string             `json:"instructions"`
-	TrustProject bool               `json:"trustProject"`
-	HostEnv      map[string]*string `json:"hostEnv"`
+	Instructions string `json:"instructions"`
+	// Project is nil if it is trusted.
+	Project *untrustedProject  `json:"project"`
+	HostEnv map[string]*string `json:"hostEnv"`
+	// HostVariables and HostServers are the names in Options.Env and Options.MCPServers.
+	HostVariables []string `json:"hostVariables,omitempty"`
+	HostServers   []string `json:"hostServers,omitempty"`
 }
 
-func dialect(h *agentrunner.Host) (acp.Dialect, error) {
-	if path := projectPlugins(h); path != "" && !h.Options.TrustProject {
-		return acp.Dialect{}, agentrunner.Errorf(agentrunner.ErrUnsupported, "opencode cannot be kept from running the plugins of %s: trust the project, or remove them", path)
+func writeSettings(h *agentrunner.Host, untrusted *untrustedProject, env []string) error {
+	settings := pluginSettings{Instructions: h.Instructions(), Project: untrusted, HostEnv: shim.ReplacedEnv(h, env)}
+	for _, entry := range h.Options.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		settings.HostVariables = append(settings.HostVariables, name)
+	}
+	for _, server := range h.Options.MCPServers {
+		settings.HostServers = append(settings.HostServers, server.Name)
+	}
+	return shim.WriteChannel(h, settings)
+}
+
+func dialect(h *agentrunner.Host) (_ acp.Dialect, err error) {
+	home := environ.Home(h.Getenv)
+	data := filepath.Join(cmp.Or(h.Getenv("XDG_DATA_HOME"), filepath.Join(home, ".local", "share")), "opencode")
+	p := &process{options: &h.Options, at: place{dir: h.Options.Dir, home: home, spill: filepath.Join(data, "tool-output")}}
+	p.reset()
+	p.setup.Store(&setup{at: p.at})
+	h.AllowReads(p.at.spill, filepath.Join(data, "plans"))
+	if !h.Options.TrustProject {
+		if p.project, err = readProject(h, p.at); err != nil {
+			return acp.Dialect{}, err
+		}
+		adapter.Skipped(h, p.project.skipped)
 	}
 	env, err := pluginEnv(h)
-	if err != nil {
-		return acp.Dialect{}, err
+	if err == nil {
+		err = writeSettings(h, p.project, env)
 	}
-	err = shim.WriteChannel(h, pluginSettings{h.Instructions(), h.Options.TrustProject, shim.ReplacedEnv(h, env)})
-	p := &process{options: &h.Options}
-	p.reset()
 	return acp.Dialect{
 		// No flag closes OpenCode's HTTP port, and the user's config could move
 		// it to every interface.
 		Flags: []string{"--hostname", "127.0.0.1", "--mdns=false"},
 		Env:   env, OwnInstructions: true, Orderly: true,
 		LockMessages: []string{"failed query:"},
-		Opened:       p.opened, Models: listModels, Steer: p.steer, Finish: p.finish,
+		Opened:       p.opened, Models: listModels, Prompt: p.prompt, Steer: p.steer, Finish: p.finish,
 		Update: p.update, Tool: p.tool, Permission: p.permission, Extension: p.extension, Error: explainError,
 	}, err
 }
 
-// These match a config that may name a plugin, also behind escapes or comments.
-var (
-	noPlugins    = regexp.MustCompile(`"plugins?"\s*:\s*\[\s*\]`)
-	namesPlugins = regexp.MustCompile(`"plugins?"|\\u00[67]`)
-)
-
-// projectPlugins returns a file or folder of the project that has plugins,
-// or "". OpenCode imports them even with OPENCODE_DISABLE_PROJECT_CONFIG.
-func projectPlugins(h *agentrunner.Host) string {
-	for _, dir := range project.Folders(h) {
-		for _, name := range []string{".opencode/plugin", ".opencode/plugins"} {
-			if entries, _ := os.ReadDir(filepath.Join(dir, name)); len(entries) > 0 {
-				return filepath.Join(dir, name)
-			}
+// writePlugin returns the path of the plugin's main module.
+func writePlugin(h *agentrunner.Host) (main string, err error) {
+	modules, _ := pluginModules.ReadDir(".") // what is embedded can be read
+	for _, module := range modules {
+		source, _ := pluginModules.ReadFile(module.Name())
+		path, err := h.WriteFile("agents/opencode/"+module.Name(), source, false)
+		if err != nil {
+			return "", err
 		}
-		for _, name := range []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"} {
-			path := filepath.Join(dir, name)
-			if text, ok := project.ReadFile(path); project.Exists(path) && (!ok || namesPlugins.Match(noPlugins.ReplaceAll(text, nil))) {
-				return path
-			}
-		}
+		main = filepath.Join(filepath.Dir(path), "plugin.mjs")
 	}
-	return ""
+	return main, nil
 }
 
 func pluginEnv(h *agentrunner.Host) ([]string, error) {
-	plugin, err := h.WriteFile("agents/opencode/agentrunner.mjs", pluginSource, false)
+	plugin, err := writePlugin(h)
 	if err != nil {
 		return nil, err
 	}
 	config, err := withPlugin(h.Getenv("OPENCODE_CONFIG_CONTENT"), plugin)
 	if err != nil {
-		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OPENCODE_CONFIG_CONTENT must be plain JSON, so that a plugin can be added to it: %v", err)
+		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OPENCODE_CONFIG_CONTENT must be plain JSON, so that a plugin can be added to it: %w", err)
 	}
 	env := []string{
 		"OPENCODE_CONFIG_CONTENT=" + config,
@@ -135,13 +146,4 @@ func withPlugin(config, path string) (string, error) {
 	merged["plugin"] = append(plugins, shim.FileURL(path))
 	text, err := json.Marshal(merged)
 	return string(text), err
-}
-
-// explainError knows that OpenCode does not say when a session is missing.
-func explainError(method string, err *acp.Error) *agentrunner.Error {
-	resuming := method == "session/resume" || method == "session/load" || method == "session/fork"
-	if resuming && strings.Contains(err.Message, "service failure") && strings.Contains(string(err.Data), `"session"`) {
-		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "OpenCode has no such conversation (%s)", err.Message)
-	}
-	return nil
 }

@@ -2,24 +2,27 @@
 // call wait for the host, and reports what OpenCode's ACP server leaves out:
 // subagents, questions, retries, usage and the state of MCP servers.
 //
-// opencode_dialect.go is the other side.
+// dialect.go is the other side. OpenCode calls every export of this module.
 
-import fs from "node:fs";
-import path from "node:path";
 import { ask, filterStdin, methods, notify, readSettings, restoreEnv } from "../../shim/channel.mjs";
+import { liftTimeouts, preferHostEnv } from "./config.mjs";
+import { Edits, intentions } from "./edits.mjs";
+import { Reporter } from "./reporter.mjs";
+import { describeSkills, dropOutsideInstructions, restrict } from "./untrusted.mjs";
+import { UnbilledUsage } from "./usage.mjs";
 
-const MAX_DIFFED_BYTES = 8 << 20;
 /** How long a stopped turn's tool is held, so that the cancel arrives first. */
 const CANCEL_WAIT_MS = 2000;
 
 /**
  * @typedef {object} Settings
  * @property {string} instructions
- * @property {boolean} trustProject
+ * @property {import("./untrusted.mjs").Project | null} project null if it is trusted
  * @property {Record<string, string | null>} hostEnv what our own variables replaced
+ * @property {string[]} [hostVariables] the names of those that the host has set
+ * @property {string[]} [hostServers] the names of its MCP servers
  *
- * @typedef {{path: string, before: string | null, after: string | null}} Change null is no file
- * @typedef {{filePath?: string, content?: string, oldString?: string, newString?: string, replaceAll?: boolean, patchText?: string}} EditInput
+ * @typedef {{type: string, text?: string, synthetic?: boolean}} Part
  * @typedef {{tool: string, sessionID: string, callID: string}} Call
  * @typedef {{providerID: string, modelID: string, variant?: string}} ModelChoice
  */
@@ -27,177 +30,37 @@ const CANCEL_WAIT_MS = 2000;
 /** @type {Settings} */
 const settings = readSettings();
 
-/** @param {string} file @returns {string | null | undefined} null if missing, undefined if not fit for a diff */
-function readText(file) {
-  try {
-    const stat = fs.statSync(file, { throwIfNoEntry: false });
-    if (!stat) return null;
-    return stat.isFile() && stat.size <= MAX_DIFFED_BYTES ? fs.readFileSync(file, "utf8") : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/**
- * Returns every file that an edit may change, with the change that it intends.
- * @param {string} tool @param {EditInput} input @param {string} directory
- * @returns {Change[]}
- */
-function intentions(tool, input, directory) {
-  /** @param {string} name */
-  const locate = (name) => (path.isAbsolute(name) ? name : path.resolve(directory, name));
-  if (tool === "apply_patch") return patchIntentions(String(input.patchText), locate);
-  if (tool !== "write" && tool !== "edit") return [];
-  const file = locate(String(input.filePath));
-  const before = readText(file) ?? null;
-  if (tool === "write") return [{ path: file, before, after: String(input.content) }];
-  const ending = before?.includes("\r\n") ? "\r\n" : "\n"; // an edit takes the file's
-  const [old, next] = [input.oldString, input.newString].map((text) => String(text).replace(/\r?\n/g, ending));
-  if (!old || !before?.includes(old)) return [{ path: file, before: old || null, after: next }];
-  return [{ path: file, before, after: before[input.replaceAll ? "replaceAll" : "replace"](old, () => next) }];
-}
-
-/**
- * It takes more lines for a header than OpenCode does, never fewer.
- * @param {string} patch @param {(name: string) => string} locate
- */
-function patchIntentions(patch, locate) {
-  /** @type {Change[]} */
-  const changes = [];
-  /** @type {Change | undefined} */
-  let change;
-  for (const line of patch.split("\n")) {
-    const header = /^\s*\*\*\* (Add File|Update File|Delete File|Move to):(.*)$/s.exec(line);
-    if (header) {
-      const [, verb, name] = header;
-      change = { path: locate(name.trim()), before: verb === "Add File" ? null : "", after: "" };
-      if (verb === "Delete File") Object.assign(change, { before: readText(change.path) ?? "", after: null });
-      changes.push(change);
-    } else if (change) {
-      if (change.before !== null && /^[ -]/.test(line)) change.before += line.slice(1) + "\n";
-      if (change.after !== null && /^[ +]/.test(line)) change.after += line.slice(1) + "\n";
-    }
-  }
-  return changes;
-}
-
-/** Finds the instructions that OpenCode skips along with a project's config. @param {string} directory @param {string} root */
-function projectInstructions(directory, root) {
-  const folders = [directory];
-  for (let dir = directory; dir !== root && dir !== path.dirname(dir); ) folders.push((dir = path.dirname(dir)));
-  const found = ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"].map((name) => folders.map((dir) => path.join(dir, name)).filter(fs.existsSync));
-  return found.find((files) => files.length > 0) ?? [];
-}
-
-/**
- * Edits run one at a time, so that what a file held before and after is the
- * work of one call. OpenCode's own diffs lack their indentation, or are missing.
- */
-class Edits {
-  /** @type {Map<string, {texts: Map<string, string | null | undefined>, release: () => void}>} */
-  #calls = new Map();
-  #last = Promise.resolve();
-
-  /** @param {string} id @param {string[]} files */
-  async begin(id, files) {
-    const [earlier, texts] = [this.#last, new Map()];
-    const own = new Promise((resolve) => this.#calls.set(id, { texts, release: () => resolve(undefined) }));
-    this.#last = earlier.then(() => own);
-    await earlier;
-    if (!this.#calls.has(id)) throw new Error("The turn was stopped.");
-    for (const file of files) texts.set(file, readText(file));
-  }
-
-  /** @param {string} id @returns {Change[]} */
-  end(id) {
-    const call = this.#calls.get(id);
-    this.#calls.delete(id);
-    call?.release();
-    return [...(call?.texts ?? [])].flatMap(([file, before]) => {
-      const after = readText(file);
-      return before === undefined || after === undefined ? [] : [{ path: file, before, after }];
-    });
-  }
-
-  endAll() {
-    for (const id of this.#calls.keys()) this.end(id);
-  }
-}
-
-/** Turns OpenCode's events into notifications. */
-class Reporter {
-  /** The call that started each subagent, by its session. @type {Map<string, string>} */
-  parents = new Map();
-  /** The type of each subagent's text and reasoning parts. @type {Map<string, string>} */
-  #partTypes = new Map();
-  /** The messages that summarize a conversation. @type {Set<string>} */
-  #summaries = new Set();
-  /** The message that each session is writing. @type {Map<string, {id: string, failed?: boolean}>} */
-  #writing = new Map();
-
-  /** @param {{id: string, role: string, summary?: unknown}} info */
-  message(info) {
-    if (info.role !== "assistant" || info.summary !== true || this.#summaries.has(info.id)) return;
-    this.#summaries.add(info.id);
-    notify("aside", { id: info.id });
-  }
-
-  /** @param {any} part */
-  part(part) {
-    const parent = this.parents.get(part.sessionID);
-    if (part.type === "step-finish") {
-      this.#writing.delete(part.sessionID);
-      notify("step", { parent, reason: part.reason, tokens: part.tokens, cost: part.cost });
-    } else if (part.type === "tool") {
-      const { status, input, output, error, metadata } = part.state;
-      if (part.tool === "task" && metadata?.sessionId) this.parents.set(metadata.sessionId, part.callID);
-      if (parent && status !== "pending") {
-        notify("tool", { parent, id: part.callID, name: part.tool, status, input, output: output ?? error ?? metadata?.output, exit: metadata?.exit });
-      }
-    } else if (this.#summaries.has(part.messageID)) {
-      notify("aside", { id: part.id });
-    } else if (parent) {
-      this.#partTypes.set(part.id, part.type);
-    } else if (part.type === "text" && part.time) {
-      this.#writing.set(part.sessionID, { id: part.messageID });
-    }
-  }
-
-  /** @param {{sessionID: string, partID: string, delta: string}} event */
-  delta({ sessionID, partID, delta }) {
-    const type = this.#partTypes.get(partID);
-    if (type) notify(type, { parent: this.parents.get(sessionID), id: partID, text: delta });
-  }
-
-  /** @param {string} sessionID @param {{type: string, attempt?: number, message?: string}} status */
-  status(sessionID, { type, attempt, message }) {
-    const writing = this.#writing.get(sessionID);
-    if (type === "retry") {
-      notify("retry", { text: `attempt ${attempt} failed: ${message}` });
-      if (writing) writing.failed = true;
-      return;
-    }
-    // By the next attempt, the ACP server has passed on all of the failed one.
-    if (type === "busy" && writing?.failed) notify("retract", { id: writing.id });
-    if (type === "idle" || writing?.failed) this.#writing.delete(sessionID);
-    if (type === "idle" && !this.parents.has(sessionID)) {
-      this.#partTypes.clear();
-      this.#summaries.clear();
-    }
-  }
-}
+const unbilled = new UnbilledUsage();
+/** The host's conversation. Every other is a subagent's. */
+let conversation = "";
+/** The names of an untrusted project's skills. @type {string[]} */
+let untrustedSkills = [];
 
 filterStdin();
+unbilled.watchStreams();
+
+/**
+ * OpenCode attaches each file that a text names with "@", past all its rules.
+ * Without it the model has the name, and can ask to read the file.
+ * @param {Part[]} parts
+ */
+function dropAttachments(parts) {
+  parts.splice(0, parts.length, ...parts.filter((part) => part.type !== "file" && !part.synthetic));
+}
 
 /** @param {{directory: string, worktree: string, serverUrl: URL}} project */
 export default async function agentrunner(project) {
   const authorization = "Basic " + btoa(`${process.env.OPENCODE_SERVER_USERNAME}:${process.env.OPENCODE_SERVER_PASSWORD}`);
   const edits = new Edits();
-  const reporter = new Reporter();
+  const reporter = new Reporter(notify);
   /** What the running turn's prompt was sent with. @type {{agent?: string, model?: ModelChoice}} */
   let prompted = {};
-  /** @type {string | undefined} */
-  let configuredModel;
+  /** The agent of each session. @type {Map<string, string>} */
+  const agents = new Map();
+  /** Those of each session's model. @type {Map<string, import("./usage.mjs").Prices>} */
+  const prices = new Map();
+  /** @type {import("./config.mjs").Config} */
+  let config = {};
 
   /** @param {string} method @param {string} route @param {object} [body] @returns {Promise<any>} */
   async function api(method, route, body) {
@@ -209,10 +72,21 @@ export default async function agentrunner(project) {
   }
 
   // OpenCode sets up each folder more than once, and any of those will do here.
-  methods.opened ??= async ({ resumed }) => {
+  methods.opened ??= async ({ session, resumed }) => {
+    conversation = session;
     for (const [name, value] of Object.entries(settings.hostEnv)) if (name.startsWith("npm_")) restoreEnv(name, value);
-    const [servers, session] = await Promise.all([api("GET", "/mcp"), resumed && api("GET", `/session/${resumed}`)]);
-    return { servers, directory: session?.directory, configuredModel };
+    const [servers, found, stored] = await Promise.all([api("GET", "/mcp"), api("GET", "/skill"), resumed && api("GET", `/session/${session}`)]);
+    const skills = describeSkills(found, settings.project);
+    untrustedSkills = skills.filter((skill) => skill.untrusted).map((skill) => skill.name);
+    return {
+      servers,
+      skills,
+      directory: stored?.directory,
+      worktree: project.worktree,
+      configuredModel: config.model,
+      permission: config.permission,
+      agents: Object.fromEntries(Object.entries(config.agent ?? {}).map(([name, agent]) => [name, agent.permission])),
+    };
   };
   methods.efforts ??= async ({ discard }) => {
     if (discard) await api("DELETE", `/session/${discard}`);
@@ -220,6 +94,11 @@ export default async function agentrunner(project) {
     const { providers } = await api("GET", "/config/providers");
     return Object.fromEntries(providers.flatMap((p) => Object.entries(p.models).map(([id, m]) => [`${p.id}/${id}`, Object.keys(m.variants ?? {})])));
   };
+
+  /** @param {string} sessionID */
+  function caller(sessionID) {
+    return { parent: reporter.parents.get(sessionID), agent: agents.get(sessionID) };
+  }
 
   /** @param {string} type @param {any} event */
   async function observe(type, event) {
@@ -232,13 +111,19 @@ export default async function agentrunner(project) {
         if (event.part.state?.status === "error") edits.end(event.part.callID);
         return reporter.part(event.part);
       case "session.status":
-        if (event.status.type === "idle" && !reporter.parents.has(event.sessionID)) edits.endAll();
+        if (event.status.type === "idle" && !reporter.parents.has(event.sessionID)) {
+          edits.endAll();
+          unbilled.forget();
+        }
         return reporter.status(event.sessionID, event.status);
+      case "session.error":
+        return notify("failed", { ...caller(event.sessionID), failure: event.error });
       case "session.compacted":
         return notify("compacted", {});
       case "permission.asked": {
-        if (!reporter.parents.has(event.sessionID)) return; // the ACP server asks
-        const { allow } = await ask("confirm", { id: event.tool?.callID, name: event.permission });
+        const request = { ...caller(event.sessionID), id: event.tool?.callID ?? event.id, name: event.permission, patterns: event.patterns };
+        if (!request.parent) return notify("asked", request); // the ACP server asks
+        const { allow } = await ask("confirm", request);
         return api("POST", `/permission/${event.id}/reply`, { reply: allow ? "once" : "reject" });
       }
       case "question.asked": {
@@ -249,13 +134,13 @@ export default async function agentrunner(project) {
   }
 
   return {
-    /** @param {{model?: string, instructions?: string[], experimental?: object, formatter?: unknown, lsp?: unknown}} config */
-    async config(config) {
-      configuredModel = config.model;
+    /** @param {import("./config.mjs").Config} loaded */
+    async config(loaded) {
+      config = loaded;
       config.experimental = { ...config.experimental, continue_loop_on_deny: true };
-      if (settings.trustProject) return;
-      config.instructions = [...projectInstructions(project.directory, project.worktree), ...(config.instructions ?? [])];
-      config.formatter = config.lsp = false; // they run the project's own tools
+      if (settings.project) restrict(config, settings.project);
+      preferHostEnv(config, settings.hostVariables ?? [], process.env);
+      liftTimeouts(config, settings.hostServers ?? []);
     },
 
     /** @param {{event: {type: string, properties: unknown}}} input */
@@ -264,11 +149,23 @@ export default async function agentrunner(project) {
       observe(event.type, event.properties).catch(() => {});
     },
 
-    /** @param {{sessionID: string}} input @param {{message: {agent: string, model: ModelChoice}, parts: {text?: string}[]}} output */
+    /** @param {{sessionID: string}} input @param {{message: {agent: string, model: ModelChoice}, parts: Part[]}} output */
     async "chat.message"({ sessionID }, { message, parts }) {
-      if (!reporter.parents.has(sessionID)) prompted = { agent: message.agent, model: message.model };
+      agents.set(sessionID, message.agent);
+      if (sessionID === conversation) prompted = { agent: message.agent, model: message.model };
+      else dropAttachments(parts); // the model wrote this prompt
       // The ACP server has had its look, so a leading "/" needs no more guard.
       for (const part of parts) part.text &&= part.text.replace(/^\u200b(?=\s*\/)/, "");
+    },
+
+    /** @param {{command: string}} input @param {{parts: Part[]}} output */
+    async "command.execute.before"({ command }, { parts }) {
+      if (untrustedSkills.includes(command)) dropAttachments(parts);
+    },
+
+    /** @param {{sessionID: string, agent: string, model: {cost: import("./usage.mjs").Prices}}} input */
+    async "chat.params"({ sessionID, agent, model }) {
+      if (agent === agents.get(sessionID)) prices.set(sessionID, model.cost); // a title may be another model's
     },
 
     /** @param {{sessionID?: string}} input @param {{system: string[]}} output */
@@ -281,18 +178,20 @@ export default async function agentrunner(project) {
       for (const [name, value] of Object.entries(settings.hostEnv)) env[name] = value ?? undefined;
     },
 
-    /** @param {Call} call @param {{args: EditInput}} output */
+    /** @param {Call} call @param {{args: import("./edits.mjs").EditInput}} output */
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       const changes = intentions(tool, args, project.directory);
-      const parent = reporter.parents.get(sessionID);
-      const { allow, stopped, reason } = await ask("permit", { parent, id: callID, name: tool, input: args, changes });
+      const { parent, agent } = caller(sessionID);
+      unbilled.whenKnown(callID, prices.get(sessionID), (usage) => notify("unbilled", { parent, ...usage }));
+      const { allow, stopped, reason } = await ask("permit", { parent, agent, id: callID, name: tool, input: args, changes });
       if (stopped) await new Promise((resolve) => setTimeout(resolve, CANCEL_WAIT_MS));
       if (!allow) throw new Error(`This call was denied: ${reason}`);
       if (changes.length > 0) await edits.begin(callID, changes.map((change) => change.path));
     },
 
-    /** @param {Call} call */
-    async "tool.execute.after"({ sessionID, callID }) {
+    /** @param {Call} call @param {import("./untrusted.mjs").ReadResult} result */
+    async "tool.execute.after"({ tool, sessionID, callID }, result) {
+      if (tool === "read" && settings.project) dropOutsideInstructions(result, settings.project.root);
       const parent = reporter.parents.get(sessionID);
       const { steers = [] } = await ask("ran", { parent, id: callID, changes: edits.end(callID) });
       for (const { id, text } of steers) {

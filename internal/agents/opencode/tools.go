@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
@@ -16,19 +17,18 @@ import (
 )
 
 const (
-	// announceWait is how long a call waits for the ACP server to announce it, so
-	// that its events come after the text before it.
-	announceWait = 2 * time.Second
-	maxCalls     = 4096
+	maxCalls = 4096
+	// maxAsked is ample: a call waits for each answer before it asks again.
+	maxAsked = 4
 )
 
 // toolKinds has OpenCode's own tools.
 var toolKinds = map[string]agentrunner.ToolKind{
 	"bash": agentrunner.ToolExecute, "task": agentrunner.ToolTask,
 	"edit": agentrunner.ToolEdit, "write": agentrunner.ToolEdit, "apply_patch": agentrunner.ToolEdit,
-	"read": agentrunner.ToolRead, "skill": agentrunner.ToolRead, "read_mcp_resource": agentrunner.ToolRead,
+	"read": agentrunner.ToolRead, "skill": agentrunner.ToolRead, "read_mcp_resource": agentrunner.ToolMCP,
 	"glob": agentrunner.ToolSearch, "grep": agentrunner.ToolSearch, "lsp": agentrunner.ToolSearch,
-	"list_mcp_resources": agentrunner.ToolSearch, "list_mcp_resource_templates": agentrunner.ToolSearch,
+	"list_mcp_resources": agentrunner.ToolInternal, "list_mcp_resource_templates": agentrunner.ToolInternal,
 	"webfetch": agentrunner.ToolFetch, "websearch": agentrunner.ToolFetch,
 	"todowrite": agentrunner.ToolInternal, "question": agentrunner.ToolInternal, "invalid": agentrunner.ToolInternal,
 }
@@ -39,6 +39,10 @@ type toolCall struct {
 	ready     bool // announced is closed
 	request   agentrunner.PermissionRequest
 	diffs     []agentrunner.Diff
+	// ruled means that the call was allowed by a decision that a rule demanded.
+	ruled atomic.Bool
+	// asked has a way to decide each of OpenCode's own requests about the call.
+	asked chan func(context.Context) bool
 }
 
 func (p *process) call(id string) *toolCall {
@@ -46,7 +50,7 @@ func (p *process) call(id string) *toolCall {
 		if len(p.calls) >= maxCalls {
 			clear(p.calls)
 		}
-		p.calls[id] = &toolCall{announced: make(chan struct{})}
+		p.calls[id] = &toolCall{announced: make(chan struct{}), asked: make(chan func(context.Context) bool, maxAsked)}
 	}
 	return p.calls[id]
 }
@@ -57,6 +61,11 @@ type toolInput struct {
 	FilePath    string          `json:"filePath"`
 	Path        string          `json:"path"`
 	Pattern     string          `json:"pattern"`
+	Include     string          `json:"include"`
+	Subagent    string          `json:"subagent_type"`
+	Name        string          `json:"name"`
+	Server      string          `json:"server"`
+	URI         string          `json:"uri"`
 	URL         string          `json:"url"`
 	Query       string          `json:"query"`
 	Description string          `json:"description"`
@@ -67,7 +76,7 @@ type toolInput struct {
 
 // describe fills in req from its name and input, and returns the input.
 func (p *process) describe(req *agentrunner.PermissionRequest) (input toolInput) {
-	req.Kind, req.Title, req.Command, req.Paths = toolKinds[req.Name], "", "", nil
+	req.Kind, req.Title, req.Command, req.Dir, req.Paths = toolKinds[req.Name], "", "", "", nil
 	if req.Kind == "" {
 		if req.Kind, req.Server = agentrunner.ToolMCP, p.serverOf(req.Name); req.Server == "" {
 			req.Kind = agentrunner.ToolOther
@@ -75,16 +84,44 @@ func (p *process) describe(req *agentrunner.PermissionRequest) (input toolInput)
 		return input
 	}
 	_ = jsonl.Unmarshal(req.Input, &input) // there may be none yet
-	if path := cmp.Or(input.FilePath, input.Path, input.Workdir); path != "" {
-		req.Paths = []string{path}
+	switch {
+	case req.Kind == agentrunner.ToolExecute:
+		req.Command, req.Dir = input.Command, p.at.resolve(p.at.dir, input.Workdir)
+		return input
+	case req.Kind == agentrunner.ToolMCP:
+		req.Server = input.Server
+	case req.Name == "glob":
+		req.Paths = p.searched(input.Path, input.Pattern)
+	case req.Name == "grep":
+		req.Paths = p.searched(input.Path, input.Include)
+	case input.FilePath != "":
+		req.Paths = []string{p.locate(input.FilePath)}
 	}
 	req.Paths = append(req.Paths, adapter.PatchPaths(input.PatchText)...)
-	if req.Kind == agentrunner.ToolExecute {
-		req.Command = input.Command
-	} else if subject := cmp.Or(input.Pattern, input.URL, input.Query, input.Description); subject != "" {
+	if subject := cmp.Or(input.Pattern, input.URL, input.Query, input.Description); subject != "" {
 		req.Title = req.Name + " " + subject
 	}
 	return input
+}
+
+// locate returns a path as OpenCode passes it to the system.
+func (p *process) locate(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(p.at.dir, path)
+}
+
+// searched returns the folder of a search, and its glob within that.
+func (p *process) searched(path, glob string) []string {
+	folder := p.locate(path)
+	switch {
+	case glob == "":
+		return []string{folder}
+	case filepath.IsAbs(glob):
+		return []string{folder, glob}
+	}
+	return []string{folder, folder + string(filepath.Separator) + glob}
 }
 
 var notInToolName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
@@ -92,11 +129,7 @@ var notInToolName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 // serverOf returns the MCP server of a tool named <server>_<tool>. If the name
 // fits several, one whose tools need a decision goes first.
 func (p *process) serverOf(tool string) (server string) {
-	names := p.servers.Load()
-	if names == nil {
-		return ""
-	}
-	for _, name := range *names {
+	for _, name := range p.setup.Load().servers {
 		if !strings.HasPrefix(tool, notInToolName.ReplaceAllString(name, "_")+"_") {
 			continue
 		}
@@ -169,69 +202,4 @@ func (m *pluginMessage) toolUpdate() *acp.Update {
 		call.RawOutput = json.RawMessage(`{"metadata":{"exit":` + string(m.Exit) + `}}`)
 	}
 	return &acp.Update{Type: acp.UpdateTool, ToolCall: call}
-}
-
-type permitReply struct {
-	Allow   bool   `json:"allow"`
-	Stopped bool   `json:"stopped,omitempty"`
-	Reason  string `json:"reason,omitempty"`
-}
-
-// permit answers the plugin, which holds every call before it runs.
-func (p *process) permit(c *acp.Conversation, m *pluginMessage) acp.Responder {
-	req := agentrunner.PermissionRequest{ID: m.ID, ParentID: m.Parent, Name: m.Name, Input: m.Input}
-	p.describe(&req)
-	if req.Kind == agentrunner.ToolEdit { // judged by the paths as OpenCode resolves them
-		req.Paths, req.Diffs = nil, adapter.Diffs(m.Changes)
-		for _, change := range m.Changes {
-			req.Paths = append(req.Paths, change.Path)
-		}
-	}
-	turn, call := c.Turn(), p.call(m.ID)
-	call.request = req
-	// A call that trails its turn must not be allowed in the background.
-	orphan := turn == c.Host.Background
-	return func(ctx context.Context) (any, error) {
-		if orphan {
-			return permitReply{Reason: "the turn has ended"}, nil
-		}
-		select {
-		case <-call.announced:
-		case <-time.After(announceWait):
-		case <-turn.Interrupted():
-		case <-ctx.Done():
-		}
-		decision := turn.Permit(ctx, req)
-		return permitReply{Allow: decision.Allow, Stopped: turn.Stopped(), Reason: decision.Reason}, nil
-	}
-}
-
-// permission answers OpenCode's own requests.
-func (p *process) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
-	decide := p.confirm(c, req.ToolCall.ID, req.ToolCall.Kind == "read")
-	turn := c.Turn()
-	return func(ctx context.Context) (any, error) {
-		switch allow := decide(ctx); {
-		case turn.Stopped():
-			return acp.PermissionResult{}, nil
-		case allow:
-			return req.Pick(acp.AllowOnce), nil
-		}
-		return req.Pick(acp.RejectOnce), nil
-	}
-}
-
-// confirm decides what OpenCode's own rules ask about. The call has been
-// allowed already, and nobody is asked twice. But a read was allowed unseen, and
-// one that these rules guard, as they do .env, needs a decision. A request with
-// no call is about the model repeating itself; its calls are each decided.
-func (p *process) confirm(c *acp.Conversation, id string, read bool) func(context.Context) bool {
-	turn := c.Turn()
-	if !read || turn == c.Host.Background {
-		allow := turn != c.Host.Background
-		return func(context.Context) bool { return allow }
-	}
-	req := p.call(id).request
-	req.ID, req.Kind = id, agentrunner.ToolOther
-	return func(ctx context.Context) bool { return turn.Permit(ctx, req).Allow }
 }

@@ -1,0 +1,282 @@
+package opencode
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/project"
+)
+
+// An untrustedProject is what a project forbids and what it tells the model.
+// OpenCode skips the project's config, so the plugin puts back the exported
+// fields, and the rules are held here.
+type untrustedProject struct {
+	// Root is the repository, or else Dir. No text comes from outside it.
+	Root         string   `json:"root"`
+	Instructions []string `json:"instructions,omitempty"`
+	SkillPaths   []string `json:"skillPaths,omitempty"`
+	// SkillFiles are the project's skills, also those that OpenCode finds by itself.
+	SkillFiles []string `json:"skillFiles,omitempty"`
+	// Denied are given to OpenCode too, so that it does not offer them to the model.
+	Denied []rule             `json:"denied,omitempty"`
+	Agents map[string]persona `json:"agents"`
+	// Primary is the agent that the project would have talk to the user, if it
+	// has a choice. The user's own agent takes on its prompt and its rules.
+	Primary string `json:"primary,omitempty"`
+
+	DisabledProviders []string              `json:"disabledProviders,omitempty"`
+	EnabledProviders  []string              `json:"enabledProviders,omitzero"`
+	Models            map[string]modelLists `json:"models"`
+	DisabledServers   []string              `json:"disabledServers,omitempty"`
+	PrimaryTools      []string              `json:"primaryTools,omitempty"`
+	SubagentDepth     *int                  `json:"subagentDepth,omitempty"`
+	NoSharing         bool                  `json:"noSharing,omitempty"`
+
+	rules   rulebook
+	skipped []string
+}
+
+// judge returns the project's strictest rule for a call. It takes a nil project.
+func (p *untrustedProject) judge(agent string, isSubagent bool, subjects []subject) rule {
+	if p == nil {
+		return rule{}
+	}
+	if !isSubagent {
+		agent = cmp.Or(p.Primary, agent)
+	}
+	return p.rules.judge(agent, subjects)
+}
+
+// A projectReader gathers a project's files in the order in which OpenCode merges them.
+type projectReader struct {
+	untrustedProject
+	host *agentrunner.Host
+	at   place
+	// folders are Dir and its parents, up to the root of a repository.
+	folders []string
+	common  access
+	byAgent map[string]access
+}
+
+var configNames = []string{"opencode.json", "opencode.jsonc"}
+
+func readProject(h *agentrunner.Host, at place) (*untrustedProject, error) {
+	r := projectReader{host: h, at: at, byAgent: map[string]access{}}
+	r.Root, r.Agents, r.Models = at.dir, map[string]persona{}, map[string]modelLists{}
+	for _, folder := range project.Lineage(at.dir) {
+		if r.folders = append(r.folders, folder); project.Exists(filepath.Join(folder, ".git")) {
+			r.Root = folder
+			break
+		}
+	}
+	if err := r.read(); err != nil {
+		return nil, agentrunner.Errorf(agentrunner.ErrUnsupported, "OpenCode cannot start in this project unless it is trusted: %w", err)
+	}
+	r.makeRules()
+	return &r.untrustedProject, nil
+}
+
+func (r *projectReader) read() error {
+	r.addStandardInstructions()
+	for _, folder := range slices.Backward(r.folders) {
+		if err := r.addConfigs(folder, folder); err != nil {
+			return err
+		}
+	}
+	for _, folder := range r.folders {
+		if project.SameFolder(folder, r.at.home) { // its hidden folders are the user's
+			continue
+		}
+		if err := r.addHiddenFolders(folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inside reports whether a path that one of r.folders names stays in the project.
+// Outside a repository, each of them is a project of its own.
+func (r *projectReader) inside(folder, path string) bool {
+	if holds(r.Root, folder) {
+		folder = r.Root
+	}
+	_, ok := paths.Within(folder, path)
+	return ok
+}
+
+func (r *projectReader) short(path string) string {
+	return filepath.ToSlash(paths.Short(r.Root, path))
+}
+
+func (r *projectReader) skip(setting, file string) {
+	r.skipped = append(r.skipped, setting+" in "+r.short(file))
+}
+
+func (r *projectReader) skipLink(path string) {
+	r.skipped = append(r.skipped, r.short(path)+", which leads out of the project")
+}
+
+// addConfigs reads the config files in dir, which is folder or is in it.
+func (r *projectReader) addConfigs(folder, dir string) error {
+	for _, name := range configNames {
+		file := filepath.Join(dir, name)
+		c, err := readConfig(file)
+		if err != nil {
+			return err
+		}
+		for setting := range c.all {
+			if !slices.Contains(keptSettings, setting) {
+				r.skip(setting, file)
+			}
+		}
+		r.addLimits(c, file)
+		for _, agents := range []map[string]agentConfig{c.Agents, c.Agent, c.Mode} {
+			for name, agent := range agents {
+				agent.Prompt = r.includeFiles(cmp.Or(agent.Prompt, agent.System), folder, file)
+				agent.System = ""
+				r.addAgent(name, agent, file)
+			}
+		}
+		for _, pattern := range c.Instructions {
+			r.addInstructions(pattern, folder, file)
+		}
+		if err := r.addSkillSources(c.skillSources(), folder, file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *projectReader) addLimits(c config, file string) {
+	r.common.add(c.access, r.short(file))
+	r.Primary = cmp.Or(c.DefaultAgent, r.Primary)
+	r.DisabledProviders = append(r.DisabledProviders, c.DisabledProviders...)
+	if c.EnabledProviders != nil {
+		r.EnabledProviders = c.EnabledProviders
+	}
+	for id, lists := range c.Provider {
+		if lists.Whitelist != nil || lists.Blacklist != nil {
+			r.Models[id] = lists
+		}
+	}
+	off, on := c.servers()
+	r.DisabledServers = append(r.DisabledServers, off...)
+	for _, name := range on {
+		r.skip("the MCP server "+name, file)
+	}
+	r.PrimaryTools = append(r.PrimaryTools, c.Experimental.PrimaryTools...)
+	r.SubagentDepth = cmp.Or(c.SubagentDepth, c.Experimental.SubagentDepth, r.SubagentDepth)
+	r.NoSharing = r.NoSharing || c.Share == "disabled"
+}
+
+func (r *projectReader) addAgent(name string, agent agentConfig, file string) {
+	rules, known := r.byAgent[name], r.Agents[name]
+	rules.add(agent.access, r.short(file))
+	known.add(agent)
+	r.byAgent[name], r.Agents[name] = rules, known
+	if agent.Model != nil {
+		r.skip("the model of "+name, file)
+	}
+}
+
+func (r *projectReader) addHiddenFolders(folder string) error {
+	dir := filepath.Join(folder, ".opencode")
+	if err := r.addConfigs(folder, dir); err != nil {
+		return err
+	}
+	entries, err := readFolder(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		switch strings.TrimSuffix(strings.ToLower(entry.Name()), "s") {
+		case "plugin":
+			err = refusePlugins(path)
+		case "tool":
+			r.skipped = append(r.skipped, r.short(path))
+		case "command":
+			r.skipped = append(r.skipped, r.short(path))
+			_, err = readDocuments(path) // OpenCode reads them all the same
+		case "agent", "mode":
+			err = r.addAgentFiles(folder, path)
+		case "skill":
+			r.SkillPaths = append(r.SkillPaths, path)
+			err = r.checkSkills(folder, path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// OpenCode finds these by itself.
+	return cmp.Or(r.checkSkills(folder, filepath.Join(folder, ".claude", "skills")), r.checkSkills(folder, filepath.Join(folder, ".agents", "skills")))
+}
+
+// refusePlugins is needed because OpenCode imports them even when it skips the rest.
+func refusePlugins(dir string) error {
+	entries, err := readFolder(dir)
+	if len(entries) > 0 {
+		return fmt.Errorf("it would run the plugins in %s", dir)
+	}
+	return err
+}
+
+func (r *projectReader) addAgentFiles(folder, dir string) error {
+	documents, err := readDocuments(dir)
+	for _, d := range documents {
+		var agent agentConfig
+		if err := d.decode(&agent); err != nil {
+			return err
+		}
+		agent.Prompt = d.body
+		if strings.HasPrefix(filepath.Base(dir), "mode") {
+			agent.Mode = "primary"
+		}
+		if !r.inside(folder, d.path) {
+			r.skipLink(d.path)
+			agent.Description, agent.Prompt = "", ""
+		}
+		name := filepath.ToSlash(strings.TrimSuffix(paths.Short(dir, d.path), filepath.Ext(d.path)))
+		r.addAgent(cmp.Or(agent.Name, name), agent, d.path)
+	}
+	return err
+}
+
+var variable = regexp.MustCompile(`\{env:([^}]+)\}`)
+
+func (r *projectReader) makeRules() {
+	expand := func(pattern string) string {
+		return r.at.expandHome(variable.ReplaceAllStringFunc(pattern, func(use string) string {
+			return r.host.Getenv(variable.FindStringSubmatch(use)[1])
+		}))
+	}
+	r.rules = rulebook{common: r.common.rules(expand), byAgent: map[string][]rule{}}
+	for name, agent := range r.byAgent {
+		r.rules.byAgent[name] = agent.rules(expand)
+	}
+	if r.Agents["build"].Disable {
+		r.Primary = cmp.Or(r.Primary, "plan")
+	}
+	if r.Primary == "plan" {
+		planOnly := rule{"edit", "*", deny, "the project's default agent, plan"}
+		r.rules.byAgent["plan"] = slices.Concat([]rule{planOnly}, r.rules.common, r.rules.byAgent["plan"])
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Agents)) {
+		if r.Agents[name].Disable {
+			r.Denied = append(r.Denied, rule{Permission: "task", Pattern: name})
+		}
+	}
+	for _, denial := range r.rules.outright() {
+		// Any other would hide nothing, and could bring back a tool that the user has hidden.
+		if denial.Pattern == "*" || denial.Permission == "skill" || denial.Permission == "task" {
+			r.Denied = append(r.Denied, denial)
+		}
+	}
+}

@@ -1,0 +1,138 @@
+package opencode
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/project"
+	"github.com/agentrunner/agentrunner/internal/rpc"
+	"github.com/agentrunner/agentrunner/internal/shim"
+)
+
+// setup is what is known of OpenCode once the conversation is open.
+type setup struct {
+	at place
+	// servers are the names of all MCP servers, the user's too.
+	servers []string
+	// rules are those that OpenCode has loaded, without its defaults.
+	rules rulebook
+	// scriptedSkills are the files of an untrusted project's skills that have
+	// shell commands to fill in, by name.
+	scriptedSkills map[string]string
+}
+
+// openedState is the plugin's account of OpenCode.
+type openedState struct {
+	// Directory is where a resumed conversation works.
+	Directory       string           `json:"directory"`
+	Worktree        string           `json:"worktree"`
+	ConfiguredModel string           `json:"configuredModel"`
+	Permission      table            `json:"permission"`
+	Agents          map[string]table `json:"agents"`
+	Servers         map[string]struct {
+		Status string `json:"status"`
+		Error  string `json:"error"`
+	} `json:"servers"`
+	Skills []struct {
+		Name string `json:"name"`
+		File string `json:"file"`
+		// Untrusted means that it is the project's, and Scripted that it has shell commands.
+		Untrusted bool `json:"untrusted"`
+		Scripted  bool `json:"scripted"`
+	} `json:"skills"`
+}
+
+func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
+	params := struct {
+		Session string `json:"session"`
+		Resumed bool   `json:"resumed"`
+	}{c.Session().ID, p.options.SessionID != ""}
+	var state openedState
+	err := c.Client.Call(ctx, shim.Prefix+"opened", params, &state)
+	if reply, ok := errors.AsType[*acp.Error](err); ok && reply.Code == rpc.CodeMethodNotFound {
+		return agentrunner.Errorf(agentrunner.ErrUnsupported,
+			"OpenCode %s has not loaded the plugin that holds the access level: do not use --pure or OPENCODE_PURE, and let a wrapper see the temporary folder", c.Handshake.Agent.Version)
+	} else if err != nil {
+		return err
+	}
+	if state.Directory != "" && !project.SameFolder(state.Directory, p.options.Dir) {
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", p.options.SessionID, state.Directory, p.options.Dir)
+	}
+	s := p.newSetup(&state)
+	p.setup.Store(s)
+	p.allowSkillReads(c.Host, &state)
+	for _, name := range s.servers {
+		if server := state.Servers[name]; server.Status != "connected" && server.Status != "disabled" {
+			adapter.FailedServers{}.Report(c.Host, name, cmp.Or(server.Error, server.Status))
+		}
+	}
+	model := c.Session().Option(acp.CategoryModel)
+	if want := state.ConfiguredModel; p.options.Model+p.options.SessionID == "" && want != "" && model != nil && model.Current != want {
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OpenCode's config names the model %q, which it does not have, and it would use %q: mend the config or choose a model", want, model.Current)
+	}
+	return nil
+}
+
+func (p *process) newSetup(state *openedState) *setup {
+	rules := func(t table) []rule {
+		return access{Permission: t.from("OpenCode's config")}.rules(p.at.expandHome)
+	}
+	s := &setup{
+		at: p.at, servers: slices.Sorted(maps.Keys(state.Servers)),
+		rules:          rulebook{common: rules(state.Permission), byAgent: map[string][]rule{}},
+		scriptedSkills: map[string]string{},
+	}
+	s.at.worktree = state.Worktree
+	for name, permission := range state.Agents {
+		s.rules.byAgent[name] = rules(permission)
+	}
+	for _, skill := range state.Skills {
+		if skill.Untrusted && skill.Scripted {
+			s.scriptedSkills[skill.Name] = skill.File
+		}
+	}
+	return s
+}
+
+// allowSkillReads opens the folder of each skill. An untrusted project gets no
+// more than its own files that way.
+func (p *process) allowSkillReads(h *agentrunner.Host, state *openedState) {
+	for _, skill := range state.Skills {
+		folder := paths.Real(filepath.Dir(skill.File))
+		if !holds(folder, p.at.dir) && (!skill.Untrusted || holds(p.project.Root, folder)) {
+			h.AllowReads(folder)
+		}
+	}
+}
+
+// listModels adds every model's efforts, and removes the conversation that
+// was started only to get the list.
+func listModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, error) {
+	scratch := c.Session().ID == ""
+	models, err := c.Models(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var params struct {
+		Discard string `json:"discard,omitempty"`
+	}
+	if scratch {
+		params.Discard = c.Session().ID
+	}
+	var efforts map[string][]string
+	err = c.Client.Call(ctx, shim.Prefix+"efforts", params, &efforts)
+	for i, m := range models {
+		if models[i].Efforts = nil; len(efforts[m.ID]) > 0 {
+			models[i].Efforts = efforts[m.ID]
+		}
+	}
+	return models, err
+}
