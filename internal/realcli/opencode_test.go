@@ -71,6 +71,7 @@ var _ = register(agent{
 		}},
 		{name: "patches", setup: setUpOpenCodePatches, checks: []check{{name: "judged-by-every-path", run: checkOpenCodePatches}}},
 		{name: "host-env", checks: []check{{name: "wins", run: checkOpenCodeHostEnv}}},
+		{name: "long-list", checks: []check{{name: "whole", run: checkOpenCodeLongList}}},
 		{name: "no-plugin", checks: []check{{name: "refused", run: checkOpenCodeWithoutPlugin}}},
 		{name: "project-plugins", checks: []check{{name: "refused", run: checkOpenCodeProjectPlugins}}},
 		{name: "registry-down", checks: []check{{name: "starts", run: checkOpenCodeRegistryDown}}},
@@ -180,6 +181,21 @@ func checkOpenCodeHostEnv(f *fixture) {
 	f.opts.Env = append(f.opts.Env, "ANTHROPIC_BASE_URL="+f.model.URL+"/v1", "ANTHROPIC_API_KEY="+scratch.Key)
 	f.turn()
 	f.wantFile(f.mark(), absent)
+}
+
+// OpenCode's ACP server lists no more than 100.
+func checkOpenCodeLongList(f *fixture) {
+	const count = 105
+	client, stop := f.bareOpenCode(acp.Handler{})
+	for range count {
+		_, err := client.NewSession(f.ctx, acp.SessionRequest{Dir: f.opts.Dir})
+		f.must(err)
+	}
+	stop()
+	sessions, err := ar.ListSessions(f.ctx, f.opts)
+	if f.must(err); len(sessions) != count {
+		f.Errorf("%d conversations are listed, want %d", len(sessions), count)
+	}
 }
 
 // OpenCode's ACP server drops a subagent's own requests, which hangs the turn.

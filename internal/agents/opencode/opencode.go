@@ -82,7 +82,7 @@ func dialect(h *agentrunner.Host) (_ acp.Dialect, err error) {
 		Flags: []string{"--hostname", "127.0.0.1", "--mdns=false"},
 		Env:   env, OwnInstructions: true, Orderly: true,
 		LockMessages: []string{"failed query:"},
-		Opened:       p.opened, Models: listModels, Prompt: p.prompt, Steer: p.steer, Finish: p.finish,
+		Opened:       p.opened, Models: listModels, Sessions: listSessions, Prompt: p.prompt, Steer: p.steer, Finish: p.finish,
 		Update: p.update, Tool: p.tool, Permission: p.permission, Extension: p.extension, Error: explainError,
 	}, err
 }

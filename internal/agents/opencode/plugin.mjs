@@ -88,6 +88,11 @@ export default async function agentrunner(project) {
       agents: Object.fromEntries(Object.entries(config.agent ?? {}).map(([name, agent]) => [name, agent.permission])),
     };
   };
+  methods.sessions ??= async () => {
+    /** @type {{id: string, directory: string, title: string, time: {updated: number}}[]} */
+    const sessions = await api("GET", `/session?roots=true&limit=${Number.MAX_SAFE_INTEGER}`);
+    return sessions.map(({ id, directory, title, time }) => ({ id, directory, title, updated: time.updated }));
+  };
   methods.efforts ??= async ({ discard }) => {
     if (discard) await api("DELETE", `/session/${discard}`);
     /** @type {{providers: {id: string, models: Record<string, {variants?: object}>}[]}} */

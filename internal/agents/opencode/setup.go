@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
@@ -135,4 +136,28 @@ func listModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, 
 		}
 	}
 	return models, err
+}
+
+// listSessions asks the plugin when the ACP server's list is full, since that
+// one is cut short with no cursor. Asking for it is what loads the plugin.
+func listSessions(ctx context.Context, c *acp.Conversation) ([]agentrunner.SessionInfo, error) {
+	const fullList = 100
+	sessions, err := c.Client.ListSessions(ctx, c.Host.Options.Dir)
+	if err != nil || len(sessions) < fullList {
+		return sessions, err
+	}
+	var stored []struct {
+		ID        string `json:"id"`
+		Directory string `json:"directory"`
+		Title     string `json:"title"`
+		Updated   int64  `json:"updated"`
+	}
+	if err := c.Client.Call(ctx, shim.Prefix+"sessions", struct{}{}, &stored); err != nil {
+		return nil, err
+	}
+	sessions = nil
+	for _, s := range stored {
+		sessions = append(sessions, agentrunner.SessionInfo{ID: s.ID, Dir: s.Directory, Title: s.Title, UpdatedAt: time.UnixMilli(s.Updated).UTC()})
+	}
+	return sessions, nil
 }
