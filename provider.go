@@ -17,8 +17,8 @@ type Provider interface {
 
 // ProviderInfo describes a [Provider].
 type ProviderInfo struct {
-	ID      string `json:"id"`                // such as "codex"
-	Name    string `json:"name"`              // for people, such as "Codex"
+	ID      string `json:"id"`                // a short name in lower case
+	Name    string `json:"name"`              // for people
 	Command string `json:"command,omitempty"` // the default executable
 	Install string `json:"install,omitempty"` // a command that installs it
 	Login   string `json:"login,omitempty"`   // a command that signs in

@@ -27,7 +27,7 @@ var serverName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 // slices and maps.
 func (o *Options) complete() error {
 	if o.Provider == nil {
-		return Errorf(ErrInvalidOptions, "no provider: set Options.Provider, for example to providers.Codex()")
+		return Errorf(ErrInvalidOptions, "no provider: set Options.Provider to one from package providers")
 	}
 	for _, step := range []func() error{o.checkFields, o.resolveAccess, o.resolveDir, o.resolveExtraDirs, o.resolveSkills, o.checkServers} {
 		if err := step(); err != nil {

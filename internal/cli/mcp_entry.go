@@ -51,7 +51,7 @@ var (
 	notInServerName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 )
 
-// A commandLine is a program, or in OpenCode's files a program and its arguments.
+// A commandLine is a program, or in some files a program and its arguments.
 type commandLine []scalar
 
 func (c *commandLine) UnmarshalJSON(data []byte) error {

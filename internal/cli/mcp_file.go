@@ -101,7 +101,7 @@ func (f mcpFile) entries() (all object) {
 		}
 	}
 	if all == nil {
-		return mcp // OpenCode's
+		return mcp // the servers are right under "mcp"
 	}
 	return all
 }
@@ -127,7 +127,7 @@ func (f mcpFile) disables(name string, entry object) bool {
 func (f mcpFile) ruleAgainst(server string) string {
 	permissions, tools := f.top.object("permissions"), f.top.object("tools")
 	rules := slices.Concat(permissions.list("deny"), permissions.list("ask"), tools.list("exclude"), f.top.list("excludeTools"))
-	// The rest are OpenCode's forms.
+	// The rest are maps from a tool's pattern to a verdict.
 	restricts := regexp.MustCompile(`^false$|"(?:ask|deny)"`).Match
 	if restricts(f.top["permission"]) && f.top.object("permission") == nil {
 		return "permission"

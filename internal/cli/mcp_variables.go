@@ -20,7 +20,7 @@ var (
 	bracedVariable = regexp.MustCompile(bracedForms)
 	// In a variable's or a header's value, "Bearer $TOKEN" has one and "pa$Sword" has none.
 	valueVariable = regexp.MustCompile(bracedForms + `|\B\$?\$[A-Z_][A-Z0-9_]*\b`)
-	// Gemini and Qwen expand $name anywhere in their settings.
+	// In most agents' settings.json, $name is expanded anywhere.
 	anyVariable = regexp.MustCompile(bracedForms + `|\$?\$[A-Za-z_]\w*`)
 
 	variableName = regexp.MustCompile(`^[\w().-]+$`)
@@ -46,7 +46,7 @@ func newVariables(file, dir string, env []string) (v *variables, err error) {
 	if filepath.Base(file) == "settings.json" && folder != ".vscode" && folder != ".claude" {
 		v.inValues, v.elsewhere = anyVariable, anyVariable
 	}
-	if slices.Contains([]string{".vscode", ".cursor", ".gemini", ".qwen"}, folder) && owner != v.home {
+	if inProjectsToolFolder := strings.HasPrefix(folder, ".") && owner != v.home; inProjectsToolFolder {
 		dir = owner
 	}
 	v.workspace, err = filepath.Abs(dir)

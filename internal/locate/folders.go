@@ -14,12 +14,13 @@ import (
 // The usual folders, best first. One that starts with a variable counts only
 // where that is set, and "*" stands for each installed version. Real installs
 // come before a version manager's shims, which work only in some directories.
+// Agents' own installers use a folder that is named after the command.
 var (
 	unixFolders = []string{
 		"$HOME/.local/bin",
 		"$HOME/bin",
-		"$HOME/.claude/local",
-		"$HOME/.opencode/bin",
+		"$HOME/.{command}/local",
+		"$HOME/.{command}/bin",
 		"$NPM_CONFIG_PREFIX/bin",
 		"$HOME/.npm-global/bin",
 		"$HOME/.npm-packages/bin",
@@ -62,9 +63,9 @@ var (
 	}
 	windowsFolders = []string{
 		"$USERPROFILE/.local/bin",
-		"$USERPROFILE/.opencode/bin",
-		"$LOCALAPPDATA/cursor-agent",
-		"$LOCALAPPDATA/Programs/OpenAI/Codex/bin",
+		"$USERPROFILE/.{command}/bin",
+		"$LOCALAPPDATA/{command}",
+		"$LOCALAPPDATA/Programs/OpenAI/{command}/bin",
 		"$NPM_CONFIG_PREFIX",
 		"$APPDATA/npm",
 		"$PNPM_HOME/bin",
@@ -86,19 +87,20 @@ var (
 )
 
 // folders returns where to look after PATH. They need not exist.
-func folders(env []string) []string {
+func folders(command string, env []string) []string {
 	if list, ok := environ.Get(env, "AGENTRUNNER_SEARCH_PATH"); ok {
 		return filepath.SplitList(list)
 	}
 	if runtime.GOOS == "windows" {
-		return expand(windowsFolders, env)
+		return expand(windowsFolders, command, env)
 	}
-	return expand(unixFolders, env)
+	return expand(unixFolders, command, env)
 }
 
-func expand(patterns, env []string) []string {
+func expand(patterns []string, command string, env []string) []string {
 	var dirs []string
 	for _, pattern := range patterns {
+		pattern = strings.ReplaceAll(pattern, "{command}", command)
 		dir, below, versioned := strings.Cut(pattern, "/*/")
 		if rest, ok := strings.CutPrefix(dir, "$"); ok {
 			key, rest, _ := strings.Cut(rest, "/")

@@ -29,7 +29,7 @@ func Command(name string, env []string, search bool) (path string, launchEnv []s
 	onPath := absolute(filepath.SplitList(list))
 	var extra []string
 	if search {
-		for _, dir := range absolute(folders(env)) {
+		for _, dir := range absolute(folders(strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)), env)) {
 			if !slices.Contains(onPath, dir) && !slices.Contains(extra, dir) && isDir(dir) {
 				extra = append(extra, dir)
 			}

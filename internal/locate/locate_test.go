@@ -97,8 +97,8 @@ func TestNewerPnpmComesFirst(t *testing.T) {
 
 func TestInstallersDefaultFolders(t *testing.T) {
 	root := install(t)
-	dirs := slices.Concat(expand(unixFolders, []string{"HOME=" + root}), expand(windowsFolders, []string{"LOCALAPPDATA=" + root}))
-	for _, want := range []string{".local/share/pnpm/bin", "Library/pnpm/bin", "pnpm/bin", "Programs/OpenAI/Codex/bin"} {
+	dirs := slices.Concat(expand(unixFolders, "Codex", []string{"HOME=" + root}), expand(windowsFolders, "Codex", []string{"LOCALAPPDATA=" + root}))
+	for _, want := range []string{".local/share/pnpm/bin", "Library/pnpm/bin", "pnpm/bin", "Programs/OpenAI/Codex/bin", ".Codex/bin", ".Codex/local", "Codex"} {
 		if !slices.Contains(dirs, filepath.Join(root, want)) {
 			t.Errorf("%s is not searched", want)
 		}
