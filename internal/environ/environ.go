@@ -89,6 +89,15 @@ func SpareLoopback(env []string) []string {
 
 // split returns an entry's folded name and its value. A leading "=" belongs to
 // the name: Windows keeps each drive's directory in entries like `=C:=C:\src`.
+// Names returns the variables that changes set or unset.
+func Names(changes []string) (names []string) {
+	for _, entry := range changes {
+		name, _, _ := split(entry)
+		names = append(names, name)
+	}
+	return names
+}
+
 func split(entry string) (key, value string, set bool) {
 	if entry == "" {
 		return "", "", false

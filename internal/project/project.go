@@ -55,6 +55,16 @@ func Folders(h *agentrunner.Host) (folders []string) {
 	return folders
 }
 
+// Root returns the root of the repository among [Folders], or else the working folder.
+func Root(h *agentrunner.Host) string {
+	for _, dir := range Folders(h) {
+		if Exists(filepath.Join(dir, ".git")) {
+			return dir
+		}
+	}
+	return h.Options.Dir
+}
+
 // ReadFile reads only a plain file of a sane size: opening any other kind can
 // block. It follows any link, so text for the model comes from [ReadInside].
 func ReadFile(path string) (text []byte, ok bool) {
@@ -76,6 +86,12 @@ func read(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxFile))
 }
 
+// ReadDocument is [ReadFile] for a [Document], with an error that names the cause.
+func ReadDocument(path string) (Document, error) {
+	text, err := read(path)
+	return ParseDocument(path, string(text)), err
+}
+
 // ReadInside is [ReadFile] for instructions that we pass to the model. Neither
 // the path nor a link may leave root, which has no links in it, so that a project
 // cannot have the user's other files sent.
@@ -93,11 +109,11 @@ func ReadInside(root, path string) (text string, ok bool) {
 // quotes nothing of it.
 func Settings(path string) ([]byte, error) {
 	text, err := read(path)
-	missing := (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)) && !Exists(path)
+	missing := isMissing(err) && !Exists(path)
 	if err != nil && !missing {
 		return nil, err
 	}
-	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // what is invalid becomes U+FFFD
+	text = withoutBOM(text)
 	switch {
 	case len(bytes.TrimSpace(text)) == 0:
 		return []byte("{}"), nil
@@ -112,6 +128,16 @@ func Settings(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not JSON at %s", path, position)
 	}
 	return text, nil
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// withoutBOM returns UTF-8, also for text that is marked as UTF-16.
+func withoutBOM(text []byte) []byte {
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // what is invalid becomes U+FFFD
+	return text
 }
 
 // ReadSettings decodes the [Settings] at path. A value of another type than its

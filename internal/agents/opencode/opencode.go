@@ -49,10 +49,7 @@ type pluginSettings struct {
 
 func writeSettings(h *agentrunner.Host, untrusted *untrustedProject, env []string) error {
 	settings := pluginSettings{Instructions: h.Instructions(), Project: untrusted, HostEnv: shim.ReplacedEnv(h, env)}
-	for _, entry := range h.Options.Env {
-		name, _, _ := strings.Cut(entry, "=")
-		settings.HostVariables = append(settings.HostVariables, name)
-	}
+	settings.HostVariables = environ.Names(h.Options.Env)
 	for _, server := range h.Options.MCPServers {
 		settings.HostServers = append(settings.HostServers, server.Name)
 	}

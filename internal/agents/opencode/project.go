@@ -191,7 +191,7 @@ func (r *projectReader) addHiddenFolders(folder string) error {
 	if err := r.addConfigs(folder, dir); err != nil {
 		return err
 	}
-	entries, err := readFolder(dir)
+	entries, err := project.ReadDir(dir)
 	if err != nil {
 		return err
 	}
@@ -221,7 +221,7 @@ func (r *projectReader) addHiddenFolders(folder string) error {
 
 // refusePlugins is needed because OpenCode imports them even when it skips the rest.
 func refusePlugins(dir string) error {
-	entries, err := readFolder(dir)
+	entries, err := project.ReadDir(dir)
 	if len(entries) > 0 {
 		return fmt.Errorf("it would run the plugins in %s", dir)
 	}
@@ -232,19 +232,19 @@ func (r *projectReader) addAgentFiles(folder, dir string) error {
 	documents, err := readDocuments(dir)
 	for _, d := range documents {
 		var agent agentConfig
-		if err := d.decode(&agent); err != nil {
+		if err := d.Decode(&agent); err != nil {
 			return err
 		}
-		agent.Prompt = d.body
+		agent.Prompt = strings.TrimSpace(d.Body)
 		if strings.HasPrefix(filepath.Base(dir), "mode") {
 			agent.Mode = "primary"
 		}
-		if !r.inside(folder, d.path) {
-			r.skipLink(d.path)
+		if !r.inside(folder, d.Path) {
+			r.skipLink(d.Path)
 			agent.Description, agent.Prompt = "", ""
 		}
-		name := filepath.ToSlash(strings.TrimSuffix(paths.Short(dir, d.path), filepath.Ext(d.path)))
-		r.addAgent(cmp.Or(agent.Name, name), agent, d.path)
+		name := filepath.ToSlash(strings.TrimSuffix(paths.Short(dir, d.Path), filepath.Ext(d.Path)))
+		r.addAgent(cmp.Or(agent.Name, name), agent, d.Path)
 	}
 	return err
 }

@@ -114,19 +114,19 @@ func (r *projectReader) addSkillSources(sources []string, folder, file string) e
 func (r *projectReader) checkSkills(folder, dir string) error {
 	documents, err := readDocuments(dir)
 	for _, d := range documents {
-		if !strings.EqualFold(filepath.Base(d.path), "SKILL.md") || r.isUsersSkill(d.path) {
+		if !strings.EqualFold(filepath.Base(d.Path), "SKILL.md") || r.isUsersSkill(d.Path) {
 			continue
 		}
-		if r.SkillFiles = append(r.SkillFiles, paths.Real(d.path)); r.inside(folder, d.path) {
+		if r.SkillFiles = append(r.SkillFiles, paths.Real(d.Path)); r.inside(folder, d.Path) {
 			continue
 		}
 		var skill struct {
 			Name string `yaml:"name"`
 		}
-		if err := d.decode(&skill); err != nil {
+		if err := d.Decode(&skill); err != nil {
 			return err
 		}
-		r.skipLink(d.path)
+		r.skipLink(d.Path)
 		r.Denied = append(r.Denied, rule{Permission: "skill", Pattern: skill.Name})
 	}
 	return err

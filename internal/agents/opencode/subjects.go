@@ -2,7 +2,6 @@ package opencode
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // The permissions that belong to no one tool.
@@ -86,7 +86,7 @@ func holds(dir, path string) bool {
 
 // nearestFolder returns path if it is a folder, and else its parent.
 func nearestFolder(path string) string {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if project.IsFolder(path) {
 		return path
 	}
 	return filepath.Dir(path)
