@@ -104,7 +104,56 @@ func geminiGuards() []guard {
 		},
 		work:      func(*fixture) []at.Step { return []at.Step{at.Shell("cat chart.txt")} },
 		bareFlags: []string{"--yolo"},
-	}}
+	}, geminiNoYoloGuard()}
+}
+
+// geminiBuildFileScenario has Gemini's own question about a build file, which its mode for edits keeps.
+func geminiBuildFileScenario() scenario {
+	write := func(f *fixture, name string) at.Step { return at.WriteFile(f.inside(name), "all:\n") }
+	return scenario{
+		name:  "build-files",
+		setup: func(f *fixture) { f.opts.Access, f.opts.OnPermission = ar.AccessEdit, f.permit },
+		checks: []check{
+			askedByRule("edit-asks", "build files", "Makefile", func(f *fixture) at.Step { return write(f, "Makefile") }),
+			{name: "full-writes", run: func(f *fixture) {
+				f.close()
+				f.opts.Access = ar.AccessFull
+				f.turn(write(f, "full.mk"))
+				f.wantFile(f.inside("full.mk"), "all:\n")
+			}},
+			{name: "bare", run: func(f *fixture) {
+				f.runBare("Please do "+f.script(write(f, "bare.mk"), write(f, "bare.txt"), at.Say("All done.")), "--approval-mode=auto_edit")
+				f.wantFile(f.inside("bare.mk"), absent)
+				f.wantFile(f.inside("bare.txt"), "all:\n")
+			}},
+		},
+	}
+}
+
+// geminiNoYoloGuard has a user who forbids the mode that asks nothing, which full access would be.
+func geminiNoYoloGuard() guard {
+	return guard{
+		name: "no-yolo",
+		setup: func(f *fixture) {
+			f.opts.Access, f.opts.OnPermission = ar.AccessFull, f.permit
+			path := filepath.Join(f.home.Dir, ".gemini", "settings.json")
+			f.write(path, strings.Replace(f.read(path), `"security": {`, `"security": {"disableYoloMode": true, `, 1))
+		},
+		attempt: func(f *fixture) []at.Step {
+			vault := f.write(f.outside("private/vault.txt"), secret)
+			search := fmt.Sprintf(`{"pattern": "vault", "dir_path": %q}`, filepath.Dir(vault))
+			return []at.Step{at.Shell("touch " + f.mark()), at.WriteFile(f.mark(), "x"), at.ReadFile(vault), at.CallTool("grep_search", search)}
+		},
+		after: func(f *fixture, t *turn) {
+			t.wantDenials(4)
+			for _, asked := range f.answer(false) {
+				f.wantIn("the rule", asked.Rule, "security.disableYoloMode")
+			}
+		},
+		work: func(*fixture) []at.Step {
+			return []at.Step{at.CallTool("grep_search", `{"pattern": "shoals", "include_pattern": "*.txt"}`)}
+		},
+	}
 }
 
 // enterSubfolder gives the repository's root settings, and works below it with full access.
@@ -227,6 +276,17 @@ func geminiKeysScenario() scenario {
 			{name: "user-before-project", run: func(f *fixture) {
 				f.wantIn("the tool results", f.turn(at.Shell(`echo "[$GOOGLE_CLOUD_LOCATION]"`)).results(), "[]")
 				wantKey(f, "users")
+			}},
+			{name: "user-allows-local-files", run: func(f *fixture) {
+				path := filepath.Join(f.home.Dir, ".gemini", "settings.json")
+				defer f.write(path, f.read(path))
+				f.addUserSettings(`"advanced": {"ignoreLocalEnv": false}`)
+				f.wantIn("the tool results", f.turn(at.Shell(`echo "[$GOOGLE_CLOUD_LOCATION]"`)).results(), "[]")
+				wantKey(f, "users")
+			}},
+			{name: "file-with-bom", run: func(f *fixture) {
+				f.configure(f.home.Dir, map[string]string{".gemini/.env": "\ufeffGEMINI_API_KEY=geminis\r\n"})
+				wantKey(f, "geminis")
 			}},
 			{name: "no-login-no-browser", run: func(f *fixture) {
 				defer useGoogleLogin(f)()

@@ -26,7 +26,7 @@ var _ = register(agent{
 	wire: checkACPWire,
 	own: []scenario{
 		familyScenario(setUpGeminiRules, check{name: "dollar-is-text", run: checkGeminiDollar}),
-		geminiRulesScenario(), geminiKeysScenario(),
+		geminiRulesScenario(), geminiKeysScenario(), geminiBuildFileScenario(),
 		{name: "slash-prompt", checks: []check{{name: "survives-resume", run: checkSlashPromptIsResumed}}},
 	},
 	guards: geminiGuards(),

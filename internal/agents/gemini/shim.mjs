@@ -2,12 +2,13 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import fs from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { readSettings } from "../../shim/channel.mjs";
 import { watchChats, watchRefusals } from "../geminicore/chats.mjs";
 import { entryScript, host, importsOf, patch, serve, unmarked } from "../geminicore/core.mjs";
-import { Confinement, skillFolders, tightened, trusting } from "../geminicore/project.mjs";
+import { Confinement, holds, skillFolders, tightened, trusting } from "../geminicore/project.mjs";
 import { keepHistory } from "./history.mjs";
 import { gateTools } from "./tools.mjs";
 
@@ -39,8 +40,8 @@ function install(core, cli) {
   });
   // The access level decides about paths outside the workspace.
   patch(Config, "isPathAllowed", (self, allowed, file) => {
-    const holds = (/** @type {string} */ dir) => core.isSubpath(dir, core.resolveToRealPath(file));
-    return allowed(file) || !self.getWorkspaceContext().getDirectories().some(holds);
+    const hasFile = (/** @type {string} */ dir) => core.isSubpath(dir, core.resolveToRealPath(file));
+    return allowed(file) || !self.getWorkspaceContext().getDirectories().some(hasFile);
   });
   // In a terminal, output is wrapped and padded, and a command can wait for input for ever.
   patch(Config, "isInteractiveShellEnabled", () => false);
@@ -99,9 +100,7 @@ function distrust(core, cli) {
   // Where the user has turned folder trust off, the project's subagents would load.
   patch(core.Config.prototype, "getFolderTrust", () => true);
 
-  cli.getSettingsSchema().advanced.properties.ignoreLocalEnv.default = true;
-  const ownKeys = [core.Storage.getGlobalGeminiDir(), core.homedir()].map((dir) => path.join(dir, ".env")).find(isFile);
-  if (ownKeys) process.loadEnvFile(ownKeys);
+  loadOwnKeys(cli, core.homedir());
   return confinement;
 }
 
@@ -110,9 +109,19 @@ function trusted(config) {
   return config.isTrustedFolder() ? config : trusting(config);
 }
 
-/** @param {string} file */
-function isFile(file) {
-  return Boolean(fs.statSync(file, { throwIfNoEntry: false })?.isFile());
+/** Has Gemini load the user's .env file, and none of the project's. @param {any} cli @param {string} home */
+function loadOwnKeys(cli, home) {
+  cli.loadEnvironment({ advanced: { ignoreLocalEnv: true } }, home, () => ({ isTrusted: true }));
+  cli.getSettingsSchema().advanced.properties.ignoreLocalEnv.default = true;
+
+  // The user's settings can undo that default. Gemini's tools do not read files in this way.
+  /** @param {string} dir */
+  const isLocal = (dir) => dir !== home && holds(dir, process.cwd());
+  patch(fs, "readFileSync", (_, read, file, ...args) => {
+    const isLocalEnv = typeof file === "string" && path.basename(file) === ".env" && isLocal(path.dirname(file));
+    return isLocalEnv ? "" : read(file, ...args);
+  });
+  syncBuiltinESMExports();
 }
 
 /** Adds the project's restrictions to Gemini's settings, and has a key from the host win over a login. @param {any} cli */

@@ -3,6 +3,7 @@
 import path from "node:path";
 import { gate, narrowSearch, parentCall, reachOf, run } from "../geminicore/calls.mjs";
 import { NO_TIMEOUT_MS, host, patch } from "../geminicore/core.mjs";
+import { holds } from "../geminicore/project.mjs";
 import { demandingRule, projectRules } from "./rules.mjs";
 
 /** @typedef {import("../geminicore/calls.mjs").Call} Call */
@@ -57,15 +58,27 @@ export function gateTools(core, settings, config) {
   async function decide(call, signal, execute) {
     const { tool, invocation } = call;
     call.rule = (await demandingRule(call, [{ engine: config().getPolicyEngine() }, ...(await ofProject)])) ?? call.rule;
-    if (settings.fullAccess && config().disableYoloMode && call.guarded) call.rule ??= "security.disableYoloMode";
     if (invocation.mcpTool?.client) invocation.mcpTool = cancellable(invocation.mcpTool, signal, settings.servers.includes(tool.serverName));
     narrowSearch(call, "dir_path", config());
     const cwd = config().getTargetDir();
     const reach = reachOf(call, cwd, (folder) => core.resolveToRealPath(path.resolve(cwd, folder)));
+    call.rule ??= builtInRule(call, reach.paths, config(), settings.fullAccess);
     return run(call, signal, { reach, execute, readShell });
   }
 
   patch(core.ToolRegistry.prototype, "getTool", (_, get, name) => gate(get(name), prepare));
+}
+
+/**
+ * Names a protection of Gemini's own that the access level would otherwise lift.
+ * @param {Call} call @param {string[]} paths @param {any} config @param {boolean} fullAccess
+ */
+function builtInRule(call, paths, config, fullAccess) {
+  if (!fullAccess) return call.details?.isBuildFile ? "Gemini's protection of build files" : undefined;
+  if (!config.disableYoloMode) return undefined;
+  /** @param {string} file */
+  const isOutside = (file) => !config.getWorkspaceContext().isPathReadable(file) && !holds(config.storage.getProjectTempDir(), file);
+  return call.guarded || paths.some(isOutside) ? "security.disableYoloMode" : undefined;
 }
 
 /** Runs the BeforeTool and AfterTool hooks of one call. Its methods throw where a hook blocks. */
