@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	ar "github.com/agentrunner/agentrunner"
+	at "github.com/agentrunner/agentrunner/agenttest"
 )
 
 // checkPiLongHistory stores more than fits in one line of the protocol, and a
@@ -42,6 +43,23 @@ func checkPiLongHistory(f *fixture) {
 	if want := []int{len(long), len(long), len(long), len("the last")}; !slices.Equal(sizes, want) {
 		f.Errorf("the history has texts of the sizes %d, want %d", sizes, want)
 	}
+}
+
+// piBulkyResults gives each tool's result details that the model does not get.
+const piBulkyResults = `export default function (pi) {
+  pi.on("tool_result", () => ({details: {bulk: "x".repeat(22 << 20)}}));
+}`
+
+// checkPiLongRun has results that together do not fit in one line of the protocol.
+func checkPiLongRun(f *fixture) {
+	f.close()
+	defer os.Remove(f.write(filepath.Join(f.home.Dir, ".pi/agent/extensions/bulky.js"), piBulkyResults))
+	opts := f.opts
+	opts.OnRaw, opts.SessionID = nil, ""
+	read := at.ReadFile(f.write(f.chart(), chartText))
+	result, err := ar.Run(f.ctx, "Please do "+f.script(read, read, read, at.Say("All read.")), opts)
+	f.must(err)
+	f.wantIn("the output", result.Output, "All read.")
 }
 
 // checkPiRefusedEffort changes to a model that lacks the effort in use.

@@ -56,6 +56,7 @@ func piScenarios() []scenario {
 			{name: "refused-effort", run: checkPiRefusedEffort},
 			{name: "host-addresses", run: checkPiHostAddresses},
 			{name: "long-history", run: checkPiLongHistory},
+			{name: "long-run", run: checkPiLongRun},
 		}},
 		{name: "folders", checks: []check{
 			{name: "session-dir", run: checkPiSessionDir},

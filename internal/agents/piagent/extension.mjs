@@ -33,6 +33,7 @@ import { fileURLToPath } from "node:url";
  * @property {object} resources_discover
  * @property {{systemPromptOptions: {appendSystemPrompt: string, contextFiles: {path: string}[], skills: {filePath: string}[]}}} before_agent_start
  * @property {object} agent_start
+ * @property {{messages: Message[]}} agent_end
  * @property {{messages: Message[]}} context
  * @property {{message: Message}} message_end
  * @property {{toolCallId: string, parentToolCallId?: string, toolName: string, input: {path?: unknown, server?: unknown}}} tool_call
@@ -55,6 +56,8 @@ const fileTools = ["read", "grep", "find", "ls", "edit", "write"];
 const markedText = /^\u200b[\s\u0085\u200b]*\//;
 const savedOutput = /^pi-[a-z]+-[0-9a-f]{16}\.\w+$/;
 const maxDiffedFile = 8 << 20;
+// In bytes: well below the longest line that the host reads.
+const maxRepeatedRun = 32 << 20;
 // Tells the host's servers from the user's, which win when the names are equal.
 const hostServer = "Provided by the host application.";
 // In seconds: about the longest that a timer of Node can wait.
@@ -74,6 +77,7 @@ export default function (pi) {
   addTexts(pi, config);
   if (config.blockImages) pi.on("context", ({ messages }) => ({ messages: messages.map((m) => replaceImages(m, "Image reading is disabled.")) }));
   pi.on("tool_call", (call, ctx) => gate(pi, call, ctx)); // pi blocks the call if this throws
+  pi.on("agent_end", ({ messages }) => omitIfLong(messages));
   addCommands(pi);
 }
 
@@ -183,6 +187,16 @@ async function gate(pi, { toolCallId: id, parentToolCallId: parentId, toolName: 
   const request = JSON.stringify({ id, parentId, name, input, file, ...calledServer(pi.getAllTools(), name, input) });
   const answer = await ctx.ui.input("agentrunner.permit", request, { signal: ctx.signal });
   if (answer !== "allow") return { block: true, reason: `Permission denied${answer?.slice("deny".length) ?? ""}` };
+}
+
+/**
+ * Keeps pi from repeating all the messages of a long run in one line. They stay
+ * in the list, which pi goes on to use.
+ * @param {Message[]} messages
+ */
+function omitIfLong(messages) {
+  const size = messages.reduce((sum, message) => sum + Buffer.byteLength(JSON.stringify(message)), 0);
+  if (size > maxRepeatedRun) Object.defineProperty(messages, "toJSON", { value: () => [] });
 }
 
 /**
