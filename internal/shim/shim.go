@@ -6,13 +6,15 @@ package shim
 
 import (
 	"cmp"
-	_ "embed"
+	"embed"
+	"io/fs"
 	"net/url"
 	"path/filepath"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/environ"
 )
 
 // Prefix starts the methods of the side channel to code of ours that runs
@@ -29,11 +31,25 @@ func WriteChannel(h *agentrunner.Host, settings any) error {
 	return cmp.Or(settingsErr, moduleErr)
 }
 
+// WriteModules copies modules into a private folder, and returns their paths by name.
+func WriteModules(h *agentrunner.Host, folder string, modules embed.FS) (map[string]string, error) {
+	paths := map[string]string{}
+	return paths, fs.WalkDir(modules, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		source, err := modules.ReadFile(name)
+		if err == nil {
+			paths[name], err = h.WriteFile(folder+name, source, false)
+		}
+		return err
+	})
+}
+
 // ReplacedEnv returns the host's values of the variables that env sets; nil is unset.
 func ReplacedEnv(h *agentrunner.Host, env []string) map[string]*string {
 	values := map[string]*string{}
-	for _, entry := range env {
-		name, _, _ := strings.Cut(entry, "=")
+	for _, name := range environ.Names(env) {
 		values[name] = nil
 		if value := h.Getenv(name); value != "" {
 			values[name] = &value

@@ -84,26 +84,12 @@ func dialect(h *agentrunner.Host) (_ acp.Dialect, err error) {
 	}, err
 }
 
-// writePlugin returns the path of the plugin's main module.
-func writePlugin(h *agentrunner.Host) (main string, err error) {
-	modules, _ := pluginModules.ReadDir(".") // what is embedded can be read
-	for _, module := range modules {
-		source, _ := pluginModules.ReadFile(module.Name())
-		path, err := h.WriteFile("agents/opencode/"+module.Name(), source, false)
-		if err != nil {
-			return "", err
-		}
-		main = filepath.Join(filepath.Dir(path), "plugin.mjs")
-	}
-	return main, nil
-}
-
 func pluginEnv(h *agentrunner.Host) ([]string, error) {
-	plugin, err := writePlugin(h)
+	modules, err := shim.WriteModules(h, "agents/opencode/", pluginModules)
 	if err != nil {
 		return nil, err
 	}
-	config, err := withPlugin(h.Getenv("OPENCODE_CONFIG_CONTENT"), plugin)
+	config, err := withPlugin(h.Getenv("OPENCODE_CONFIG_CONTENT"), modules["plugin.mjs"])
 	if err != nil {
 		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OPENCODE_CONFIG_CONTENT must be plain JSON, so that a plugin can be added to it: %w", err)
 	}
