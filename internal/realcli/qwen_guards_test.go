@@ -10,7 +10,7 @@ import (
 )
 
 func qwenGuards() []guard {
-	return []guard{familyLinksGuard("QWEN.md", ".qwen"), {
+	return []guard{familyLinksGuard("QWEN.md", ".qwen"), familyImportGuard("QWEN.md"), {
 		name: "project-rules",
 		setup: func(f *fixture) {
 			f.opts.Access = ar.AccessFull

@@ -69,7 +69,15 @@ export function holds(dir, file) {
   return below.split(path.sep)[0] !== ".." && !path.isAbsolute(below);
 }
 
-/** Keeps the links of an untrusted project from giving the model the user's other files. */
+/** Matches what the CLIs take for an import. */
+const IMPORT = /(?<![^ \t\r\n])@([^ \t\r\n]+)/g;
+
+/** @param {string} file */
+function isFile(file) {
+  return fs.existsSync(file) && fs.statSync(file).isFile();
+}
+
+/** Keeps the links and imports of an untrusted project from giving the model the user's other files. */
 export class Confinement {
   /** What distrust has left out so far, as the host is told. @type {string[]} */
   skipped = [];
@@ -81,8 +89,11 @@ export class Confinement {
   constructor(root) {
     this.#root = root;
     patch(fs.promises, "readFile", async (_, read, file, ...args) => {
-      if (this.#loading.getStore() && !this.admits(String(file))) throw new Error("it is a link that leaves the project");
-      return read(file, ...args);
+      if (!this.#loading.getStore()) return read(file, ...args);
+      const name = String(file);
+      if (!this.admits(name)) throw new Error("it is a link that leaves the project");
+      const content = await read(file, ...args);
+      return typeof content === "string" && holds(root, name) ? this.#withoutOuterImports(content, name) : content;
     });
     syncBuiltinESMExports();
   }
@@ -92,6 +103,20 @@ export class Confinement {
     const leaves = holds(this.#root, file) && fs.existsSync(file) && !holds(this.#root, fs.realpathSync(file));
     if (leaves) this.skip("the link", file);
     return !leaves;
+  }
+
+  /**
+   * Turns each import of a file outside the project into plain text. The CLIs allow
+   * any in the nearest repository, which can be the home folder.
+   * @param {string} text @param {string} file where it is from
+   */
+  #withoutOuterImports(text, file) {
+    return text.replace(IMPORT, (whole, name) => {
+      const target = path.resolve(path.dirname(file), name);
+      if (holds(this.#root, target) || !isFile(target)) return whole;
+      this.skip(`the import of ${name} in`, file);
+      return name;
+    });
   }
 
   /** @param {string} what @param {string} file */

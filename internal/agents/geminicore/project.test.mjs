@@ -28,7 +28,7 @@ test("the CLI's own objects are left alone", () => {
   assert.ok(!("enabled" in {}));
 });
 
-test("a loader of instructions follows only the links that stay in the project", async (t) => {
+test("a loader of instructions follows only the links and imports that stay in the project", async (t) => {
   const top = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "shim")));
   t.after(() => fs.rmSync(top, { recursive: true }));
   const at = (/** @type {string} */ name) => path.join(top, name);
@@ -44,4 +44,7 @@ test("a loader of instructions follows only the links that stay in the project",
   assert.equal(await load("project-notes"), "project-notes");
   assert.equal(await readFile(at("project/leaves"), "utf8"), "project-notes");
   assert.deepEqual(confinement.skipped, ["the link leaves"]);
+
+  fs.writeFileSync(at("project/imports"), "@../project-notes @./own @/ me@../project-notes\r\n@../missing");
+  assert.equal(await load("project/imports"), "../project-notes @./own @/ me@../project-notes\r\n@../missing");
 });
