@@ -6,7 +6,6 @@ import (
 	"context"
 	"embed"
 	"errors"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
@@ -66,8 +66,8 @@ func (cli *CLI) Dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	if err != nil {
 		return acp.Dialect{}, err
 	}
-	paths, shimErr := writeModules(h, "agents/cli/", cli.Modules)
-	_, coreErr := writeModules(h, "agents/geminicore/", coreModules)
+	paths, shimErr := shim.WriteModules(h, "agents/cli/", cli.Modules)
+	_, coreErr := shim.WriteModules(h, "agents/geminicore/", coreModules)
 	nodeOptions := []string{"NODE_OPTIONS=" + strings.TrimSpace(h.Getenv("NODE_OPTIONS")+" --import "+shim.FileURL(paths["shim.mjs"]))}
 	settings := shimSettings{
 		Instructions: h.Instructions(), TrustProject: h.Options.TrustProject, FullAccess: h.Options.Access == agentrunner.AccessFull,
@@ -77,8 +77,8 @@ func (cli *CLI) Dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	for _, server := range h.Options.MCPServers {
 		settings.Servers = append(settings.Servers, server.Name)
 	}
-	for _, entry := range h.Options.Env {
-		if name, _, _ := strings.Cut(entry, "="); h.Getenv(name) != "" {
+	for _, name := range environ.Names(h.Options.Env) {
+		if h.Getenv(name) != "" {
 			settings.HostVariables = append(settings.HostVariables, name)
 		}
 	}
@@ -92,21 +92,6 @@ func (cli *CLI) Dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		},
 		Prompt: s.prompt, Finish: s.finish, Update: s.update, Permission: s.permission, Extension: s.extension,
 	}, cmp.Or(shimErr, coreErr, shim.WriteChannel(h, settings))
-}
-
-// writeModules copies modules into a private folder, and returns their paths by name.
-func writeModules(h *agentrunner.Host, folder string, modules embed.FS) (map[string]string, error) {
-	paths := map[string]string{}
-	return paths, fs.WalkDir(modules, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		source, err := modules.ReadFile(name)
-		if err == nil {
-			paths[name], err = h.WriteFile(folder+name, source, false)
-		}
-		return err
-	})
 }
 
 // opened passes on what the shim has learned as the conversation was opened.

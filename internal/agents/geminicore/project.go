@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
@@ -68,14 +69,11 @@ type survey struct {
 }
 
 func (cli *CLI) survey(h *agentrunner.Host) (*survey, error) {
-	s := &survey{cli: cli, host: h, root: h.Options.Dir, restrictions: []restriction{}}
-	folders := project.Folders(h)
-	if n := len(folders); n > 0 && project.Exists(filepath.Join(folders[n-1], ".git")) {
-		s.root = folders[n-1]
-	} else if n > 0 {
-		folders = folders[:1]
-	}
-	for _, dir := range folders {
+	s := &survey{cli: cli, host: h, root: project.Root(h), restrictions: []restriction{}}
+	for _, dir := range project.Folders(h) {
+		if len(dir) < len(s.root) { // above a project that is no repository
+			break
+		}
 		settings, err := project.ReadSettings[map[string]any](s.settingsFile(dir))
 		if err != nil {
 			return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot tell what the project forbids: %w", err)
@@ -98,7 +96,7 @@ func (s *survey) settingsFile(dir string) string {
 
 // short returns a path of the project as a notice shows it.
 func (s *survey) short(path string) string {
-	return filepath.ToSlash(strings.TrimPrefix(path, s.root+string(filepath.Separator)))
+	return filepath.ToSlash(paths.Short(s.root, path))
 }
 
 // section sorts the settings below a key into those that hold and those that do not.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/environ"
 )
 
 // An endpoint says how the host's Env names a provider's address and key. pi
@@ -49,8 +50,7 @@ func (m modelSettings) redirects(provider string) bool {
 // go to an address of the user's.
 func hostEndpoints(h *agentrunner.Host, u user) ([]endpoint, error) {
 	candidates, set := slices.Clone(namedEndpoints), map[string]string{}
-	for _, entry := range h.Options.Env {
-		name, _, _ := strings.Cut(entry, "=")
+	for _, name := range environ.Names(h.Options.Env) {
 		if h.Getenv(name) == "" {
 			continue
 		}

@@ -28,11 +28,9 @@ type survey struct {
 
 func surveyProject(h *agentrunner.Host, u user) (*survey, error) {
 	o := &h.Options
-	folders := project.Folders(h)
-	if len(folders) == 0 || !project.Exists(filepath.Join(folders[len(folders)-1], ".git")) {
-		folders = []string{o.Dir}
-	}
-	s := &survey{options: o, home: paths.Real(environ.Home(h.Getenv)), root: folders[len(folders)-1]}
+	s := &survey{options: o, home: paths.Real(environ.Home(h.Getenv)), root: project.Root(h)}
+	folders := project.Lineage(o.Dir)
+	folders = folders[:slices.Index(folders, s.root)+1]
 	for _, folder := range folders {
 		if o.TrustProject && folder == o.Dir {
 			continue // pi reads that one itself
@@ -108,7 +106,7 @@ func (s *survey) noteSkipped(dir string) (settings, error) {
 // oldCommands returns the folder that pi would rename to "prompts" as it starts, or "".
 func oldCommands(dir string) string {
 	commands := filepath.Join(dir, ".pi", "commands")
-	if !project.Exists(commands) || isFolder(filepath.Join(dir, ".pi", "prompts")) {
+	if !project.Exists(commands) || project.IsFolder(filepath.Join(dir, ".pi", "prompts")) {
 		return ""
 	}
 	return commands

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 var (
@@ -129,7 +131,7 @@ func (s serverRule) hides(tool string) bool {
 			if byName != "hidden" {
 				byName = exposure
 			}
-		case matchesGlob(key, name) && byPattern != "hidden":
+		case project.MatchesGlob(key, name) && byPattern != "hidden":
 			byPattern = exposure
 		}
 	}

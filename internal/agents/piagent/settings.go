@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/paths"
@@ -96,12 +94,5 @@ func (l resourceList) leavesOut(names ...string) bool {
 		})
 	}
 	equal := func(entry, name string) bool { return entry == name }
-	return has("-", equal) || has("!", matchesGlob) && !has("+", equal)
-}
-
-// maxAlternatives bounds the lists in braces, each of which can double the work.
-const maxAlternatives = 8
-
-func matchesGlob(pattern, name string) bool {
-	return strings.Count(pattern, "{") <= maxAlternatives && doublestar.MatchUnvalidated(pattern, name)
+	return has("-", equal) || has("!", project.MatchesGlob) && !has("+", equal)
 }

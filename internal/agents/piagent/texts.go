@@ -121,7 +121,7 @@ func (f *finder) search(places []string) {
 	for _, place := range places {
 		switch place = filepath.Clean(paths.Absolute(f.base, f.home, place)); {
 		case !f.admits(place):
-		case isFolder(place):
+		case project.IsFolder(place):
 			f.walk(place, true, nil)
 		default:
 			f.take(place)
@@ -145,7 +145,7 @@ func (f *finder) walk(dir string, top bool, ignored ignoreRules) {
 		file := filepath.Join(dir, entry.Name())
 		switch {
 		case strings.HasPrefix(entry.Name(), "."), entry.Name() == "node_modules", ignored.has(file):
-		case isFolder(file):
+		case project.IsFolder(file):
 			if f.nested && f.admits(file) {
 				f.walk(file, false, ignored)
 			}
@@ -199,14 +199,9 @@ func (rules ignoreRules) with(root, dir string) ignoreRules {
 
 func (rules ignoreRules) has(file string) bool {
 	for _, rule := range slices.Backward(rules) {
-		if matchesGlob(rule.pattern, filepath.ToSlash(paths.Short(rule.dir, file))) {
+		if project.MatchesGlob(rule.pattern, filepath.ToSlash(paths.Short(rule.dir, file))) {
 			return !rule.negated
 		}
 	}
 	return false
-}
-
-func isFolder(file string) bool {
-	info, err := os.Stat(file)
-	return err == nil && info.IsDir()
 }
