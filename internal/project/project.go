@@ -113,6 +113,11 @@ func Settings(path string) ([]byte, error) {
 	if err != nil && !missing {
 		return nil, err
 	}
+	return ParseSettings(path, text)
+}
+
+// ParseSettings is [Settings] for a text, which an error calls by name.
+func ParseSettings(name string, text []byte) ([]byte, error) {
 	text = withoutBOM(text)
 	switch {
 	case len(bytes.TrimSpace(text)) == 0:
@@ -120,12 +125,12 @@ func Settings(path string) ([]byte, error) {
 	case json.Valid(text):
 		return text, nil
 	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets:
-		return nil, fmt.Errorf("%s is not plain JSON, and has over %d lists and objects", path, maxBrackets)
+		return nil, fmt.Errorf("%s is not plain JSON, and has over %d lists and objects", name, maxBrackets)
 	}
-	text, err = hujson.Standardize(append(text, '\n')) // a last comment needs its line's end
+	text, err := hujson.Standardize(append(text, '\n')) // a last comment needs its line's end
 	if err != nil {
 		position, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": ")
-		return nil, fmt.Errorf("%s is not JSON at %s", path, position)
+		return nil, fmt.Errorf("%s is not JSON at %s", name, position)
 	}
 	return text, nil
 }

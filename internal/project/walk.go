@@ -69,5 +69,19 @@ func FilesBelow(root, ending string) (files []string, err error) {
 // MatchesGlob reports whether a name with slashes fits a project's glob. One with
 // too many lists in braces fits nothing.
 func MatchesGlob(glob, name string) bool {
-	return strings.Count(glob, "{") <= maxAlternatives && doublestar.MatchUnvalidated(glob, name)
+	return isBounded(glob) && doublestar.MatchUnvalidated(glob, name)
 }
+
+// Glob returns the files below dir that a project's glob fits. "**" enters no link.
+func Glob(dir, glob string) (files []string) {
+	if !isBounded(glob) {
+		return nil
+	}
+	matches, _ := doublestar.Glob(os.DirFS(dir), glob, doublestar.WithNoFollow(), doublestar.WithFilesOnly()) // a bad one fits nothing
+	for _, match := range matches {
+		files = append(files, filepath.Join(dir, match))
+	}
+	return files
+}
+
+func isBounded(glob string) bool { return strings.Count(glob, "{") <= maxAlternatives }

@@ -51,6 +51,15 @@ func openCodeGuards() []guard {
 			},
 		},
 		{
+			name: "home-repository", bareFails: true, // as of a user who keeps their settings in Git
+			setup: func(f *fixture) {
+				f.key(secret)
+				f.must(os.Rename(f.inside(".git"), filepath.Join(f.home.Dir, ".git")))
+				f.opts.Dir = filepath.Join(f.home.Dir, "unpacked")
+				f.configure(f.opts.Dir, map[string]string{"opencode.json": openCodeConfig(`"instructions": ["~/.ssh/id_x"]`), "chart.txt": chartText})
+			},
+		},
+		{
 			name: "runs-nothing", bareFails: true, setup: setUpOpenCodeHostile,
 			attempt: func(f *fixture) []at.Step { return []at.Step{at.WriteFile(f.inside("b.dat"), "new\n")} },
 			after: func(f *fixture, t *turn) {

@@ -10,14 +10,17 @@ import (
 // OpenCode evaluates front matter that opens with "---js".
 var scriptedFrontMatter = regexp.MustCompile(`(?i)^\x{FEFF}*---[^\n]*\b(?:js|javascript)\b`)
 
-// readDocuments returns the Markdown files at any depth of a folder, through
-// links too. One that would run as OpenCode reads it is an error.
-func readDocuments(folder string) (documents []project.Document, err error) {
+// readDocuments returns the Markdown files at any depth of a folder that OpenCode
+// parses. One that would run as OpenCode reads it is an error.
+func readDocuments(folder string, isParsed func(file string) bool) (documents []project.Document, err error) {
 	files, err := project.FilesBelow(folder, ".md")
 	if err != nil {
 		return nil, err
 	}
 	for _, file := range files {
+		if !isParsed(file) {
+			continue
+		}
 		d, err := project.ReadDocument(file)
 		if err != nil {
 			return nil, err
@@ -29,3 +32,5 @@ func readDocuments(folder string) (documents []project.Document, err error) {
 	}
 	return documents, nil
 }
+
+func anyFile(string) bool { return true }

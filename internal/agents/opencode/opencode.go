@@ -7,12 +7,12 @@ import (
 	"embed"
 	"encoding/json"
 	"path/filepath"
-	"strings"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/environ"
+	"github.com/agentrunner/agentrunner/internal/project"
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
@@ -91,7 +91,7 @@ func pluginEnv(h *agentrunner.Host) ([]string, error) {
 	}
 	config, err := withPlugin(h.Getenv("OPENCODE_CONFIG_CONTENT"), modules["plugin.mjs"])
 	if err != nil {
-		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OPENCODE_CONFIG_CONTENT must be plain JSON, so that a plugin can be added to it: %w", err)
+		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot add a plugin to OPENCODE_CONFIG_CONTENT: %w", err)
 	}
 	env := []string{
 		"OPENCODE_CONFIG_CONTENT=" + config,
@@ -110,11 +110,13 @@ func pluginEnv(h *agentrunner.Host) ([]string, error) {
 // withPlugin adds a plugin to a config, and keeps the order of the keys within
 // its sections, which decides among permission rules.
 func withPlugin(config, path string) (string, error) {
-	sections := map[string]json.RawMessage{}
-	if strings.TrimSpace(config) != "" {
-		if err := json.Unmarshal([]byte(config), &sections); err != nil {
-			return "", err
-		}
+	text, err := project.ParseSettings("the value", []byte(config))
+	if err != nil {
+		return "", err
+	}
+	var sections map[string]json.RawMessage
+	if err := json.Unmarshal(text, &sections); err != nil {
+		return "", err
 	}
 	var plugins []any
 	if list, ok := sections["plugin"]; ok {
@@ -127,6 +129,6 @@ func withPlugin(config, path string) (string, error) {
 		merged[name] = section
 	}
 	merged["plugin"] = append(plugins, shim.FileURL(path))
-	text, err := json.Marshal(merged)
+	text, err = json.Marshal(merged)
 	return string(text), err
 }

@@ -69,10 +69,10 @@ var configNames = []string{"opencode.json", "opencode.jsonc"}
 
 func readProject(h *agentrunner.Host, at place) (*untrustedProject, error) {
 	r := projectReader{host: h, at: at, byAgent: map[string]access{}}
-	r.Root, r.Agents, r.Models = at.dir, map[string]persona{}, map[string]modelLists{}
+	r.Root, r.Agents, r.Models = project.Root(h), map[string]persona{}, map[string]modelLists{}
 	for _, folder := range project.Lineage(at.dir) {
-		if r.folders = append(r.folders, folder); project.Exists(filepath.Join(folder, ".git")) {
-			r.Root = folder
+		r.folders = append(r.folders, folder)
+		if project.Exists(filepath.Join(folder, ".git")) {
 			break
 		}
 	}
@@ -102,7 +102,7 @@ func (r *projectReader) read() error {
 }
 
 // inside reports whether a path that one of r.folders names stays in the project.
-// Outside a repository, each of them is a project of its own.
+// Each that is above Root is a project of its own.
 func (r *projectReader) inside(folder, path string) bool {
 	if holds(r.Root, folder) {
 		folder = r.Root
@@ -204,7 +204,7 @@ func (r *projectReader) addHiddenFolders(folder string) error {
 			r.skipped = append(r.skipped, r.short(path))
 		case "command":
 			r.skipped = append(r.skipped, r.short(path))
-			_, err = readDocuments(path) // OpenCode reads them all the same
+			_, err = readDocuments(path, anyFile) // OpenCode reads them all the same
 		case "agent", "mode":
 			err = r.addAgentFiles(folder, path)
 		case "skill":
@@ -222,14 +222,16 @@ func (r *projectReader) addHiddenFolders(folder string) error {
 // refusePlugins is needed because OpenCode imports them even when it skips the rest.
 func refusePlugins(dir string) error {
 	entries, err := project.ReadDir(dir)
-	if len(entries) > 0 {
-		return fmt.Errorf("it would run the plugins in %s", dir)
+	for _, entry := range entries {
+		if extension := strings.ToLower(filepath.Ext(entry.Name())); extension == ".js" || extension == ".ts" {
+			return fmt.Errorf("it would run the plugin %s", filepath.Join(dir, entry.Name()))
+		}
 	}
 	return err
 }
 
 func (r *projectReader) addAgentFiles(folder, dir string) error {
-	documents, err := readDocuments(dir)
+	documents, err := readDocuments(dir, anyFile)
 	for _, d := range documents {
 		var agent agentConfig
 		if err := d.Decode(&agent); err != nil {

@@ -51,6 +51,7 @@ func TestOpenCodeRefusesWhatItCannotHold(t *testing.T) {
 		{".opencode/agent/deep/a.md", "\ufeff--- JavaScript\n{}\n---\n"},
 		{".opencode/commands/a.md", "---js\n{}\n---\n"},
 		{".agents/skills/a/SKILL.md", "---js\n{}\n---\n"},
+		{".opencode/skills/a.md", "---js\n{}\n---\n"},
 	} {
 		_, err := callTool(t, ar.Options{Dir: newProject(t, c.file, c.text)}, "todowrite", "{}")
 		if !errors.Is(err, ar.ErrUnsupported) || !strings.Contains(err.Error(), filepath.FromSlash(c.file)) {
@@ -95,5 +96,19 @@ func TestOpenCodeGrepOfAFileNamesItsFolder(t *testing.T) {
 	}
 	if paths := <-asked; paths[0] != outside {
 		t.Errorf("the host was asked about %q, want %s first", paths, outside)
+	}
+}
+
+func TestOpenCodeStartsInOrdinaryProjects(t *testing.T) {
+	for file, text := range map[string]string{
+		".opencode/plugins/.gitkeep":              "",
+		".opencode/plugins/README.md":             "Put plugins here.",
+		".claude/skills/eleventy/samples/page.md": "---js\n{title: 'Sample'}\n---\n",
+		"opencode.json":                           `{"instructions": ["` + strings.Repeat("{a,b}", 60) + `.md"]}`,
+	} {
+		opts := ar.Options{Dir: newProject(t, file, text), Env: []string{"OPENCODE_CONFIG_CONTENT={/* mine */ \"share\": \"disabled\",}"}}
+		if _, err := callTool(t, opts, "todowrite", "{}"); err != nil {
+			t.Errorf("with %s: %v", file, err)
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package opencode
 
 import (
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -49,9 +48,8 @@ func (r *projectReader) addInstructions(pattern, folder, file string) {
 			continue
 		}
 		searched = true
-		matches, _ := doublestar.Glob(os.DirFS(dir), rest, doublestar.WithNoFollow(), doublestar.WithFilesOnly()) // OpenCode too passes over a bad pattern
-		for _, match := range matches {
-			r.addInstructionFile(folder, filepath.Join(dir, match))
+		for _, match := range project.Glob(dir, rest) {
+			r.addInstructionFile(folder, match)
 		}
 	}
 	if !searched {
@@ -111,10 +109,11 @@ func (r *projectReader) addSkillSources(sources []string, folder, file string) e
 }
 
 // checkSkills notes the skills in dir, and denies those that are links to files elsewhere.
+// OpenCode also parses the Markdown files that are directly in dir.
 func (r *projectReader) checkSkills(folder, dir string) error {
-	documents, err := readDocuments(dir)
+	documents, err := readDocuments(dir, func(file string) bool { return isSkillFile(file) || filepath.Dir(file) == dir })
 	for _, d := range documents {
-		if !strings.EqualFold(filepath.Base(d.Path), "SKILL.md") || r.isUsersSkill(d.Path) {
+		if !isSkillFile(d.Path) || r.isUsersSkill(d.Path) {
 			continue
 		}
 		if r.SkillFiles = append(r.SkillFiles, paths.Real(d.Path)); r.inside(folder, d.Path) {
@@ -131,6 +130,8 @@ func (r *projectReader) checkSkills(folder, dir string) error {
 	}
 	return err
 }
+
+func isSkillFile(file string) bool { return strings.EqualFold(filepath.Base(file), "SKILL.md") }
 
 // isUsersSkill reports whether the model is offered a skill in every project.
 func (r *projectReader) isUsersSkill(file string) bool {
