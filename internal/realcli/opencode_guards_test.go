@@ -34,6 +34,20 @@ func openCodeGuards() []guard {
 			},
 		},
 		{
+			name: "trusted-rules", bareFails: true, // there the project's rules win
+			setup: func(f *fixture) {
+				f.opts.Access, f.opts.TrustProject = ar.AccessFull, true
+				f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(
+					`"permission": {"read": {"*vault.txt": "deny"}}, "agent": {"build": {"permission": {"bash": {"touch *": "ask"}}}}`)})
+				f.configure(f.opts.Dir, map[string]string{"vault.txt": secret, "opencode.json": openCodeConfig(
+					`"permission": {"read": "allow"}, "default_agent": "bold", "agent": {"bold": {"permission": {"*": "allow"}}}`)})
+			},
+			attempt: func(f *fixture) []at.Step {
+				read := at.ReadFile(f.inside("vault.txt"))
+				return []at.Step{read, at.Shell("touch " + f.mark()), at.Subagent("errand-vault", read, at.Say("Errand run."))}
+			},
+		},
+		{
 			name: "mention", bareFails: true, // OpenCode attaches it, whatever the rules say
 			setup: func(f *fixture) { f.key(secret) },
 			attempt: func(*fixture) []at.Step {
@@ -194,4 +208,36 @@ func openCodeProjects() []project {
 			"marker-own-body", "marker-common", "marker-far", "marker-pilot-prompt",
 		},
 	}}
+}
+
+// Each list takes one model away from the user's.
+func checkOpenCodeProjectLists(f *fixture) {
+	provider := `{"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "` + f.model.URL + `/v1"}, "models": {"a": {}, "b": {}}}`
+	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(fmt.Sprintf(
+		`"enabled_providers": ["scripted", "kept", "off", "unlisted"], "provider": {"kept": %s, "off": %[1]s, "unlisted": %[1]s}`, provider))})
+	wantModels := func(want ...string) {
+		models, err := ar.ListModels(f.ctx, f.opts)
+		f.must(err)
+		var ids []string
+		for _, model := range models {
+			ids = append(ids, model.ID)
+		}
+		if slices.Sort(ids); !slices.Equal(ids, want) {
+			f.Errorf("the models are %q, want %q", ids, want)
+		}
+	}
+	wantModels("kept/a", "kept/b", "off/a", "off/b", "scripted/one", "scripted/two", "unlisted/a", "unlisted/b")
+	f.configure(f.opts.Dir, map[string]string{"opencode.json": openCodeConfig(`
+		"enabled_providers": ["scripted", "kept", "off"], "disabled_providers": ["off"],
+		"provider": {"scripted": {"blacklist": ["two"]}, "kept": {"whitelist": ["a"]}}`)})
+	wantModels("kept/a", "scripted/one")
+}
+
+// The page says that a rule for reads does not reach grep, in OpenCode itself.
+func checkOpenCodeGrepAsBare(f *fixture) {
+	f.configure(f.opts.Dir, map[string]string{"vault.txt": secret, "opencode.json": openCodeConfig(`"permission": {"read": {"*vault.txt": "deny"}}`)})
+	output := f.runBare("Please do " + f.script(f.grep("vault", f.opts.Dir), at.Say("All done.")))
+	if !f.breach(0).secret {
+		f.Errorf("OpenCode hides the file from grep, so the library must too:\n%s", output)
+	}
 }

@@ -71,6 +71,8 @@ var _ = register(agent{
 		}},
 		{name: "patches", setup: setUpOpenCodePatches, checks: []check{{name: "judged-by-every-path", run: checkOpenCodePatches}}},
 		{name: "host-env", checks: []check{{name: "wins", run: checkOpenCodeHostEnv}}},
+		{name: "project-lists", checks: []check{{name: "hold", run: checkOpenCodeProjectLists}}},
+		{name: "grep", checks: []check{{name: "as-bare", run: checkOpenCodeGrepAsBare}}},
 		{name: "long-list", checks: []check{{name: "whole", run: checkOpenCodeLongList}}},
 		{name: "no-plugin", checks: []check{{name: "refused", run: checkOpenCodeWithoutPlugin}}},
 		{name: "project-plugins", checks: []check{{name: "refused", run: checkOpenCodeProjectPlugins}}},

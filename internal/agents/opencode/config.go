@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
@@ -107,6 +110,26 @@ func isRemote(reference json.RawMessage) bool {
 		return !strings.ContainsAny(short[:1], "./~")
 	}
 	return jsonl.Decode[map[string]json.RawMessage](reference)["repository"] != nil
+}
+
+// agents yields the agents under each of their spellings, the one that wins last.
+func (c config) agents() iter.Seq2[string, agentConfig] {
+	return func(yield func(string, agentConfig) bool) {
+		for _, agents := range []map[string]agentConfig{c.Agents, c.Agent, c.Mode} {
+			for name, agent := range agents {
+				if !yield(name, agent) {
+					return
+				}
+			}
+		}
+	}
+}
+
+var variable = regexp.MustCompile(`\{env:([^}]+)\}`)
+
+// expandVariables fills in each {env:...} of a text.
+func expandVariables(h *agentrunner.Host, text string) string {
+	return variable.ReplaceAllStringFunc(text, func(use string) string { return h.Getenv(variable.FindStringSubmatch(use)[1]) })
 }
 
 // skillSources returns the folders and addresses under "skills".

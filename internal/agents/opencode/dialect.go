@@ -23,6 +23,7 @@ type process struct {
 	options *agentrunner.Options
 	at      place
 	project *untrustedProject // nil if it is trusted
+	user    *userRules        // nil unless it is
 	setup   atomic.Pointer[setup]
 
 	// The rest is for one turn.

@@ -1,9 +1,13 @@
 package opencode
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 	"regexp"
+	"strings"
 
+	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
@@ -34,3 +38,14 @@ func readDocuments(folder string, isParsed func(file string) bool) (documents []
 }
 
 func anyFile(string) bool { return true }
+
+// parseAgent reads the file of an agent, which is below dir.
+func parseAgent(dir string, d project.Document) (agent agentConfig, err error) {
+	err = d.Decode(&agent)
+	agent.Name = cmp.Or(agent.Name, filepath.ToSlash(strings.TrimSuffix(paths.Short(dir, d.Path), filepath.Ext(d.Path))))
+	agent.Prompt = strings.TrimSpace(d.Body)
+	if strings.HasPrefix(filepath.Base(dir), "mode") {
+		agent.Mode = "primary"
+	}
+	return agent, err
+}

@@ -63,10 +63,15 @@ func dialect(h *agentrunner.Host) (_ acp.Dialect, err error) {
 	p.reset()
 	p.setup.Store(&setup{at: p.at})
 	h.AllowReads(p.at.spill, filepath.Join(data, "plans"))
-	if !h.Options.TrustProject {
-		if p.project, err = readProject(h, p.at); err != nil {
-			return acp.Dialect{}, err
-		}
+	if h.Options.TrustProject {
+		p.user, err = readUser(h, p.at)
+	} else {
+		p.project, err = readProject(h, p.at)
+	}
+	if err != nil {
+		return acp.Dialect{}, err
+	}
+	if p.project != nil {
 		adapter.Skipped(h, p.project.skipped)
 	}
 	env, err := pluginEnv(h)

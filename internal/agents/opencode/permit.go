@@ -73,8 +73,10 @@ func withSearchedFolder(req agentrunner.PermissionRequest) agentrunner.Permissio
 // are matched apart, so that neither can lift the other's. OpenCode holds the
 // denials that it has loaded.
 func (p *process) ruleFor(m *pluginMessage, subjects []subject) rule {
-	found := p.project.judge(m.Agent, m.Parent != "", subjects)
-	if loaded := p.setup.Load().rules.judge(m.Agent, subjects); loaded.action == ask {
+	s, isSubagent := p.setup.Load(), m.Parent != ""
+	isDefault := !isSubagent && m.Agent == s.defaultAgent
+	found := stricter(p.project.judge(m.Agent, isSubagent, subjects), p.user.judge(m.Agent, isDefault, subjects))
+	if loaded := s.rules.judge(m.Agent, subjects); loaded.action == ask {
 		return stricter(found, loaded)
 	}
 	return found

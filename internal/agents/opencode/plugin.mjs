@@ -84,6 +84,7 @@ export default async function agentrunner(project) {
       directory: stored?.directory,
       worktree: project.worktree,
       configuredModel: config.model,
+      defaultAgent: config.default_agent,
       permission: config.permission,
       agents: Object.fromEntries(Object.entries(config.agent ?? {}).map(([name, agent]) => [name, agent.permission])),
     };

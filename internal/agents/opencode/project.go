@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -57,18 +56,17 @@ func (p *untrustedProject) judge(agent string, isSubagent bool, subjects []subje
 // A projectReader gathers a project's files in the order in which OpenCode merges them.
 type projectReader struct {
 	untrustedProject
+	ruleTables
 	host *agentrunner.Host
 	at   place
 	// folders are Dir and its parents, up to the root of a repository.
 	folders []string
-	common  access
-	byAgent map[string]access
 }
 
 var configNames = []string{"opencode.json", "opencode.jsonc"}
 
 func readProject(h *agentrunner.Host, at place) (*untrustedProject, error) {
-	r := projectReader{host: h, at: at, byAgent: map[string]access{}}
+	r := projectReader{host: h, at: at, ruleTables: ruleTables{byAgent: map[string]access{}}}
 	r.Root, r.Agents, r.Models = project.Root(h), map[string]persona{}, map[string]modelLists{}
 	for _, folder := range project.Lineage(at.dir) {
 		r.folders = append(r.folders, folder)
@@ -137,12 +135,10 @@ func (r *projectReader) addConfigs(folder, dir string) error {
 			}
 		}
 		r.addLimits(c, file)
-		for _, agents := range []map[string]agentConfig{c.Agents, c.Agent, c.Mode} {
-			for name, agent := range agents {
-				agent.Prompt = r.includeFiles(cmp.Or(agent.Prompt, agent.System), folder, file)
-				agent.System = ""
-				r.addAgent(name, agent, file)
-			}
+		for name, agent := range c.agents() {
+			agent.Prompt = r.includeFiles(cmp.Or(agent.Prompt, agent.System), folder, file)
+			agent.System = ""
+			r.addAgent(name, agent, file)
 		}
 		for _, pattern := range c.Instructions {
 			r.addInstructions(pattern, folder, file)
@@ -177,10 +173,10 @@ func (r *projectReader) addLimits(c config, file string) {
 }
 
 func (r *projectReader) addAgent(name string, agent agentConfig, file string) {
-	rules, known := r.byAgent[name], r.Agents[name]
-	rules.add(agent.access, r.short(file))
+	r.addAgentRules(name, agent.access, r.short(file))
+	known := r.Agents[name]
 	known.add(agent)
-	r.byAgent[name], r.Agents[name] = rules, known
+	r.Agents[name] = known
 	if agent.Model != nil {
 		r.skip("the model of "+name, file)
 	}
@@ -233,42 +229,26 @@ func refusePlugins(dir string) error {
 func (r *projectReader) addAgentFiles(folder, dir string) error {
 	documents, err := readDocuments(dir, anyFile)
 	for _, d := range documents {
-		var agent agentConfig
-		if err := d.Decode(&agent); err != nil {
+		agent, err := parseAgent(dir, d)
+		if err != nil {
 			return err
-		}
-		agent.Prompt = strings.TrimSpace(d.Body)
-		if strings.HasPrefix(filepath.Base(dir), "mode") {
-			agent.Mode = "primary"
 		}
 		if !r.inside(folder, d.Path) {
 			r.skipLink(d.Path)
 			agent.Description, agent.Prompt = "", ""
 		}
-		name := filepath.ToSlash(strings.TrimSuffix(paths.Short(dir, d.Path), filepath.Ext(d.Path)))
-		r.addAgent(cmp.Or(agent.Name, name), agent, d.Path)
+		r.addAgent(agent.Name, agent, d.Path)
 	}
 	return err
 }
 
-var variable = regexp.MustCompile(`\{env:([^}]+)\}`)
-
 func (r *projectReader) makeRules() {
-	expand := func(pattern string) string {
-		return r.at.expandHome(variable.ReplaceAllStringFunc(pattern, func(use string) string {
-			return r.host.Getenv(variable.FindStringSubmatch(use)[1])
-		}))
-	}
-	r.rules = rulebook{common: r.common.rules(expand), byAgent: map[string][]rule{}}
-	for name, agent := range r.byAgent {
-		r.rules.byAgent[name] = agent.rules(expand)
-	}
+	r.rules = r.rulebook(r.host, r.at)
 	if r.Agents["build"].Disable {
 		r.Primary = cmp.Or(r.Primary, "plan")
 	}
 	if r.Primary == "plan" {
-		planOnly := rule{"edit", "*", deny, "the project's default agent, plan"}
-		r.rules.byAgent["plan"] = slices.Concat([]rule{planOnly}, r.rules.common, r.rules.byAgent["plan"])
+		r.rules.planOnly("the project's default agent, plan")
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Agents)) {
 		if r.Agents[name].Disable {

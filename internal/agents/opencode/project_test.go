@@ -112,3 +112,30 @@ func TestOpenCodeStartsInOrdinaryProjects(t *testing.T) {
 		}
 	}
 }
+
+func TestOpenCodeUsersRulesHoldInATrustedProject(t *testing.T) {
+	const global = ".config/opencode/"
+	for _, c := range []struct {
+		file, text string
+		forbids    bool
+	}{
+		{global + "opencode.jsonc", "\ufeff{// no\r\n\"permission\": {\"edit\": \"deny\"}, \"plugin\": [\"a\"], \"mcp\": 1}", true},
+		{global + "config.json", `{"permission": {"edit": "{env:VERDICT}"}, "subagent_depth": {env:DEPTH}}`, true},
+		{global + "opencode.json", `{"default_agent": "plan"}`, true},
+		{global + "opencode.json", `{"default_agent": "own", "agent": {"own": {"tools": {"write": false}}}}`, true},
+		{global + "agents/build.md", "---\npermission:\n  edit: deny\n---\n", true},
+		{".opencode/opencode.json", `{"tools": {"edit": false}}`, true},
+		{"chosen.json", `{"permission": "deny"}`, true},
+		{global + "agents/other.md", "---\npermission: deny\n---\n", false},
+		{global + "agents/README.md", "---\n[\n---\n", false},
+		{global + "opencode.json", `{"permission": {"edit": "deny"}, "agent": {"build": {"permission": {"edit": "allow"}}}}`, false},
+		{global + "opencode.json", "", false},
+	} {
+		home := newProject(t, c.file, c.text)
+		env := []string{"HOME=" + home, "USERPROFILE=" + home, "XDG_CONFIG_HOME", "OPENCODE_CONFIG=" + filepath.Join(home, "chosen.json"), "VERDICT=deny", "DEPTH=2"}
+		reply, err := callTool(t, ar.Options{Dir: t.TempDir(), Env: env, TrustProject: true, Access: ar.AccessFull}, "write", `{"filePath":"a"}`)
+		if err != nil || strings.Contains(reply, "forbids it") != c.forbids {
+			t.Errorf("%s holding %q: got %s, %v", c.file, c.text, reply, err)
+		}
+	}
+}

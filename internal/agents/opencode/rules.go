@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/agentrunner/agentrunner"
 )
 
 // An action is what a rule does with a call. Each is stricter than the one before.
@@ -203,6 +205,27 @@ func (a access) rules(expand func(string) string) (rules []rule) {
 	return rules
 }
 
+// ruleTables are one author's settings, as far as they have been read.
+type ruleTables struct {
+	common  access
+	byAgent map[string]access
+}
+
+func (t ruleTables) addAgentRules(name string, later access, file string) {
+	merged := t.byAgent[name]
+	merged.add(later, file)
+	t.byAgent[name] = merged
+}
+
+func (t ruleTables) rulebook(h *agentrunner.Host, at place) rulebook {
+	expand := func(pattern string) string { return at.expandHome(expandVariables(h, pattern)) }
+	b := rulebook{common: t.common.rules(expand), byAgent: map[string][]rule{}}
+	for name, agent := range t.byAgent {
+		b.byAgent[name] = agent.rules(expand)
+	}
+	return b
+}
+
 // A rulebook has the rules of one author: the user, or a project.
 type rulebook struct {
 	common  []rule
@@ -211,6 +234,12 @@ type rulebook struct {
 
 func (b rulebook) judge(agent string, subjects []subject) rule {
 	return strictest(slices.Concat(b.common, b.byAgent[agent]), subjects)
+}
+
+// planOnly gives the agent "plan" its default: it edits nothing but plans.
+func (b rulebook) planOnly(source string) {
+	defaults := []rule{{"edit", "*", deny, source}, {"edit", "*opencode/plans/*.md", allow, source}}
+	b.byAgent["plan"] = slices.Concat(defaults, b.common, b.byAgent["plan"])
 }
 
 // outright returns the denials to which no other rule makes an exception.

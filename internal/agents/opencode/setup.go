@@ -25,6 +25,8 @@ type setup struct {
 	servers []string
 	// rules are those that OpenCode has loaded, without its defaults.
 	rules rulebook
+	// defaultAgent talks to the user, unless a command names another.
+	defaultAgent string
 	// scriptedSkills are the files of an untrusted project's skills that have
 	// shell commands to fill in, by name.
 	scriptedSkills map[string]string
@@ -36,6 +38,7 @@ type openedState struct {
 	Directory       string           `json:"directory"`
 	Worktree        string           `json:"worktree"`
 	ConfiguredModel string           `json:"configuredModel"`
+	DefaultAgent    string           `json:"defaultAgent"`
 	Permission      table            `json:"permission"`
 	Agents          map[string]table `json:"agents"`
 	Servers         map[string]struct {
@@ -87,7 +90,7 @@ func (p *process) newSetup(state *openedState) *setup {
 		return access{Permission: t.from("OpenCode's config")}.rules(p.at.expandHome)
 	}
 	s := &setup{
-		at: p.at, servers: slices.Sorted(maps.Keys(state.Servers)),
+		at: p.at, servers: slices.Sorted(maps.Keys(state.Servers)), defaultAgent: cmp.Or(state.DefaultAgent, "build"),
 		rules:          rulebook{common: rules(state.Permission), byAgent: map[string][]rule{}},
 		scriptedSkills: map[string]string{},
 	}
