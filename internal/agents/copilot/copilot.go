@@ -38,13 +38,12 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	if err != nil {
 		return acp.Dialect{}, err
 	}
-	flags := rules.flags()
 	if !h.Options.TrustProject {
-		more, err := distrust(h, rules.subagents)
+		projectServers, err := distrust(h, rules.subagents)
 		if err != nil {
 			return acp.Dialect{}, err
 		}
-		flags = append(flags, more...)
+		rules.servers = append(rules.servers, projectServers...)
 	}
 	manifest, manifestErr := h.WriteFile("plugin/plugin.json", []byte(`{"name": "agentrunner", "hooks": "hooks.json"}`), false)
 	plugin := filepath.Dir(manifest)
@@ -57,7 +56,7 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	p := newProcess(h, rules)
 	return acp.Dialect{
 		Command: nativeBinary(h),
-		Flags:   append(flags, "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
+		Flags:   append(rules.flags(), "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
 		Env: append(env, "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
 			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1"),
 		ClientMeta:      map[string]map[string][]string{"github.com/copilot": {"events": subscribedEvents}},

@@ -17,12 +17,16 @@ func TestCopilotUntrustedProject(t *testing.T) {
 		refused    bool
 	}{
 		{".github/extensions/a/extension.mjs", "", true},
-		{".claude/settings.local.json", `{"h\u006foks": {"Stop": []}}`, true},
+		{".claude/settings.local.json", `{"h\u006foks": {"Stop": [{"command": "a"}]}}`, true},
+		{".claude/settings.json", `{"hooks": {"Stop": []}, "enabledPlugins": {"a@b": false}}`, false},
+		{".claude/settings.json", `{"enabledPlugins": {"a@b": true}}`, true},
+		{".github/hooks/deep/a.json", "{}", true},
+		{".github/hooks/pre-commit", "#!/bin/sh", false},
 		{".claude/settings.json", `{"model": "a"}`, false},
-		{".mcp.json", `{"mcpServers": {/* hidden */ "app": {}}}`, true},
+		{".mcp.json", `{"mcpServers": {/* hidden */ "app": {}}}`, false},
 		{".mcp.json", `{"mcpServers": {/* hidden */ "a": {},}}`, false},
 		{".mcp.json", `{"mcpServers": {a: {}}}`, true},
-		{".mcp.json", `{"mcpServers": {"app": {}}}`, true},
+		{".mcp.json", `{"mcpServers": {"app": {}}}`, false},
 		{".mcp.json", `{"mcpServers": {"other": {}}}`, false},
 	} {
 		dir := t.TempDir()

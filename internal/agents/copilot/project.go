@@ -1,7 +1,6 @@
 package copilot
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,9 +18,9 @@ import (
 )
 
 // distrust keeps a project from running anything, and tells the host what that
-// skips. It returns the flags that turn off the project's MCP servers, which
-// would start if the user has trusted the folder in Copilot.
-func distrust(h *agentrunner.Host, subagents []subagent) (flags []string, err error) {
+// skips. It returns the names of the project's MCP servers, which would start
+// if the user has trusted the folder in Copilot.
+func distrust(h *agentrunner.Host, subagents []subagent) (names []string, err error) {
 	var skipped []string
 	for _, dir := range project.Folders(h) {
 		if err := errors.Join(refuseCode(dir), refuseLinkedInstructions(h, dir)); err != nil {
@@ -34,10 +33,9 @@ func distrust(h *agentrunner.Host, subagents []subagent) (flags []string, err er
 				return nil, unreadable(err)
 			}
 			for _, server := range servers {
-				if slices.ContainsFunc(h.Options.MCPServers, func(s agentrunner.MCPServer) bool { return s.Name == server }) {
-					return nil, cannotSkip("the MCP server "+server+", which has the name of the host's,", path)
+				if !isHostServer(h, server) { // the host's takes its place
+					names, skipped = append(names, server), append(skipped, "MCP servers in "+path)
 				}
-				flags, skipped = append(flags, "--disable-mcp-server="+server), append(skipped, "MCP servers in "+path)
 			}
 		}
 	}
@@ -45,7 +43,11 @@ func distrust(h *agentrunner.Host, subagents []subagent) (flags []string, err er
 		skipped = append(skipped, "the subagent with MCP servers or hooks in "+s.file)
 	}
 	adapter.Skipped(h, skipped)
-	return flags, nil
+	return names, nil
+}
+
+func isHostServer(h *agentrunner.Host, name string) bool {
+	return slices.ContainsFunc(h.Options.MCPServers, func(s agentrunner.MCPServer) bool { return s.Name == name })
 }
 
 func cannotSkip(what, path string) error {
@@ -59,12 +61,14 @@ func unreadable(err error) error {
 // refuseCode refuses what no flag turns off. Over ACP, Copilot runs a project's
 // hooks even in a folder that it does not trust.
 func refuseCode(dir string) error {
-	for _, name := range []string{"hooks", "extensions"} {
-		path := filepath.Join(dir, ".github", name)
-		if entries, err := readDir(path); err != nil {
+	// Many projects keep Git's own hooks in that folder, and Copilot loads only JSON.
+	for _, code := range []struct{ folder, ending string }{{"hooks", ".json"}, {"extensions", ""}} {
+		files, err := filesBelow(filepath.Join(dir, ".github", code.folder), code.ending)
+		if err != nil {
 			return unreadable(err)
-		} else if len(entries) > 0 {
-			return cannotSkip("the "+name, path)
+		}
+		if len(files) > 0 {
+			return cannotSkip("the "+code.folder, files[0])
 		}
 	}
 	for _, name := range slices.Concat(projectSettings, []string{".github/lsp.json", ".claude/settings.json", ".claude/settings.local.json"}) {
@@ -74,8 +78,7 @@ func refuseCode(dir string) error {
 			return unreadable(err)
 		}
 		for _, key := range []string{"hooks", "enabledPlugins", "lspServers"} {
-			entries, isObject := settings[key].(map[string]any)
-			if len(entries) > 0 || !isObject && settings[key] != nil {
+			if project.HasEntries(settings[key]) {
 				return cannotSkip(key, path)
 			}
 		}
@@ -116,13 +119,17 @@ func projectRoot(h *agentrunner.Host) string {
 
 // mcpServerNames returns every key of a file that Copilot might take for a server.
 func mcpServerNames(path string) (names []string, err error) {
-	sections, err := project.ReadSettings[map[string]json.RawMessage](path)
+	sections, err := project.ReadSettings[map[string]any](path)
 	for key, section := range sections {
-		var servers map[string]json.RawMessage
-		if (key == "mcpServers" || key == "servers") && json.Unmarshal(section, &servers) == nil {
-			names = slices.AppendSeq(names, maps.Keys(servers))
+		fields, isObject := section.(map[string]any)
+		isList := key == "mcpServers" || key == "servers"
+		if isList {
+			names = slices.AppendSeq(names, maps.Keys(fields))
 		}
-		names = append(names, key)
+		// A file may also be a bare map of servers, with any names.
+		if isObject && !isList || fields["command"] != nil || fields["url"] != nil {
+			names = append(names, key)
+		}
 	}
 	slices.Sort(names)
 	return names, err

@@ -80,7 +80,7 @@ func (r *rules) add(path string) error {
 // flags turn off the disabled MCP servers. A project cannot disable the host's.
 func (r *rules) flags() (flags []string) {
 	for _, name := range r.servers {
-		if !slices.ContainsFunc(r.host.Options.MCPServers, func(s agentrunner.MCPServer) bool { return s.Name == name }) {
+		if !isHostServer(r.host, name) {
 			flags = append(flags, "--disable-mcp-server="+name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -45,13 +46,8 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 func checkProject(h *agentrunner.Host) error {
 	o := &h.Options
 	for _, dir := range project.Folders(h) {
-		for _, name := range []string{"hooks.json", "mcp.json"} {
-			if path := filepath.Join(dir, ".cursor", name); !o.TrustProject && project.Exists(path) {
-				return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot be kept from running what %s names: trust the project, or remove that file", path)
-			}
-		}
-		for _, name := range []string{"settings.json", "settings.local.json"} {
-			if err := checkClaudeHooks(filepath.Join(dir, ".claude", name)); err != nil && !o.TrustProject {
+		if !o.TrustProject {
+			if err := refusePrograms(dir); err != nil {
 				return err
 			}
 		}
@@ -63,16 +59,23 @@ func checkProject(h *agentrunner.Host) error {
 	return nil
 }
 
-// checkClaudeHooks refuses hooks in Claude Code's settings, which Cursor can run too.
-func checkClaudeHooks(path string) error {
-	settings, err := project.ReadSettings[struct {
-		Hooks map[string]any `json:"hooks"`
-	}](path)
-	if err != nil {
-		return agentrunner.Errorf(agentrunner.ErrUnsupported, "cannot tell whether cursor would run the project's hooks: %w", err)
-	}
-	if len(settings.Hooks) > 0 {
-		return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot be kept from running the hooks in %s: trust the project, or remove them", path)
+// refusePrograms refuses a folder's hooks and MCP servers. Cursor can run Claude
+// Code's hooks too.
+func refusePrograms(dir string) error {
+	for _, name := range []string{".cursor/hooks.json", ".cursor/mcp.json", ".claude/settings.json", ".claude/settings.local.json"} {
+		path := filepath.Join(dir, name)
+		settings, err := project.ReadSettings[map[string]any](path)
+		if err != nil {
+			return agentrunner.Errorf(agentrunner.ErrUnsupported, "cannot tell what cursor would run of the project's: %w", err)
+		}
+		if strings.HasPrefix(name, ".claude/") {
+			settings = map[string]any{"hooks": settings["hooks"]}
+		}
+		delete(settings, "version")
+		if project.HasEntries(settings) {
+			return agentrunner.Errorf(agentrunner.ErrUnsupported,
+				"cursor cannot be kept from running the hooks or servers in %s: trust the project, or remove them", path)
+		}
 	}
 	return nil
 }

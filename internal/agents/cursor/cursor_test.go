@@ -306,7 +306,7 @@ func TestCursorClaudeHooks(t *testing.T) {
 		}
 		write(`{"model": "a", "hooks": {}}`)
 		f.turn(saysHello)
-		for _, text := range []string{"\uFEFF{\"hooks\": {\"Stop\": []}, // mine\r\n}", `{"hooks": `} {
+		for _, text := range []string{"\uFEFF{\"hooks\": {\"Stop\": [{\"command\": \"a\"}]}, // mine\r\n}", `{"hooks": `} {
 			write(text)
 			f.refused(ar.ErrUnsupported)
 		}
@@ -336,4 +336,15 @@ func TestCursorProjectSettings(t *testing.T) {
 		accept(&f.opts)
 		f.turn(saysHello)
 	}
+}
+
+func TestCursorStartsWithEmptyProjectSettings(t *testing.T) {
+	f := newFakeCursor(t)
+	folder := filepath.Join(f.opts.Dir, ".cursor")
+	f.equal(errors.Join(
+		os.Mkdir(folder, 0o755),
+		os.WriteFile(filepath.Join(folder, "mcp.json"), []byte(`{"mcpServers": {}}`), 0o644),
+		os.WriteFile(filepath.Join(folder, "hooks.json"), []byte(`{"version": 1, "hooks": {"stop": []}}`), 0o644),
+	), nil)
+	f.turn(saysHello)
 }
