@@ -40,7 +40,8 @@ func (t *Tool) request() agentrunner.PermissionRequest {
 	req := t.PermissionRequest
 	req.Paths = slices.Clone(req.Paths)
 	seemsHarmless := req.Kind == agentrunner.ToolRead || req.Kind == agentrunner.ToolSearch || req.Kind == agentrunner.ToolInternal
-	if seemsHarmless && t.line != "" { // some agents give a command the kind of what it seems to do
+	isEditorsView := t.line == "view" && len(req.Paths) > 0 // a widespread editor tool calls its operation "command"
+	if seemsHarmless && t.line != "" && !isEditorsView {    // some agents give a command the kind of what it seems to do
 		req.Kind, req.Command = agentrunner.ToolExecute, t.line
 	}
 	unnamedRead := req.Kind == agentrunner.ToolRead && len(req.Paths) == 0

@@ -92,6 +92,8 @@ func TestPermissions(t *testing.T) {
 		"a glob outside":        {ar.AccessReadOnly, "", permission(`"kind":"search","rawInput":{"path":"in","glob":"../../*"}`, allOptions), selected("no")},
 		"a command as a search": {ar.AccessReadOnly, "", permission(`"kind":"search","rawInput":{"command":"find . -delete"}`, allOptions), selected("no")},
 		"a thought":             {ar.AccessReadOnly, "", permission(`"kind":"think"`, allOptions), selected("yes")},
+		"a command as a read":   {ar.AccessReadOnly, "", permission(`"kind":"read","rawInput":{"command":"rm a","path":"a"}`, allOptions), selected("no")},
+		"an editor's view":      {ar.AccessReadOnly, "", permission(`"kind":"read","rawInput":{"command":"view","path":"a"}`, allOptions), selected("yes")},
 		"a command":             {ar.AccessReadOnly, "", permission(`"kind":"execute"`, allOptions), selected("no")},
 		"no kind":               {ar.AccessEdit, "", permission(`"title":"x"`, allOptions), selected("no")},
 		"an edit inside":        {ar.AccessEdit, "", permission(inside, allOptions), selected("yes")},
