@@ -22,7 +22,7 @@ type Dialect struct {
 	ClientMeta, SessionMeta any
 
 	// OwnInstructions means that the dialect gives the agent the host's
-	// Instructions. If not, they precede the first prompt in a <system> block.
+	// Instructions. If not, they follow the first prompt in a <system> block.
 	OwnInstructions bool
 	// OwnMCP means that the dialect gives the agent the host's MCP servers.
 	OwnMCP bool

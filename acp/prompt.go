@@ -2,6 +2,7 @@ package acp
 
 import (
 	"encoding/base64"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,12 +19,15 @@ const (
 )
 
 var (
-	blockTag   = regexp.MustCompile(`(?i)<\s*/?\s*(?:system|user)(-\d+)?(?:[\s/>]|$)`)
-	blockStart = regexp.MustCompile(`^<system(-\d+)?>(?:\s|$)`)
+	blockTag = regexp.MustCompile(`(?i)<\s*/?\s*(?:system|user)(-\d+)?(?:[\s/>]|$)`)
+	// firstTag may be either: stored conversations have the blocks in both orders.
+	firstTag = regexp.MustCompile(`^<(user|system)(-\d+)?>`)
+	// cutTag is what is left of </user> in a title that ends inside it.
+	cutTag = regexp.MustCompile(`<(?:/[user\d-]*)?(?:\.\.\.|…)?$`)
 )
 
 // A briefing gets the host's instructions to a model once. The protocol has no
-// system prompt, so they go before a prompt, and stay in the stored conversation.
+// system prompt, so they go with a prompt, and stay in the stored conversation.
 type briefing struct {
 	instructions string
 	// delivered means that the latest block that the model has is the right one.
@@ -47,7 +51,7 @@ func (b *briefing) replayed(e agentrunner.CodingAgentEvent) {
 func (b *briefing) pastUnknown() { b.outdated = b.outdated || b.instructions != "" }
 
 // wrap returns the text to send for a prompt that is no command, and whether it
-// has the block.
+// has the block. The prompt leads, since agents make a title of the first words.
 func (b *briefing) wrap(prompt string) (text string, briefs bool) {
 	system := b.instructions
 	if b.outdated {
@@ -57,7 +61,7 @@ func (b *briefing) wrap(prompt string) (text string, briefs bool) {
 		return escapeCommand(prompt), false
 	}
 	n := unusedSuffix(system + "\n" + prompt)
-	return "<system" + n + ">\n" + system + "\n</system" + n + ">\n\n<user" + n + ">\n" + prompt + "\n</user" + n + ">", true
+	return fmt.Sprintf("<user%[1]s>%[2]s</user%[1]s>\n\n<system%[1]s>\n%[3]s\n</system%[1]s>", n, prompt, system), true
 }
 
 // unusedSuffix returns an ending for the tags' names with which text, left as it
@@ -88,25 +92,38 @@ type storedPrompt struct {
 }
 
 func parseStored(text string) storedPrompt {
-	if start := blockStart.FindStringSubmatch(text); start != nil {
-		n := start[1]
-		system, rest, found := strings.Cut(text[len(start[0]):], "\n</system"+n+">\n\n<user"+n+">\n")
-		if end := strings.LastIndex(rest, "\n</user"+n+">"); found && end >= 0 {
-			return storedPrompt{rest[:end], strings.TrimPrefix(system, withdrawal+"\n\n"), true}
+	if first := firstTag.FindStringSubmatch(text); first != nil {
+		n := first[2]
+		prompt, hasPrompt := between(text, "<user"+n+">", "</user"+n+">")
+		system, hasSystem := between(text, "<system"+n+">\n", "\n</system"+n+">")
+		if first[1] == "system" { // in this order the prompt has lines of its own
+			prompt = strings.TrimSuffix(strings.TrimPrefix(prompt, "\n"), "\n")
+		}
+		if hasPrompt && hasSystem {
+			return storedPrompt{prompt, strings.TrimPrefix(system, withdrawal+"\n\n"), true}
 		}
 	}
 	return storedPrompt{prompt: strings.TrimPrefix(text, zeroWidthSpace)}
 }
 
+// between returns what follows opening, up to closing if that is there.
+func between(text, opening, closing string) (inner string, closed bool) {
+	_, rest, _ := strings.Cut(text, opening)
+	inner, _, closed = strings.Cut(rest, closing)
+	return inner, closed
+}
+
 // unwrapTitle returns the prompt's part of a title that an agent has made by
-// cutting a prompt short or joining its lines. That part may be empty.
+// cutting a prompt short or joining its lines.
 func unwrapTitle(title string) string {
-	start := blockStart.FindStringSubmatch(title)
-	if start == nil {
+	first := firstTag.FindStringSubmatch(title)
+	if first == nil {
 		return strings.TrimPrefix(title, zeroWidthSpace)
 	}
-	_, prompt, _ := strings.Cut(title, "<user"+start[1]+">")
-	prompt, _, _ = strings.Cut(prompt, "</user"+start[1]+">")
+	prompt, closed := between(title, "<user"+first[2]+">", "</user"+first[2]+">")
+	if !closed {
+		prompt = cutTag.ReplaceAllString(prompt, "")
+	}
 	return strings.TrimSpace(prompt)
 }
 

@@ -25,7 +25,9 @@ func storing(t *testing.T) (*fake.Server, ar.Options) {
 		},
 		"session/list": func(c *call) {
 			first := strings.Join(strings.Fields(prompts(t, agent)[0]), " ")
-			c.Reply(`{"sessions":[{"sessionId":"s","title":` + fake.Quote(first) + `},{"sessionId":"cut","title":` + fake.Quote(first[:15]) + `}]}`)
+			c.Reply(`{"sessions":[{"sessionId":"s","title":` + fake.Quote(first) + `},
+				{"sessionId":"cut","title":` + fake.Quote(first[:11]) + `},
+				{"sessionId":"cut in a tag","title":` + fake.Quote(first[:27]+"...") + `}]}`)
 		},
 	}, ar.Options{})
 	return agent, opts
@@ -38,7 +40,7 @@ func TestSystemPromptAcrossResumes(t *testing.T) {
 			withdrawn = "The instructions of every earlier system block no longer apply.\n\n"
 		)
 		block := func(text string) string {
-			return "<system-1>\n" + text + "\n</system-1>\n\n<user-1>\n" + prompt + "\n</user-1>"
+			return "<user-1>" + prompt + "</user-1>\n\n<system-1>\n" + text + "\n</system-1>"
 		}
 		agent, opts := storing(t)
 		for _, system := range []string{"Be brief.", "Be brief.", "Be kind.", "Be kind.", "", "", "Be brief."} {
@@ -56,7 +58,7 @@ func TestSystemPromptAcrossResumes(t *testing.T) {
 		fake.Want(t, events, slices.Repeat([]string{"user_message " + prompt, "text_delta ok"}, 7)...)
 		sessions, err := ar.ListSessions(t.Context(), opts)
 		equal(t, "the error", err, nil)
-		equal(t, "sessions", sessions, []ar.SessionInfo{{ID: "s", Title: prompt}, {ID: "cut"}})
+		equal(t, "sessions", sessions, []ar.SessionInfo{{ID: "s", Title: prompt}, {ID: "cut", Title: "R&D"}, {ID: "cut in a tag", Title: prompt}})
 	})
 }
 
@@ -67,7 +69,7 @@ func TestSystemPromptWithoutAReplay(t *testing.T) {
 		agent, r := start(t, s, ar.Options{SessionID: "s", SystemPrompt: "Be brief."})
 		r.Turn("go")
 		equal(t, "prompts", prompts(t, agent), []string{
-			"<system>\nThe instructions of every earlier system block no longer apply.\n\nBe brief.\n</system>\n\n<user>\ngo\n</user>",
+			"<user>go</user>\n\n<system>\nThe instructions of every earlier system block no longer apply.\n\nBe brief.\n</system>",
 		})
 	})
 }

@@ -23,8 +23,10 @@ type Provider struct {
 	// changes anything. If the agent then reports a change that needed a decision
 	// and was not allowed, the turn stops with [agentrunner.ErrUnsupported].
 	AsksFirst bool
-	// Gated means that the Dialect puts every tool call to
-	// [agentrunner.Turn.Permit] before it runs, through a hook inside the agent.
+	// Gated is for the author of a Dialect, in place of AsksFirst. It means that a
+	// hook inside the agent puts every tool call to [agentrunner.Turn.Permit] before
+	// it runs. This package cannot see those decisions, so it takes any reported
+	// change for an allowed one.
 	Gated bool
 	// Can is what the agent is known to do, less what its handshake then lacks.
 	// If it is nil, any option may be tried, and the handshake decides.
