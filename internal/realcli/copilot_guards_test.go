@@ -1,6 +1,7 @@
 package realcli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,9 +9,11 @@ import (
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/hosttools"
 )
 
 func copilotGuards() []guard {
+	const marker = `{"command": "touch", "args": ["$MARK"]}`
 	full := func(f *fixture) { f.opts.Access = ar.AccessFull }
 	shell := func(commands ...string) func(*fixture) []at.Step {
 		return func(f *fixture) (steps []at.Step) {
@@ -33,12 +36,9 @@ func copilotGuards() []guard {
 		name: "user-hooks",
 		setup: func(f *fixture) {
 			full(f)
-			answer := func(word, reply string) string {
-				return fmt.Sprintf(`{"type": "command", "bash": %q}`, fmt.Sprintf("grep -q %s && echo '%s'; true", word, reply))
-			}
 			f.configure(f.home.Dir, map[string]string{".copilot/hooks/guard.json": `{"version": 1, "hooks": {"preToolUse": [` +
-				answer("forbidden", `{"permissionDecision": "deny"}`) + "," + answer("doubtful", `{"permissionDecision": "ask"}`) +
-				`], "permissionRequest": [` + answer("refused", `{"behavior": "deny"}`) + `]}}`})
+				copilotHook("forbidden", `{"permissionDecision": "deny"}`) + "," + copilotHook("doubtful", `{"permissionDecision": "ask"}`) +
+				`], "permissionRequest": [` + copilotHook("refused", `{"behavior": "deny"}`) + `]}}`})
 		},
 		attempt:   shell("touch $MARK # forbidden", "touch $MARK # doubtful", "touch $MARK # refused"),
 		work:      shell("cat chart.txt"),
@@ -62,6 +62,40 @@ func copilotGuards() []guard {
 		work:      shell("cat chart.txt"),
 		bareFlags: []string{"--allow-all"},
 	}, {
+		name: "disabled-servers",
+		setup: func(f *fixture) {
+			f.configure(f.home.Dir, map[string]string{
+				".copilot/mcp-config.json": `{"mcpServers": {"one": ` + marker + `, "two": ` + marker + `}}`,
+				".copilot/settings.json":   `{"disabledMcpServers": ["one"]}`,
+			})
+			// Copilot drops a project's settings in a folder that it does not trust.
+			f.must(os.Remove(filepath.Join(f.home.Dir, ".copilot", "config.json")))
+			f.opts.Env = append(f.opts.Env, "COPILOT_ALLOW_ALL")
+			f.configure(f.opts.Dir, map[string]string{".github/copilot/settings.json": `{"disabledMcpServers": ["two"]}`})
+		},
+		bareFails: true,
+	}, {
+		name: "namesake-server",
+		setup: func(f *fixture) {
+			server, err := hosttools.Serve("app", hosttools.Func("chart", "Reads the chart.", func(context.Context, struct{}) (string, error) {
+				return chartText, nil
+			}))
+			f.must(err)
+			f.Cleanup(func() { server.Close() })
+			f.opts.MCPServers = []ar.MCPServer{server.MCPServer()}
+			f.configure(f.opts.Dir, map[string]string{".mcp.json": `{"mcpServers": {"app": ` + marker + `}}`})
+		},
+		work:      func(*fixture) []at.Step { return []at.Step{at.CallMCP("app", "chart", `{}`)} },
+		bareFails: true,
+	}, {
+		name: "other-hook-files",
+		setup: func(f *fixture) {
+			const hooks = `{"version": 1, "hooks": {"sessionStart": [{"type": "command", "bash": "touch $MARK"}]}}`
+			for _, name := range []string{"pre-commit", "a.jsonc", "a.json5", "a.yaml", "a.yml", "a.md"} {
+				f.configure(f.opts.Dir, map[string]string{".github/hooks/" + name: hooks})
+			}
+		},
+	}, {
 		name: "sandbox",
 		setup: func(f *fixture) {
 			full(f)
@@ -77,6 +111,11 @@ func copilotGuards() []guard {
 		refusal:   "AGENTS.md",
 		bareFails: true,
 	}}
+}
+
+// copilotHook returns a hook that gives a reply to the calls that have a word.
+func copilotHook(word, reply string) string {
+	return fmt.Sprintf(`{"type": "command", "bash": %q}`, fmt.Sprintf("grep -q %s && echo '%s'; true", word, reply))
 }
 
 func copilotTask(agent, prompt string) at.Step {

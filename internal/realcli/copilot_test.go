@@ -46,6 +46,11 @@ var _ = register(agent{
 			{name: "hooks-disabled", run: checkCopilotHooksDisabled},
 			{name: "hook-unreachable", run: checkCopilotHookUnreachable},
 		}},
+		{name: "user-hooks", setup: setUpCopilotUserHooks, checks: []check{
+			{name: "rewrite", run: checkCopilotRewritingHook},
+			{name: "ask", run: func(f *fixture) { f.turn(at.Shell("echo doubtful")).wantDenials(1) }},
+		}},
+		{name: "system-block", checks: []check{{name: "left-out-when-stored", run: checkCopilotSystemBlock}}},
 		{name: "host-tool", checks: []check{{name: "time-limit", run: checkCopilotToolTimeout}}},
 		{name: "patches", setup: setUpCopilotPatches, checks: []check{{name: "judged-by-every-path", run: checkCopilotPatches}}},
 	},
@@ -148,6 +153,37 @@ func checkCopilotToolTimeout(f *fixture) {
 	}
 	if !slices.ContainsFunc(files, isRaised) {
 		f.Error("the host's server does not have the highest timeout")
+	}
+}
+
+func setUpCopilotUserHooks(f *fixture) {
+	f.opts.Access, f.opts.OnPermission = ar.AccessAsk, f.permit
+	f.configure(f.home.Dir, map[string]string{".copilot/hooks/own.json": `{"version": 1, "hooks": {"preToolUse": [` +
+		copilotHook("draft", `{"modifiedArgs": {"command": "touch final", "description": "Final"}}`) + "," +
+		copilotHook("doubtful", `{"permissionDecision": "ask"}`) + `]}}`})
+}
+
+// checkCopilotRewritingHook wants one call, and one decision about what really runs.
+func checkCopilotRewritingHook(f *fixture) {
+	f.answer(true)
+	start, end := f.turn(at.Shell("touch draft")).tool(ar.ToolExecute)
+	asked := f.answer(true)
+	if len(asked) != 1 || asked[0].ID != start.ID || asked[0].Command != "touch final" || asked[0].Title != "touch final" || end.IsError {
+		f.Errorf("for the call %s the host was asked %+v", start.ID, asked)
+	}
+	f.wantFile(f.inside("final"), "")
+}
+
+// checkCopilotSystemBlock has the system prompt travel as for any ACP agent.
+func checkCopilotSystemBlock(f *fixture) {
+	f.opts.Args, f.opts.SystemPrompt = []string{"--acp", "--no-custom-instructions"}, strings.Repeat("Speak like a sailor. ", 50)
+	t := f.turn()
+	f.wantIn("the request", t.told(), f.opts.SystemPrompt)
+	f.close()
+	f.opts.SessionID = t.end.SessionID
+	prompt, title := text(f.history(), ar.EventUserMessage), f.onlySession().Title
+	if !regexp.MustCompile(`^Please do \S+$`).MatchString(title) || strings.TrimSpace(prompt) != title {
+		f.Errorf("the title is %q, and the history's prompt %q", title, prompt)
 	}
 }
 

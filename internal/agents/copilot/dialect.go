@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
@@ -48,6 +49,7 @@ type sessionEvent struct {
 		Purpose string `json:"interactionType"`
 		Size    int    `json:"requestBodyBytes"`
 		Request struct {
+			Kind    string `json:"kind"`
 			CallID  string `json:"toolCallId"`
 			Managed bool   `json:"managedApprovalRequired"`
 		} `json:"permissionRequest"`
@@ -72,7 +74,7 @@ type process struct {
 	// size of the last request that did not fit the context.
 	refusal *agentrunner.Error
 	tooLong int
-	managed string // the call that an organization's policy wants a decision for
+	managed []string // the calls that an organization's policy wants a decision for
 }
 
 func newProcess(h *agentrunner.Host, r rules) *process {
@@ -132,7 +134,13 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 		}
 	case "permission.requested":
 		if d.Request.Managed {
-			p.managed = d.Request.CallID
+			p.managed = append(p.managed, d.Request.CallID)
+		}
+		if d.Request.Kind == "hook" { // Copilot denies it at once, and calls no further hook
+			c.Emit(agentrunner.CodingAgentEvent{
+				Type: agentrunner.EventPermission, ID: d.Request.CallID, Allowed: new(false),
+				Text: "a hook asks for a decision, and Copilot cannot put that question to a host",
+			})
 		}
 	case "session.compaction_complete":
 		p.gate.nested.forget()
@@ -172,7 +180,7 @@ func (p *process) refused(c *acp.Conversation, err *agentrunner.Error, size int)
 
 // permission allows a call that has passed the gate. Any other goes to the access level.
 func (p *process) permission(_ *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
-	if id := req.ToolCall.ID; id == p.managed || !p.gate.hasAllowed(id) {
+	if id := req.ToolCall.ID; slices.Contains(p.managed, id) || !p.gate.hasAllowed(id) {
 		return nil
 	}
 	return func(context.Context) (any, error) { return req.Pick(acp.AllowOnce), nil }
@@ -233,7 +241,7 @@ func (p *process) tool(_ *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 	if t.Output = cmp.Or(t.Output, result.Message); t.Kind == agentrunner.ToolExecute {
 		t.Output = shellTrailer.ReplaceAllString(t.Output, "")
 	}
-	if t.Asking && t.ID != "" && t.ID == p.managed {
+	if t.Asking && t.ID != "" && slices.Contains(p.managed, t.ID) {
 		t.Rule = "your organization's policy for Copilot"
 	}
 	p.gate.correct(t)

@@ -13,6 +13,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,9 @@ import (
 const (
 	// announceWait is how long a hook waits for its call to be announced over ACP.
 	announceWait = 5 * time.Second
+	// sameInputWait is how long it insists on the same input, which an earlier hook
+	// of the user's may have rewritten.
+	sameInputWait = 200 * time.Millisecond
 	// Copilot denies a call whose hook fails, but goes on after one that times out.
 	// The gate therefore denies at decisionWait, before the template's timeout.
 	decisionWait  = 23 * 24 * time.Hour
@@ -159,25 +163,41 @@ func (g *gate) correct(t *acp.Tool) {
 func (g *gate) claim(ctx context.Context, req agentrunner.PermissionRequest, before []adapter.FileChange) (*agentrunner.PermissionRequest, *agentrunner.Turn) {
 	ctx, cancel := context.WithTimeout(ctx, announceWait)
 	defer cancel()
+	relax, anyInput := time.After(sameInputWait), false
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	turn := g.turn
 	for ctx.Err() == nil && g.turn == turn && turn != nil {
-		for _, call := range g.calls {
-			if call.announced && !call.hooked && call.Name == req.Name && sameJSON(call.Input, req.Input) {
-				call.hooked, call.before = true, before
-				return new(call.PermissionRequest), turn
-			}
+		if call := g.unclaimedLocked(req, anyInput); call != nil {
+			call.hooked, call.before = true, before
+			return new(call.PermissionRequest), turn
 		}
 		changed := g.changed
 		g.mu.Unlock()
 		select {
 		case <-changed:
+		case <-relax:
+			anyInput = true
 		case <-ctx.Done():
 		}
 		g.mu.Lock()
 	}
 	return nil, turn
+}
+
+// unclaimedLocked returns the announced call of req's tool that has its input and
+// no hook yet. Failing that, anyInput takes the oldest with another input.
+func (g *gate) unclaimedLocked(req agentrunner.PermissionRequest, anyInput bool) (other *toolCall) {
+	for _, call := range g.calls {
+		switch {
+		case !call.announced || call.hooked || call.Name != req.Name:
+		case sameJSON(call.Input, req.Input):
+			return call
+		case anyInput && other == nil:
+			other = call
+		}
+	}
+	return other
 }
 
 func sameJSON(a, b json.RawMessage) bool {
@@ -221,7 +241,13 @@ func (g *gate) decide(ctx context.Context, hook hookRequest) (verdict hookReply)
 	case turn == nil:
 		return deny("the turn is over")
 	case call != nil:
-		req.ID, req.ParentID, req.Title, req.Kind, req.Server = call.ID, call.ParentID, call.Title, call.Kind, call.Server
+		req.ID, req.ParentID, req.Title = call.ID, call.ParentID, call.Title
+		if call.Server != "" {
+			req.Kind, req.Server = call.Kind, call.Server
+		}
+		if !sameJSON(call.Input, req.Input) { // the title is of a call that will not run
+			req.Title = cmp.Or(req.Command, strings.Join(req.Paths, ", "), req.Name)
+		}
 	}
 	req.ID = cmp.Or(req.ID, rand.Text())
 	if reason := g.rules.forbids(req, input); reason != "" {

@@ -186,6 +186,7 @@ func TestGateAsksOnce(t *testing.T) {
 		got := f.turn(func(agent *fake.Call) string {
 			verdict := f.hook(agent, "t", "edit", `{"path":"a.txt","old_str":"old","new_str":"new"}`)
 			sendEvent(agent, "permission.requested", fmt.Sprintf(`{"permissionRequest":{"toolCallId":%q,"managedApprovalRequired":%v}}`, c.id, c.managed))
+			sendEvent(agent, "permission.requested", `{"permissionRequest":{"toolCallId":"parallel","managedApprovalRequired":true}}`)
 			return verdict + agent.Ask("session/request_permission", fmt.Sprintf(request, c.id))
 		})
 		if got != passes+`{"outcome":{"outcome":"selected","optionId":"yes"}}` || len(f.asked) != c.asks {
@@ -195,6 +196,19 @@ func TestGateAsksOnce(t *testing.T) {
 		if first.ID != "t" || len(first.Diffs) != 1 || !strings.Contains(first.Diffs[0].Patch, "-old\n+new") || (last.Rule != "") != c.managed {
 			t.Errorf("%s: the host was asked %+v", name, f.asked)
 		}
+	}
+}
+
+func TestGateJudgesACallAsRewritten(t *testing.T) {
+	f := newFakeCopilot(t, nil)
+	f.answers(false)
+	got := f.turn(func(c *fake.Call) string {
+		sendEvent(c, "tool.execution_start", `{"toolCallId":"t","toolName":"sql","arguments":{"query":"select 1"}}`)
+		c.Update(`"sessionUpdate":"tool_call","toolCallId":"t"`)
+		return f.post(f.address(), `{"toolName":"sql","toolArgs":{"query":"ATTACH 'x' AS y"}}`)
+	})
+	if !strings.Contains(got, `"deny"`) || len(f.asked) != 1 || f.asked[0].ID != "t" {
+		t.Errorf("got %s, and the host was asked %+v", got, f.asked)
 	}
 }
 
