@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agentrunner/agentrunner"
@@ -43,11 +42,11 @@ func instructionFiles(dir string) (files []string, err error) {
 			files = append(files, file)
 		}
 	}
-	own, err := filesBelow(filepath.Join(dir, ".github", "instructions"), ".instructions.md")
+	own, err := project.FilesBelow(filepath.Join(dir, ".github", "instructions"), ".instructions.md")
 	if err != nil {
 		return nil, err
 	}
-	claudes, err := filesBelow(filepath.Join(dir, ".claude", "rules"), ".md")
+	claudes, err := project.FilesBelow(filepath.Join(dir, ".claude", "rules"), ".md")
 	return slices.Concat(files, own, claudes), err
 }
 
@@ -67,7 +66,7 @@ func newNestedInstructions(h *agentrunner.Host) *nestedInstructions {
 	if slices.Contains(h.Options.Args, "--no-custom-instructions") {
 		return nil
 	}
-	return &nestedInstructions{root: projectRoot(h), dir: h.Options.Dir, given: map[delivery]bool{}}
+	return &nestedInstructions{root: project.Root(h), dir: h.Options.Dir, given: map[delivery]bool{}}
 }
 
 // forget is for a compaction, after which the model may have lost them.
@@ -136,32 +135,14 @@ func applies(text, file string, loadedAtStart bool) bool {
 		Exclude any `yaml:"excludeAgent"`
 	}
 	_ = yaml.Unmarshal([]byte(frontMatter(text)), &fields) // with broken front matter it holds for all files
-	globs := append(listOf(fields.ApplyTo), listOf(fields.Paths)...)
-	if slices.Contains(listOf(fields.Exclude), "coding-agent") {
+	globs := append(project.Items(fields.ApplyTo), project.Items(fields.Paths)...)
+	if slices.Contains(project.Items(fields.Exclude), "coding-agent") {
 		return false
 	}
 	if len(globs) == 0 || slices.Contains(globs, "**") || slices.Contains(globs, "**/*") {
 		return !loadedAtStart
 	}
 	return slices.ContainsFunc(globs, func(glob string) bool {
-		return doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob, path.Base(file))
+		return project.MatchesGlob(glob, file) || project.MatchesGlob(glob, path.Base(file))
 	})
-}
-
-// listItem is one of the globs in a text, between commas that are not in braces.
-var listItem = regexp.MustCompile(`(?:\{[^}]*\}|[^,])+`)
-
-// listOf reads a YAML value that is a list, or a text with commas.
-func listOf(value any) (items []string) {
-	switch value := value.(type) {
-	case string:
-		for _, item := range listItem.FindAllString(value, -1) {
-			items = append(items, strings.TrimSpace(item))
-		}
-	case []any:
-		for _, item := range value {
-			items = append(items, listOf(item)...)
-		}
-	}
-	return items
 }

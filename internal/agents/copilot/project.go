@@ -2,14 +2,9 @@ package copilot
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
@@ -63,7 +58,7 @@ func unreadable(err error) error {
 func refuseCode(dir string) error {
 	// Many projects keep Git's own hooks in that folder, and Copilot loads only JSON.
 	for _, code := range []struct{ folder, ending string }{{"hooks", ".json"}, {"extensions", ""}} {
-		files, err := filesBelow(filepath.Join(dir, ".github", code.folder), code.ending)
+		files, err := project.FilesBelow(filepath.Join(dir, ".github", code.folder), code.ending)
 		if err != nil {
 			return unreadable(err)
 		}
@@ -93,7 +88,7 @@ func refuseLinkedInstructions(h *agentrunner.Host, dir string) error {
 	if err != nil {
 		return unreadable(err)
 	}
-	readable := slices.Concat([]string{projectRoot(h)}, h.Options.ReadDirs, h.Options.WriteDirs)
+	readable := slices.Concat([]string{project.Root(h)}, h.Options.ReadDirs, h.Options.WriteDirs)
 	for _, file := range files {
 		holdsFile := func(folder string) bool {
 			_, inside := paths.Within(paths.Real(folder), file)
@@ -105,16 +100,6 @@ func refuseLinkedInstructions(h *agentrunner.Host, dir string) error {
 		}
 	}
 	return nil
-}
-
-// projectRoot returns the root of the repository, or else the working folder.
-func projectRoot(h *agentrunner.Host) string {
-	for _, dir := range project.Folders(h) {
-		if project.Exists(filepath.Join(dir, ".git")) {
-			return dir
-		}
-	}
-	return h.Options.Dir
 }
 
 // mcpServerNames returns every key of a file that Copilot might take for a server.
@@ -133,47 +118,4 @@ func mcpServerNames(path string) (names []string, err error) {
 	}
 	slices.Sort(names)
 	return names, err
-}
-
-// readDir takes a folder that does not exist for an empty one.
-func readDir(dir string) ([]fs.DirEntry, error) {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, nil
-	}
-	return entries, err
-}
-
-// maxFolders bounds a walk, which a link can lead to any part of the disk.
-const maxFolders = 2000
-
-// filesBelow returns the files at any depth of root whose names have an ending.
-// Like Copilot, it follows links.
-func filesBelow(root, ending string) (files []string, err error) {
-	seen := map[string]bool{}
-	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
-		dir := queue[0]
-		real := paths.Real(dir)
-		if seen[real] {
-			continue
-		}
-		if seen[real] = true; len(seen) > maxFolders {
-			return nil, fmt.Errorf("%s has over %d folders", root, maxFolders)
-		}
-		entries, err := readDir(dir)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range entries {
-			path := filepath.Join(dir, entry.Name())
-			switch info, err := os.Stat(path); {
-			case err != nil: // a link that leads nowhere
-			case info.IsDir():
-				queue = append(queue, path)
-			case strings.HasSuffix(strings.ToLower(path), ending):
-				files = append(files, path)
-			}
-		}
-	}
-	return files, nil
 }

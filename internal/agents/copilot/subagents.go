@@ -34,7 +34,7 @@ var mayRunPrograms = regexp.MustCompile(`(?i)mcp-?servers|hooks\W*:|\\(?:[xu][0-
 func subagentsWithPrograms(h *agentrunner.Host) (found []subagent, err error) {
 	for _, dir := range project.Folders(h) {
 		for _, folder := range []string{".github/agents", ".claude/agents"} {
-			files, err := filesBelow(filepath.Join(dir, folder), ".md")
+			files, err := project.FilesBelow(filepath.Join(dir, folder), ".md")
 			if err != nil {
 				return nil, err
 			}
@@ -67,15 +67,12 @@ func parseSubagent(file, text string) (s subagent, runsPrograms bool) {
 	return subagent{file, names}, fields.Servers != nil || fields.Hooks != nil
 }
 
-var frontMatterEnd = regexp.MustCompile(`(?m)^---[ \t\r]*$`)
-
-// frontMatter returns the YAML at the start of a Markdown file. With no closing
-// line, that is all the rest.
+// frontMatter returns the YAML at the start of a Markdown file. If its first or
+// its closing line is odd, that is all the rest.
 func frontMatter(text string) string {
-	text = strings.TrimLeft(text, "\uFEFF \t\r\n")
-	if !strings.HasPrefix(text, "---") {
-		return ""
+	d := project.ParseDocument("", strings.TrimLeft(text, "\uFEFF \t\r\n"))
+	if d.Front == "" && strings.HasPrefix(d.FirstLine, "---") {
+		return strings.TrimPrefix(d.Body, d.FirstLine)
 	}
-	_, rest, _ := strings.Cut(text, "\n")
-	return frontMatterEnd.Split(rest, 2)[0]
+	return d.Front
 }
