@@ -15,6 +15,9 @@ import (
 	"github.com/agentrunner/agentrunner"
 )
 
+// maxBrackets keeps hujson, which has no limit on nesting, from overflowing the stack.
+const maxBrackets = 20_000
+
 // An mcpFile is a file of MCP servers, as an editor or an agent writes it. Most
 // hold that program's other settings too.
 type mcpFile struct {
@@ -50,8 +53,11 @@ func readMCPFile(ctx context.Context, file, dir string, env []string) ([]agentru
 	if text == "" {
 		return nil, invalid("%s is empty: it must hold a JSON object", s.name)
 	}
-	data, err := hujson.Standardize([]byte(text + "\n")) // a last comment needs its line ending
-	if err != nil {
+	data := []byte(text + "\n") // a last comment needs its line ending
+	if !json.Valid(data) && strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
+		return nil, invalid("%s is not plain JSON, and has over %d lists and objects", s.name, maxBrackets)
+	}
+	if data, err = hujson.Standardize(data); err != nil {
 		return nil, invalid("%s is not valid JSON: %s", s.name, strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	var f mcpFile

@@ -103,6 +103,7 @@ func TestMCPFilesThatAreRefused(t *testing.T) {
 	} {
 		refuses(`{"mcpServers": {"a": {"command": "x", `+member+`}}}`, says)
 	}
+	refuses(strings.Repeat("[", maxBrackets+1), "lists and objects")
 	for _, member := range []string{
 		`"permissions": {"deny": ["mcp__a__drop"]}`, `"permissions": {"ask": ["mcp__a"]}`, `"permissions": {"deny": ["mcp__*"]}`,
 		`"tools": {"exclude": ["mcp_a_drop"]}`, `"tools": {"a*": false}`, `"permission": {"*": "ask"}`, `"permission": "deny"`,
