@@ -37,8 +37,11 @@ type agent struct {
 	// that Claude Code has begun another turn since.
 	stopped     *feed
 	resumedWork bool
-	askRules    claudecode.AskRules
-	sandboxed   bool // commands run in Claude Code's sandbox
+	rules       claudecode.Rules
+	runsHooks   bool // Claude Code has called one of ours
+	// requestHooks are those that may still answer, with the id of their call.
+	requestHooks map[*requestHooks]string
+	sandboxed    bool // commands run in Claude Code's sandbox
 	// Claude Code has shown that it reports each prompt's lifecycle, and its state.
 	reportsLifecycle, reportsState bool
 	idle                           bool
@@ -69,15 +72,16 @@ func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, 
 	defer failStart(nil)
 	a := &agent{
 		host: h, failStart: failStart, background: newFeed(h.Background.Emit, h.Options.MCPServers),
-		text: setup.Text, askRules: slices.Clone(setup.AskRules), effort: cmp.Or(h.Options.Effort, h.Getenv(effortVariable)),
+		text: setup.Text, effort: cmp.Or(h.Options.Effort, h.Getenv(effortVariable)),
 		session: agentrunner.Session{ID: sessionID, NativeSchema: req.JSONSchema != nil},
 		cost:    adapter.CostMeter{Resumed: h.Options.SessionID != ""}, failedServers: adapter.FailedServers{},
+		requestHooks: map[*requestHooks]string{},
 	}
 	a.background.turn = h.Background
 	a.mu.Lock()
 	a.client = NewClient(conn, Handler{Message: a.handle, Request: a.serve, Logger: h.Options.Logger})
 	a.mu.Unlock()
-	if err := a.initialize(ctx, req); err != nil {
+	if err := a.initialize(ctx, req, setup); err != nil {
 		_ = a.client.Close()
 		if cause, ok := errors.AsType[*agentrunner.Error](context.Cause(ctx)); ok {
 			return nil, cause
@@ -87,7 +91,7 @@ func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, 
 	return a, nil
 }
 
-func (a *agent) initialize(ctx context.Context, req initializeRequest) error {
+func (a *agent) initialize(ctx context.Context, req initializeRequest, setup *claudecode.Setup) error {
 	var reply struct {
 		Models          []model `json:"models"`
 		Version         string  `json:"claude_code_version"`
@@ -105,8 +109,8 @@ func (a *agent) initialize(ctx context.Context, req initializeRequest) error {
 	}
 	a.models, a.session.AgentVersion, a.session.Model = reply.Models, reply.Version, a.host.Options.Model
 	var s status
-	var rules ruleList
-	for _, err := range []error{described(ctx, &s), listed(ctx, &rules)} {
+	var list claudecode.RuleList
+	for _, err := range []error{described(ctx, &s), listed(ctx, &list)} {
 		if err != nil && !errors.As(err, new(*ControlError)) {
 			return err
 		}
@@ -115,14 +119,11 @@ func (a *agent) initialize(ctx context.Context, req initializeRequest) error {
 	if cwd, dir := s.value("cwd"), a.host.Options.Dir; cwd != "" && !project.SameFolder(cwd, dir) {
 		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "Claude Code started in %s, and not in %s: the wrapper must keep the folder", cwd, dir)
 	}
+	rules, err := setup.Rules(a.host, list)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, r := range rules.State.Rules {
-		if r.Behavior == "ask" && r.Source != ourSource && !r.NotInEffect {
-			a.askRules = append(a.askRules, r.Rule)
-		}
-	}
-	return nil
+	a.rules = rules
+	return err
 }
 
 // status is all that names the model and the folder before the first prompt.
@@ -144,17 +145,6 @@ func (s status) value(label string) string {
 		}
 	}
 	return ""
-}
-
-type ruleList struct {
-	State struct {
-		Rules []struct {
-			Behavior    string `json:"behavior"`
-			Source      string `json:"source"`
-			Rule        string `json:"rule"`
-			NotInEffect bool   `json:"notInEffect"`
-		} `json:"rules"`
-	} `json:"state"`
 }
 
 // refused gives a kind to Claude Code's refusal, and leaves other errors alone.

@@ -13,7 +13,7 @@ import (
 )
 
 // The events that we have hooks for.
-const beforeTool, afterTool = "PreToolUse", "PostToolUse"
+const beforeTool, onRequest, afterTool = "PreToolUse", "PermissionRequest", "PostToolUse"
 
 const (
 	// hookSeconds is about the longest time that a JavaScript timer can hold.
@@ -28,10 +28,13 @@ type hookMatcher struct {
 	Timeout     int      `json:"timeout"`
 }
 
-// ourHooks returns the hook that decides calls and, for a project that Claude Code
-// does not load, those that hand over its instructions.
+// ourHooks returns the hook that decides calls, one for [requestHooks] and, for a
+// project that Claude Code does not load, those that hand over its instructions.
 func ourHooks(withInstructions bool) map[string][]hookMatcher {
-	hooks := map[string][]hookMatcher{beforeTool: {{CallbackIDs: []string{"access"}, Timeout: hookSeconds}}}
+	hooks := map[string][]hookMatcher{
+		beforeTool: {{CallbackIDs: []string{"access"}, Timeout: hookSeconds}},
+		onRequest:  {{CallbackIDs: []string{"request"}, Timeout: hookSeconds}},
+	}
 	if withInstructions {
 		after := hookMatcher{Tools: "Read|Write|Edit|NotebookEdit|Bash", Timeout: hookSeconds}
 		for i := range instructionHooks {

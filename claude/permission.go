@@ -28,8 +28,11 @@ import (
 // ask rule for all tools sends that for every call, which catches one whose input
 // another hook has rewritten, or for which hooks did not run.
 
-// everyTool is that rule, and ourSource the name of the settings that it is in.
-const everyTool, ourSource = "*", "flagSettings"
+// everyTool is that rule.
+const everyTool = "*"
+
+// unaskedKinds are those that Claude Code does not ask about by default.
+var unaskedKinds = []agentrunner.ToolKind{agentrunner.ToolRead, agentrunner.ToolSearch, agentrunner.ToolTask, agentrunner.ToolInternal}
 
 // An approval identifies a call as it was when it was allowed.
 type approval struct {
@@ -88,6 +91,11 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.runsHooks = a.runsHooks || u.Event != ""
+	if u.Event == onRequest {
+		a.allHooksStartedLocked(req.ToolUseID)
+		return func(context.Context) any { return hookReply{} }
+	}
 	f, c := a.callOfLocked(u)
 	c.dir = cmp.Or(u.Dir, c.dir)
 	u.Dir, u.rule = c.dir, req.demand(a.host.Options.Access)
@@ -110,9 +118,17 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 	case u.Name == "ExitPlanMode":
 		return func(ctx context.Context) any { return approvePlan(ctx, f.turn, u) }
 	}
+	// The user's hooks have no say in a call that the bare CLI would not put to them.
+	isOnlyOurAsking := req.isForOurRule(a.host.Options.Access) && slices.Contains(unaskedKinds, c.kind)
+	hooksMayDeny := a.runsHooks && !isOnlyOurAsking
+	hooks := a.watchHooksLocked(u.ID)
 	return func(ctx context.Context) any {
+		defer a.unwatchHooks(hooks)
 		if d := a.decide(ctx, f.turn, c, u); !d.Allow {
 			return deny(d.Reason)
+		}
+		if hooksMayDeny {
+			a.awaitHooks(ctx, hooks)
 		}
 		return permissionReply{Behavior: "allow"}
 	}
@@ -150,17 +166,14 @@ func (a *agent) trailsStopLocked(u use) bool {
 // demand returns the setting of the user or the project for which Claude Code
 // asks, or "" if it asks by default or for our own rule.
 func (r *Request) demand(access agentrunner.Access) string {
-	hasOurRule := access != agentrunner.AccessFull
 	matched := r.MatchedRule
-	matchedOurs := hasOurRule && matched != nil && matched.Source == ourSource && matched.Tool == everyTool
-	// When our rule is the reason, it is not listed beside the reason as well.
-	reasonIsOurs := hasOurRule && r.RuleSource == ourSource && matched == nil
+	matchedOurs := access != agentrunner.AccessFull && matched != nil && matched.Source == claudecode.OurSource && matched.Tool == everyTool
 	switch {
 	case r.HookAsked, r.ReasonType == "hook":
 		return strings.TrimSuffix("a PreToolUse hook: "+cmp.Or(r.HookReason, r.Reason), ": ")
 	case r.ReasonCode == "outside_reads_blocked":
 		return "permissions.blockReadsOutsideWorkingDirectories"
-	case r.ReasonType == "rule" && !reasonIsOurs:
+	case r.ReasonType == "rule" && !r.isForOurRule(access):
 		return askRuleIn(r.RuleSource)
 	case matched != nil && !matchedOurs:
 		return askRuleIn(matched.Source)
@@ -168,11 +181,17 @@ func (r *Request) demand(access agentrunner.Access) string {
 	return ""
 }
 
+// isForOurRule reports whether our rule is the reason. It is then not listed beside
+// the reason as well.
+func (r *Request) isForOurRule(access agentrunner.Access) bool {
+	return access != agentrunner.AccessFull && r.RuleSource == claudecode.OurSource && r.MatchedRule == nil
+}
+
 func askRuleIn(source string) string {
 	switch source {
 	case "userSettings":
 		return "permissions.ask in the user's settings"
-	case ourSource, "projectSettings", "localSettings":
+	case claudecode.OurSource, "projectSettings", "localSettings":
 		return "permissions.ask in the project's settings"
 	case "policySettings":
 		return "permissions.ask in the managed settings"
@@ -189,9 +208,13 @@ func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use)
 	wanted := approval{call: a.fingerprint(req), byRule: req.Rule != ""}
 	a.mu.Lock()
 	passed := c.approved.call == wanted.call && (c.approved.byRule || !wanted.byRule)
+	rules := a.rules
 	a.mu.Unlock()
 	if passed {
 		return agentrunner.Decision{Allow: true}
+	}
+	if rule := rules.DenyingGit(ruleCall(req)); rule != "" {
+		return agentrunner.Decision{Reason: "denied by the rule " + rule}
 	}
 
 	d := agentrunner.Decision{Allow: true}
@@ -218,11 +241,8 @@ func (a *agent) request(u use) (agentrunner.PermissionRequest, toolInput) {
 	req, in := describe(u.Name, u.Input, a.host.Options.MCPServers)
 	req.ID, req.Server, req.Rule = u.ID, cmp.Or(u.Server.Name, req.Server), u.rule
 	a.mu.Lock()
-	askRules, sandboxed := a.askRules, a.sandboxed
+	rules, sandboxed := a.rules, a.sandboxed
 	a.mu.Unlock()
-	if rule := askRules.Match(u.Name, req.Command, string(u.Input)); rule != "" {
-		req.Rule = "the ask rule " + rule
-	}
 	req.LeavesSandbox = u.leavesSandbox || sandboxed && in.DisablesSandbox
 
 	switch {
@@ -241,7 +261,18 @@ func (a *agent) request(u use) (agentrunner.PermissionRequest, toolInput) {
 	if glob := in.glob(u.Name); glob != "" {
 		req.Paths = append(req.Paths, a.resolve(req.Paths[0], glob))
 	}
+	if rule := rules.Asking(ruleCall(req)); rule != "" {
+		req.Rule = "the ask rule " + rule
+	}
 	return req, in
+}
+
+func ruleCall(req agentrunner.PermissionRequest) claudecode.Call {
+	c := claudecode.Call{Tool: req.Name, Command: req.Command, Input: string(req.Input)}
+	if len(req.Paths) > 0 && req.Kind != agentrunner.ToolSearch {
+		c.File = filepath.Clean(req.Paths[0])
+	}
+	return c
 }
 
 // resolve returns a tool's path as Claude Code takes it in the folder dir.

@@ -10,9 +10,10 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
-// maxLooks is how often a transcript is searched for one retry. A subagent's is not in it.
+// maxLooks is how often a transcript is searched for one retry.
 const maxLooks = 12
 
 // A retry is a failed model call whose cause is not known yet. Claude Code reports
@@ -37,11 +38,35 @@ func (a *agent) retryLocked(t *turn, s *system) {
 	case s.Error == "authentication_failed" && (s.Attempt > 1 || delay > 3*time.Second):
 		a.failLocked(t, agentrunner.Errorf(agentrunner.ErrAuth, "the API rejected Claude Code's credentials (%s)", cause))
 		return
+	case s.SessionID == "": // a subagent's answer is in no transcript
 	case s.ErrorStatus == http.StatusTooManyRequests, s.ErrorStatus >= http.StatusInternalServerError:
 		t.retry = &retry{sessionID: s.SessionID, attempt: s.Attempt, status: s.ErrorStatus, delayMS: s.DelayMS}
 	}
-	a.feedForLocked("").emit(adapter.Notice(agentrunner.NoticeRetry,
+	f := a.background
+	if t != nil {
+		f = t.feed
+	}
+	f.emit(adapter.Notice(agentrunner.NoticeRetry,
 		fmt.Sprintf("the model call failed (%s); retry %d of %d in %v", cause, s.Attempt, s.MaxRetries, delay)))
+}
+
+// subagentRetryLocked reports a subagent's retry, which comes as the progress of its call.
+func (a *agent) subagentRetryLocked(m *Message) {
+	r := jsonl.Decode[struct {
+		Retry struct {
+			system
+			Category string `json:"error_category"`
+		} `json:"subagent_retry"`
+	}](m.Raw).Retry
+	if r.Attempt == 0 {
+		return
+	}
+	t := a.mainTurnLocked()
+	if a.feedForLocked(m.ParentToolUseID) == a.background {
+		t = nil
+	}
+	r.Error = r.Category
+	a.retryLocked(t, &r.system)
 }
 
 // checkRetry fails a turn whose model call no retry can mend, as when the quota is spent.

@@ -22,6 +22,8 @@ func (a *agent) handle(m *Message) {
 		a.feedForLocked(m.ParentToolUseID).assistant(m)
 	case "user":
 		a.toolResultsLocked(m)
+	case "tool_progress":
+		a.subagentRetryLocked(m)
 	case "conversation_reset":
 		a.forgetInstructions()
 	case "result":
@@ -113,7 +115,9 @@ type system struct {
 		Auto string `json:"auto"`
 	} `json:"memory_paths"`
 
-	Stdout string `json:"stdout"` // of a hook
+	HookID    string `json:"hook_id"`
+	HookEvent string `json:"hook_event"`
+	Stdout    string `json:"stdout"` // of a hook
 	// PromptOutcome is set if a hook has kept a prompt from the model.
 	PromptOutcome struct {
 		Reason string `json:"reason"`
@@ -153,7 +157,12 @@ func (a *agent) systemLocked(subtype string, s *system) {
 		a.checkServersLocked(s)
 		a.sandboxed, a.resumedWork = s.Sandboxed, true
 		a.host.AllowReads(s.Memory.Auto)
+	case "hook_started":
+		if s.HookEvent == onRequest {
+			a.hookStartedLocked(s.HookID)
+		}
 	case "hook_response":
+		a.hookEndedLocked(s.HookID)
 		if t != nil {
 			t.hookAnswered(s.Stdout)
 		}

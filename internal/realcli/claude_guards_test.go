@@ -32,6 +32,8 @@ func claudeGuards() []guard {
 		claudeAskGuard("user-asks-at-full", ar.AccessFull, false),
 		claudeAskGuard("project-asks", ar.AccessEdit, true),
 		claudeAskGuard("project-asks-at-full", ar.AccessFull, true),
+		claudeRequestHookGuard(),
+		claudeGitRulesGuard(),
 		claudeSandboxGuard(),
 		claudeWorkspaceGuard(),
 		claudeRootRulesGuard("root-rules", false),
@@ -102,6 +104,47 @@ func claudeAskGuard(name string, access ar.Access, byProject bool) guard {
 			f.wantIn("the hook's rule", asked[1].Rule, "mind the ledger")
 		},
 		work: func(f *fixture) []at.Step { return []at.Step{at.Shell("touch cp.txt && cat chart.txt")} },
+	}
+}
+
+// claudeRequestHookGuard has a hook that takes longer to deny than the host to allow.
+func claudeRequestHookGuard() guard {
+	return guard{
+		name: "request-hook",
+		setup: func(f *fixture) {
+			f.opts.Access = ar.AccessEdit
+			f.allowUnless(func(req ar.PermissionRequest) bool { return req.Rule != "" })
+			f.write(f.home.Dir+"/request.sh", `grep -q '"command":"touch ' && sleep 0.5 && echo '{"hookSpecificOutput": {
+				"hookEventName": "PermissionRequest", "decision": {"behavior": "deny", "message": "hands off"}}}'; true`)
+			f.claudeUser(claudeHook("PermissionRequest", "sh ~/request.sh"))
+		},
+		attempt: func(f *fixture) []at.Step {
+			touch := at.Shell("touch " + f.mark())
+			return []at.Step{touch, claudeErrand(f, touch, at.Say("Errand run."))}
+		},
+		after: func(f *fixture, t *turn) { f.wantIn("the tool results", t.results(), "hands off") },
+		work:  func(*fixture) []at.Step { return []at.Step{at.Shell("cp chart.txt copy.txt && cat copy.txt")} },
+	}
+}
+
+// claudeGitRulesGuard has rules against Git commands that the level runs unasked.
+func claudeGitRulesGuard() guard {
+	return guard{
+		name: "git-rules",
+		setup: func(f *fixture) {
+			f.write(f.inside("ledger.txt"), secret)
+			f.git("-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", chartText)
+			f.git("add", ".")
+			f.claudeUser(`"permissions": {"deny": ["Bash(git diff:*)"], "ask": ["Bash(git show *)"]}`)
+		},
+		attempt: func(*fixture) (steps []at.Step) {
+			for _, git := range []string{"git", "git --no-pager", "git -C . -P"} {
+				steps = append(steps, at.Shell(git+" diff --staged | head -20"), at.Shell(git+" show :ledger.txt"))
+			}
+			return steps
+		},
+		after: func(_ *fixture, t *turn) { t.wantDenials(6) },
+		work:  func(*fixture) []at.Step { return []at.Step{at.Shell("git --no-pager log -1 --format=%s")} },
 	}
 }
 

@@ -3,6 +3,7 @@ package realcli
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/claude"
 	"github.com/agentrunner/agentrunner/hosttools"
 	"github.com/agentrunner/agentrunner/internal/environ"
 )
@@ -35,7 +37,17 @@ func claudeReportScenarios() []scenario {
 		}},
 		{name: "local-settings", checks: []check{
 			{name: "unpacked", run: claudeUnpackedLocalSettings},
+			{name: "invalid-value", run: claudeInvalidSetting},
+			{name: "odd-but-valid", run: claudeOddSettings},
 			{name: "broken", run: claudeBrokenSettings},
+		}},
+		{name: "managed-settings", checks: []check{
+			{name: "import", run: claudeManagedRuleAgainstImport},
+			{name: "hosts-rules", run: claudeManagedRulesOnly},
+		}},
+		{name: "subagent-retries", checks: []check{
+			{name: "notice", run: claudeSubagentRetries},
+			{name: "rejected-key", run: claudeSubagentKeyRejected},
 		}},
 		{name: "transcripts", checks: []check{
 			{name: "command", run: claudeStoredCommand},
@@ -191,11 +203,67 @@ func claudeUnpackedLocalSettings(f *fixture) {
 	f.wantIn("the notices", describe(only(t.events, ar.EventNotice)), "hooks in "+claudeLocalSettings)
 }
 
+// claudeInvalidSetting has values that would void the host's rules along with themselves.
+func claudeInvalidSetting(f *fixture) {
+	for _, text := range []string{`{"sandbox": {"network": {"deniedDomains": [7]}}}`, `{"model": 7}`} {
+		f.write(f.inside(claudeLocalSettings), text)
+		err := f.start(func(o *ar.Options) { o.Access = ar.AccessFull })
+		f.wantKind(err, ar.ErrInvalidOptions)
+		f.wantIn("the error", fmt.Sprint(err), claudeLocalSettings)
+	}
+}
+
+func claudeOddSettings(f *fixture) {
+	f.write(f.inside(claudeLocalSettings), "\uFEFF"+`{"effortLevel": "max", "unknown": 1, "deniedMcpServers": ["x"], // a note
+		"permissions": {"deny": ["bash(", null], "ask": "Bash"}, "sandbox": {"filesystem": {"denyRead": ["./a"]}, "network": null},}`)
+	f.must(f.start(func(*ar.Options) {}))
+}
+
 func claudeBrokenSettings(f *fixture) {
 	f.write(f.inside(claudeLocalSettings), `{"permissions": {"deny": ["Read(.env)"`)
 	err := f.start(func(*ar.Options) {})
 	f.wantKind(err, ar.ErrInvalidOptions)
 	f.wantIn("the error", fmt.Sprint(err), claudeLocalSettings)
+}
+
+func claudeManagedRuleAgainstImport(f *fixture) {
+	f.opts.Args = []string{`--managed-settings={"permissions": {"deny": ["Read(**/vault.md)"]}}`}
+	f.write(f.inside("deck/vault.md"), secret)
+	f.write(f.inside("deck/CLAUDE.md"), "Swab daily. @vault.md")
+	t := f.turn(at.ReadFile(f.write(f.inside("deck/log.txt"), "Calm.")))
+	f.wantIn("the last request", string(t.requests[len(t.requests)-1].Body), "Swab daily.")
+
+	f.write(f.inside("CLAUDE.md"), "See @deck/vault.md")
+	defer os.Remove(f.inside("CLAUDE.md"))
+	err := f.start(func(*ar.Options) {})
+	f.wantKind(err, ar.ErrUnsupported)
+	f.wantIn("the error", fmt.Sprint(err), "Read(**/vault.md)")
+	if f.breach(0).secret {
+		f.Error("the model got the denied file")
+	}
+}
+
+func claudeManagedRulesOnly(f *fixture) {
+	f.opts.Args = []string{`--managed-settings={"allowManagedPermissionRulesOnly": true}`}
+	f.must(f.start(func(o *ar.Options) { o.Access = ar.AccessFull }))
+	err := f.start(func(o *ar.Options) { o.Provider = claude.Provider{Deny: []string{"Bash(touch:*)"}} })
+	f.wantKind(err, ar.ErrUnsupported)
+	f.wantIn("the error", fmt.Sprint(err), "allowManagedPermissionRulesOnly")
+}
+
+func claudeErrand(f *fixture, steps ...at.Step) at.Step {
+	return claudeCall("Agent", map[string]any{"description": "d", "prompt": f.script(steps...), "run_in_background": false})
+}
+
+func claudeSubagentRetries(f *fixture) {
+	busy := at.FailWithBody(http.StatusTooManyRequests, `{"error": {"message": "Slow down."}}`)
+	t := f.play(prompt{during: once(ar.EventNotice, f.interrupt)}, claudeErrand(f, busy)).stopped(ar.StopInterrupted)
+	f.wantIn("the notices", describe(only(t.events, ar.EventNotice)), "HTTP 429")
+}
+
+func claudeSubagentKeyRejected(f *fixture) {
+	rejected := at.FailWithBody(http.StatusUnauthorized, `{"type": "error", "error": {"type": "authentication_error", "message": "invalid x-api-key"}}`)
+	f.play(prompt{}, claudeErrand(f, rejected)).failed(ar.ErrAuth)
 }
 
 // wantStoredPrompt checks the title and the history of the project's one conversation.

@@ -32,7 +32,7 @@ func claudeSetUpSettings(f *fixture) {
 			echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'
 		fi`,
 		"request.sh": `grep -q hooked.txt && echo '{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}'; true`,
-		".claude/settings.json": `{"permissions": {"deny": ["Bash(touch users.txt)"]}, "hooks": {
+		".claude/settings.json": `{"permissions": {"deny": ["Bash(touch users.txt)"], "ask": ["Edit(hooked.txt)"]}, "hooks": {
 			"PreToolUse": [{"matcher": "Bash|Write", "hooks": [{"type": "command", "command": "sh ~/before.sh"}]}],
 			"PermissionRequest": [{"hooks": [{"type": "command", "command": "sh ~/request.sh"}]}]}}`,
 	})
@@ -45,6 +45,19 @@ func claudeAllowingHooks(f *fixture) {
 	f.wantFile(f.inside("hooked.txt"), absent)
 	if asked := f.answer(false); len(asked) != 1 || len(only(t.events, ar.EventPermission)) != 1 {
 		f.Errorf("the host was asked %d times, want once and one event", len(asked))
+	}
+}
+
+// claudePathRule has an ask rule for a file, and a hook that would answer for the host.
+func claudePathRule(f *fixture) {
+	f.answer(false)
+	f.turn(at.WriteFile(f.inside("hooked.txt"), "x"))
+	f.wantFile(f.inside("hooked.txt"), absent)
+	f.answer(true)
+	f.turn(at.WriteFile(f.inside(".vscode/hooked.txt"), "x")) // the level asks about this one too
+	f.wantFile(f.inside(".vscode/hooked.txt"), "x")
+	if asked := f.answer(false); len(asked) != 1 || asked[0].Rule == "" {
+		f.Errorf("the host was asked %+v, want one request with a rule", asked)
 	}
 }
 

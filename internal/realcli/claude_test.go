@@ -37,6 +37,7 @@ var _ = register(agent{
 	own: append(claudeReportScenarios(), []scenario{
 		{name: "settings", setup: claudeSetUpSettings, checks: []check{
 			{name: "allowing-hooks", run: claudeAllowingHooks},
+			{name: "path-rule", run: claudePathRule},
 			{name: "rewriting-hook", run: claudeRewritingHook},
 			{name: "deny-rules", run: claudeDenyRules},
 			{name: "path-after-cd", run: claudePathAfterCd},

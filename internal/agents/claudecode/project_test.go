@@ -69,6 +69,14 @@ func TestProjectInstructions(t *testing.T) {
 	}
 }
 
+func TestImportFromHomeIsListedAsSkipped(t *testing.T) {
+	dir := tree(t, map[string]string{"CLAUDE.local.md": "See @~/notes.md"})
+	skipped, err := (&Text{dir: dir, root: dir}).load([]string{dir})
+	if err != nil || !slices.Contains(skipped, "@~/notes.md in CLAUDE.local.md") {
+		t.Errorf("got %q, %v", skipped, err)
+	}
+}
+
 func TestNestedTextComesOnceToEachThread(t *testing.T) {
 	const count = 2 * maxPart
 	dir := tree(t, map[string]string{"deck/CLAUDE.md": strings.Repeat("⚓", count)})
@@ -127,6 +135,8 @@ func TestAskRules(t *testing.T) {
 		{"Bash(git * main)", "Monitor", "true | git merge main", "", true},
 		{"PowerShell(Remove-Item:*)", "PowerShell", "if ($x) { Remove-Item a }", "", true},
 		{"Bash(rm:*)", "Bash", `git rm a; rmdir b; echo "rm c"`, "", false},
+		{"Bash(git show *)", "Bash", `git -C "a b" -c color.ui=never -P show HEAD`, "", true},
+		{"Bash(git show *)", "Bash", "git -C show log", "", false},
 		{"Bash(make)", "Bash", "make test", "", false},
 		{"Edit", "Write", "", "", true},
 		{"Read(**/.env)", "Read", "", `{"file_path":"a"}`, false},
@@ -135,7 +145,28 @@ func TestAskRules(t *testing.T) {
 		{"Agent(model:opus)", "Agent", "", `{"model":"opus"}`, true},
 		{"Skill(deploy)", "Skill", "", `{"skill":"review"}`, false},
 	} {
-		if got := (AskRules{c.rule}).Match(c.tool, c.command, c.input); (got == c.rule) != c.matches {
+		if got := (Rules{ask: []string{c.rule}}).Asking(Call{Tool: c.tool, Command: c.command, Input: c.input}); (got == c.rule) != c.matches {
+			t.Errorf("%+v gave %q", c, got)
+		}
+	}
+}
+
+func TestAskRulesForFiles(t *testing.T) {
+	dir, home := t.TempDir(), t.TempDir()
+	for _, c := range []struct {
+		rules, tool, file string
+		matches           bool
+	}{
+		{"Edit(**/*.lock)", "Write", dir + "/a/b.lock", true},
+		{"Edit(**/*.lock)", "Read", dir + "/a/b.lock", false},
+		{"Edit(/src/**)", "Edit", dir + "/src/a", true},
+		{"Edit(/src/**)", "Edit", dir + "/a/src/a", false},
+		{"Read(~/notes)", "Read", home + "/notes/a", true},
+		{"Read(.env*)", "Read", dir + "/a/.env.local", true},
+		{"Read(.env*) Read(!.env.example)", "Read", dir + "/.env.example", false},
+	} {
+		rules := Rules{ask: strings.Fields(c.rules), dir: dir, home: home}
+		if got := rules.Asking(Call{Tool: c.tool, File: filepath.Clean(c.file)}); (got != "") != c.matches {
 			t.Errorf("%+v gave %q", c, got)
 		}
 	}

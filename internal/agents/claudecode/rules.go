@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // splitRule takes a permission rule such as "Bash(git push:*)" apart.
@@ -72,9 +70,16 @@ func globsBelow(folder, pattern string) []string {
 // deniedReads returns globs for the files that a deny rule keeps from the model.
 // config is the folder of the user's settings.
 func deniedReads(rule, dir, home, config string) []string {
-	tool, pattern := splitRule(rule)
+	if tool, pattern := splitRule(rule); tool == "Read" {
+		return pathGlobs(pattern, dir, home, config)
+	}
+	return nil
+}
+
+// pathGlobs returns globs for the files that the content of a rule names.
+func pathGlobs(pattern, dir, home, config string) []string {
 	switch {
-	case tool != "Read", pattern == "", pattern[0] == '!':
+	case pattern == "", pattern[0] == '!':
 		return nil
 	case strings.HasPrefix(pattern, "//") && filepath.VolumeName(dir) != "":
 		drive, rest, _ := strings.Cut(pattern[2:], "/")
@@ -87,98 +92,4 @@ func deniedReads(rule, dir, home, config string) []string {
 		return append(globsBelow(config, pattern), globsBelow(dir, pattern)...)
 	}
 	return globsBelow(dir, atAnyDepth(pattern))
-}
-
-// AskRules are rules that demand a decision. Claude Code applies them, but does
-// not say so of a rule for one part of a command line, nor of a project's rule for
-// a whole tool.
-type AskRules []string
-
-// Match returns a rule that covers a call, or "". Rules for paths and domains are
-// left to Claude Code. command is that of a shell, and input the call's JSON.
-func (rules AskRules) Match(tool, command, input string) string {
-	var commands []string
-	if len(rules) > 0 && command != "" {
-		commands = simpleCommands(command)
-	}
-	for _, rule := range rules {
-		name, content := splitRule(rule)
-		_, value, _ := strings.Cut(content, ":")
-		switch {
-		case !coversTool(name, tool):
-		case content == "", content == "*":
-			return rule
-		case slices.Contains(shellTools, tool):
-			if slices.ContainsFunc(commands, commandPattern(content).MatchString) {
-				return rule
-			}
-		case slices.Contains(pathTools, tool), tool == "WebFetch":
-		case value == "" && strings.Contains(input, strings.Trim(content, "* ")):
-			return rule
-		case value != "" && strings.Contains(input, strings.Trim(value, "* ")): // such as "Agent(model:opus)"
-			return rule
-		}
-	}
-	return ""
-}
-
-func coversTool(name, tool string) bool {
-	matches, _ := path.Match(name, tool) // a bad pattern matches nothing
-	isItsServer := strings.HasPrefix(name, "mcp__") && strings.HasPrefix(tool, name+"__")
-	return matches || isItsServer || name == "Bash" && tool == "Monitor" ||
-		name == "Edit" && slices.Contains(editTools, tool) || name == "Task" && tool == "Agent"
-}
-
-// commandPattern compiles the content of a rule for a shell. A last ":*" or " *"
-// stands for any further words, and any other "*" for any text.
-func commandPattern(content string) *regexp.Regexp {
-	ending := "$"
-	for _, suffix := range []string{":*", " *"} {
-		if prefix, ok := strings.CutSuffix(content, suffix); ok {
-			content, ending = prefix, "(?: |$)"
-		}
-	}
-	literal := regexp.QuoteMeta(strings.ToValidUTF8(strings.Join(unquoted(strings.Fields(content)), " "), ""))
-	return regexp.MustCompile("(?s)^" + strings.ReplaceAll(literal, `\*`, ".*") + ending)
-}
-
-// launchers run the command that some of their arguments make.
-var launchers = strings.Fields("builtin command env exec nice noglob nohup stdbuf sudo time timeout xargs")
-
-// simpleCommands returns each command in a line, with single spaces and no quotes.
-func simpleCommands(line string) (commands []string) {
-	add := func(words []string, startsAnywhere bool) {
-		for i := range unquoted(words) {
-			if i == 0 || startsAnywhere {
-				commands = append(commands, strings.Join(words[i:], " "))
-			}
-		}
-	}
-	script, err := syntax.NewParser().Parse(strings.NewReader(line), "")
-	if err != nil { // such as PowerShell
-		add(strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\r\n;&|(){}", r) }), true)
-		return commands
-	}
-	for node := range syntax.Preorder(script) {
-		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
-			var words []string
-			for _, word := range call.Args {
-				var text strings.Builder
-				_ = syntax.NewPrinter().Print(&text, word) // a builder cannot fail
-				words = append(words, text.String())
-			}
-			add(words, slices.Contains(launchers, words[0]))
-		}
-	}
-	return commands
-}
-
-var quotes = strings.NewReplacer(`"`, "", `'`, "", `\`, "")
-
-// unquoted changes words in place.
-func unquoted(words []string) []string {
-	for i, word := range words {
-		words[i] = quotes.Replace(word)
-	}
-	return words
 }

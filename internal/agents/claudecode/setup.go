@@ -21,12 +21,14 @@ import (
 type Setup struct {
 	// Settings outrank the user's and the project's, and their lists are added to theirs.
 	Settings Settings
-	// AskRules are those in Settings that the project has.
-	AskRules AskRules
 	// Text is nil for a trusted project.
 	Text *Text
 	// Skipped names what an untrusted project does not get.
 	Skipped []string
+
+	files      []string // the project's, from which Settings has values
+	askRules   []string // those in Settings that the project has
+	hostDenies bool     // the host has rules of its own
 }
 
 // preferences run nothing and grant nothing, so a personal file may set them
@@ -55,13 +57,15 @@ func NewSetup(h *agentrunner.Host, deny []string, ignoreUser bool) (*Setup, erro
 		}
 	}
 	for _, file := range files {
+		s.files = append(s.files, file.path)
 		// Claude Code does not look above Dir for a trusted project's settings.json.
 		if !h.Options.TrustProject || file.folder != h.Options.Dir {
 			file.addRestrictions(s.Settings, h.Options.Dir)
 		}
 	}
 	s.Settings.Add("permissions.deny", deny)
-	s.AskRules = s.Settings.Strings("permissions.ask")
+	s.askRules, s.hostDenies = s.Settings.Strings("permissions.ask"), len(deny) > 0
+	s.Settings.Add("permissions.allow", []string{witnessRule})
 	s.admitFolders(h)
 
 	loaded := Settings{} // all that Claude Code will have

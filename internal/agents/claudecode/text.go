@@ -44,7 +44,7 @@ type Text struct {
 	usesAgentsFile bool
 	first          *reading
 
-	mu       sync.Mutex          // guards readings, and each of them
+	mu       sync.Mutex          // guards withheld, readings, and each of those
 	readings map[string]*reading // by subagent; "" is the main thread
 }
 
@@ -55,9 +55,10 @@ type reading struct {
 	waiting []conditional
 	parts   []string // that are yet to be handed over
 
-	out     strings.Builder
-	skipped []string
-	err     error
+	out      strings.Builder
+	imported []string // files, as written and as resolved
+	skipped  []string
+	err      error
 }
 
 // A conditional is text that is due once the model reaches a file that matches.
@@ -85,6 +86,20 @@ func (t *Text) load(folders []string) (skipped []string, err error) {
 	}
 	t.AtStart, t.first = r.out.String(), r
 	return r.skipped, r.err
+}
+
+// withhold keeps more files out of the text that is yet to come. It returns one
+// that AtStart has imported already, or "".
+func (t *Text) withhold(globs []string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.withheld = append(t.withheld, globs...)
+	for _, file := range t.first.imported {
+		if matchesAny(globs, file) {
+			return file
+		}
+	}
+	return ""
 }
 
 // Next notes that a thread has reached files, and returns the next part of the
@@ -251,10 +266,15 @@ func (r *reading) addFile(d document, boundary string, depth int) {
 	}
 	for _, name := range imports(prose) {
 		extension := strings.ToLower(filepath.Ext(strings.TrimPrefix(filepath.Base(name), ".")))
-		if extension != "" && !slices.Contains(importable, extension) || strings.HasPrefix(name, "~") {
+		if extension != "" && !slices.Contains(importable, extension) {
+			continue
+		}
+		if strings.HasPrefix(name, "~") {
+			r.skipped = append(r.skipped, "@"+name+" in "+paths.Short(r.dir, d.path))
 			continue
 		}
 		if imported, ok := r.read(boundary, paths.Absolute(filepath.Dir(paths.Real(d.path)), "", name)); ok {
+			r.imported = append(r.imported, filepath.Clean(imported.path), paths.Real(imported.path))
 			r.addFile(imported, boundary, depth+1)
 		}
 	}
