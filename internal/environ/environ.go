@@ -87,17 +87,17 @@ func SpareLoopback(env []string) []string {
 	return Merge(env, changes)
 }
 
-// split returns an entry's folded name and its value. A leading "=" belongs to
-// the name: Windows keeps each drive's directory in entries like `=C:=C:\src`.
-// Names returns the variables that changes set or unset.
+// Names returns the variables that changes set or unset, as they are written.
 func Names(changes []string) (names []string) {
 	for _, entry := range changes {
-		name, _, _ := split(entry)
+		name, _, _ := strings.Cut(entry, "=")
 		names = append(names, name)
 	}
 	return names
 }
 
+// split returns an entry's folded name and its value. A leading "=" belongs to
+// the name: Windows keeps each drive's directory in entries like `=C:=C:\src`.
 func split(entry string) (key, value string, set bool) {
 	if entry == "" {
 		return "", "", false
