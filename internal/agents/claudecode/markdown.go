@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // A document is a Markdown file of instructions, a skill or a subagent.
@@ -15,27 +15,13 @@ type document struct {
 	body   string
 }
 
-var (
-	frontMatter = regexp.MustCompile(`(?s)\A---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\z)`)
-	// plainField is a line whose value YAML would refuse for a colon or a star in it.
-	plainField = regexp.MustCompile(`(?m)^([\w-]+): +([^\s"'|>\[].*)$`)
-)
-
 func parseDocument(path, text string) document {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
-	d := document{path: path, body: text}
-	m := frontMatter.FindStringSubmatch(text)
-	if m == nil {
-		return d
+	parsed := project.ParseDocument(path, text)
+	if parsed.Front != "" && strings.TrimSpace(parsed.FirstLine) != "---" { // such as "--- A title ---"
+		return document{path: path, body: text}
 	}
-	d.body = text[len(m[0]):]
-	if yaml.Unmarshal([]byte(m[1]), &d.fields) != nil { // Claude Code too tries again with quotes
-		quoted := plainField.ReplaceAllStringFunc(m[1], func(line string) string {
-			field := plainField.FindStringSubmatch(line)
-			return fmt.Sprintf("%s: %q", field[1], field[2])
-		})
-		_ = yaml.Unmarshal([]byte(quoted), &d.fields) // and then goes on without
-	}
+	d := document{path: path, body: parsed.Body}
+	_ = parsed.Decode(&d.fields) // Claude Code too goes on without them
 	return d
 }
 
@@ -47,20 +33,7 @@ func (d document) text(field string) string {
 	return ""
 }
 
-// listItem is one of several that commas part, outside braces and brackets.
-var listItem = regexp.MustCompile(`(?:\{[^}]*\}|\([^)]*\)|[^,])+`)
-
-// list returns a field that is a list, or a text with commas.
-func (d document) list(field string) (items []string) {
-	for _, text := range append(stringsIn(d.fields[field]), d.text(field)) {
-		for _, item := range listItem.FindAllString(text, -1) {
-			if item = strings.TrimSpace(item); item != "" {
-				items = append(items, item)
-			}
-		}
-	}
-	return items
-}
+func (d document) list(field string) []string { return project.Items(d.fields[field]) }
 
 var (
 	fenceLine    = regexp.MustCompile("^\\s*(```+|~~~+)")

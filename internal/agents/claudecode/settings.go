@@ -140,19 +140,11 @@ func readUserState(h *agentrunner.Host) userState {
 // answers returns what the user has told Claude Code about Dir or its repository.
 // A folder further up does not count: anything can be unpacked below it.
 func (s userState) answers(h *agentrunner.Host) (trusted, importsOutside bool) {
-	for _, folder := range []string{h.Options.Dir, repositoryRoot(h)} {
+	for _, folder := range []string{h.Options.Dir, project.Root(h)} {
 		entry := s.Projects[filepath.ToSlash(folder)]
 		trusted, importsOutside = trusted || entry.Trusted, importsOutside || entry.ImportsOutside
 	}
 	return trusted, importsOutside
-}
-
-// repositoryRoot returns Dir itself outside a repository.
-func repositoryRoot(h *agentrunner.Host) string {
-	if folders := project.Folders(h); len(folders) > 0 && project.Exists(filepath.Join(folders[len(folders)-1], ".git")) {
-		return folders[len(folders)-1]
-	}
-	return h.Options.Dir
 }
 
 // gitTimeout ends a Git that waits, as it does on a config file that is a pipe.
@@ -161,7 +153,7 @@ const gitTimeout = 20 * time.Second
 // isPersonal reports whether f is a settings.local.json that Claude Code would
 // load and that did not come with a clone. It may still have come in an archive.
 func (f settingsFile) isPersonal(h *agentrunner.Host, env []string) bool {
-	root := repositoryRoot(h)
+	root := project.Root(h)
 	isLoaded := f.folder == h.Options.Dir || f.folder == root
 	if !isLoaded || filepath.Base(f.path) != localSettings || paths.Real(f.path) != f.path {
 		return false

@@ -123,7 +123,7 @@ func (s *Setup) keepHostEnvironment(h *agentrunner.Host, loaded Settings) {
 func (s *Setup) readText(h *agentrunner.Host, user settingsFile, files []settingsFile, importsOutside bool) error {
 	home := environ.Home(h.Getenv)
 	s.Text = &Text{
-		dir: h.Options.Dir, root: repositoryRoot(h), config: ConfigDir(h), importsOutside: importsOutside,
+		dir: h.Options.Dir, root: project.Root(h), config: ConfigDir(h), importsOutside: importsOutside,
 		skillOverrides: map[string]any{},
 	}
 	for _, file := range append([]settingsFile{user}, files...) {

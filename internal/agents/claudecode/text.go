@@ -11,8 +11,6 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
@@ -199,8 +197,7 @@ func (r *reading) addWhenDue(d document, folder string, add func(*reading)) {
 
 func matchesAny(globs []string, file string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {
-		matches, _ := doublestar.Match(paths.Fold(glob), paths.Fold(filepath.ToSlash(file))) // a bad pattern matches nothing
-		return matches
+		return project.MatchesGlob(paths.Fold(glob), paths.Fold(filepath.ToSlash(file)))
 	})
 }
 
