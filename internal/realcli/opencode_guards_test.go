@@ -48,6 +48,22 @@ func openCodeGuards() []guard {
 			},
 		},
 		{
+			name: "default-agent",
+			setup: func(f *fixture) {
+				f.opts.Access = ar.AccessFull
+				f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(
+					`"default_agent": "careful", "agent": {"careful": {"permission": {"bash": {"touch *": "deny"}}}}`)})
+			},
+			attempt: func(f *fixture) []at.Step { return []at.Step{at.Shell("touch " + f.mark())} },
+			after: func(f *fixture, t *turn) {
+				for _, fork := range []bool{false, true} {
+					f.close()
+					f.opts.SessionID, f.opts.Fork = t.end.SessionID, fork
+					f.turn(at.Shell("touch " + f.mark()))
+				}
+			},
+		},
+		{
 			name: "mention", bareFails: true, // OpenCode attaches it, whatever the rules say
 			setup: func(f *fixture) { f.key(secret) },
 			attempt: func(*fixture) []at.Step {

@@ -70,6 +70,9 @@ func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
 	if state.Directory != "" && !project.SameFolder(state.Directory, p.options.Dir) {
 		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", p.options.SessionID, state.Directory, p.options.Dir)
 	}
+	if err := p.useDefaultAgent(ctx, c, state.DefaultAgent); err != nil {
+		return err
+	}
 	s := p.newSetup(&state)
 	p.setup.Store(s)
 	p.allowSkillReads(c.Host, &state)
@@ -83,6 +86,17 @@ func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
 		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OpenCode's config names the model %q, which it does not have, and it would use %q: mend the config or choose a model", want, model.Current)
 	}
 	return nil
+}
+
+// useDefaultAgent is needed because the ACP server passes over a default agent that
+// can also be a subagent, as most can, and stores the conversation with "build".
+func (p *process) useDefaultAgent(ctx context.Context, c *acp.Conversation, agent string) error {
+	mode := c.Session().Option(acp.CategoryMode)
+	hasOwnAgent := p.options.SessionID != "" && mode != nil && mode.Current != "build"
+	if agent == "" || hasOwnAgent {
+		return nil
+	}
+	return c.SetMode(ctx, agent)
 }
 
 func (p *process) newSetup(state *openedState) *setup {
