@@ -17,8 +17,7 @@ const maxTracked = 4096
 type feed struct {
 	host *agentrunner.Host
 
-	// mu guards the fields below, and every thread and run. The functions that
-	// take a thread or a run need it.
+	// mu guards the fields below, and every thread and run.
 	mu      sync.Mutex
 	main    *thread     // nil until the conversation is open
 	held    protections // set with main
@@ -80,12 +79,12 @@ func newFeed(h *agentrunner.Host) *feed {
 func (f *feed) follow(threadID string, held protections) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.main, f.held = f.thread(threadID), held
+	f.main, f.held = f.threadLocked(threadID), held
 	f.main.named = true
 }
 
-// thread returns the thread with an id, and starts to track it if it is new.
-func (f *feed) thread(id string) *thread {
+// threadLocked returns the thread with an id, and starts to track it if it is new.
+func (f *feed) threadLocked(id string) *thread {
 	th := f.threads[id]
 	if th == nil {
 		if len(f.threads) >= maxTracked {
@@ -115,7 +114,7 @@ func (f *feed) update(change func()) {
 	if r != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.settle(r)
+		f.settleLocked(r)
 	}
 }
 
@@ -127,9 +126,9 @@ func (f *feed) flush() {
 	f.outbox = f.outbox[:0]
 }
 
-// sink returns where the events of one of a thread's turns go, or nil if they
+// sinkLocked returns where the events of one of a thread's turns go, or nil if they
 // go nowhere. A command can outlive its turn.
-func (f *feed) sink(th *thread, turnID string) *agentrunner.Turn {
+func (f *feed) sinkLocked(th *thread, turnID string) *agentrunner.Turn {
 	switch {
 	case !th.named:
 		return nil
@@ -141,8 +140,8 @@ func (f *feed) sink(th *thread, turnID string) *agentrunner.Turn {
 	return f.host.Background
 }
 
-func (f *feed) emit(th *thread, turnID string, e event) {
-	if to := f.sink(th, turnID); to != nil {
+func (f *feed) emitLocked(th *thread, turnID string, e event) {
+	if to := f.sinkLocked(th, turnID); to != nil {
 		e.ParentID = th.parentID
 		f.outbox = append(f.outbox, queuedEvent{to, e})
 	}
@@ -171,30 +170,30 @@ func (f *feed) notified(n *Notification) {
 		}
 	default:
 		if n.ThreadID != "" {
-			f.update(func() { f.threadNotified(f.thread(n.ThreadID), n) })
+			f.update(func() { f.threadNotifiedLocked(f.threadLocked(n.ThreadID), n) })
 		}
 	}
 }
 
-func (f *feed) threadNotified(th *thread, n *Notification) {
+func (f *feed) threadNotifiedLocked(th *thread, n *Notification) {
 	switch {
 	case n.Method == "turn/started" && n.Turn != nil:
-		f.turnStarted(th, n.Turn.ID)
+		f.turnStartedLocked(th, n.Turn.ID)
 	case n.Method == "turn/completed" && n.Turn != nil:
-		f.turnCompleted(th, n.Turn)
+		f.turnCompletedLocked(th, n.Turn)
 	case n.Method == "item/started" && n.Item != nil:
-		f.itemStarted(th, n.TurnID, n.Item)
-		f.checkAsked(th, n.TurnID, n.Item)
+		f.itemStartedLocked(th, n.TurnID, n.Item)
+		f.checkAskedLocked(th, n.TurnID, n.Item)
 	case n.Method == "item/completed" && n.Item != nil:
-		f.itemCompleted(th, n.TurnID, n.Item)
+		f.itemCompletedLocked(th, n.TurnID, n.Item)
 	case n.Method == "thread/tokenUsage/updated":
-		f.usageUpdated(th, n)
+		f.usageUpdatedLocked(th, n)
 	case n.Method == "turn/plan/updated":
-		f.emit(th, n.TurnID, planEvent(n))
+		f.emitLocked(th, n.TurnID, planEvent(n))
 	case n.Method == "error":
-		f.modelFailed(th, n)
+		f.modelFailedLocked(th, n)
 	case n.Method == "thread/closed" && th != f.main:
-		f.endTask(th, "The subagent was closed.", true)
+		f.endTaskLocked(th, "The subagent was closed.", true)
 		delete(f.threads, th.id)
 	}
 }

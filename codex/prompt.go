@@ -28,33 +28,33 @@ type run struct {
 	echoed []*agentrunner.Steer
 }
 
-// noteSteer follows the steers through the main thread's items. Codex also
+// noteSteerLocked follows the steers through the main thread's items. Codex also
 // echoes one that it only stores because the turn is over, so a steer is
 // delivered when the model has answered since.
-func (r *run) noteSteer(it *Item) {
+func (r *run) noteSteerLocked(it *Item) {
 	if it.Type != "userMessage" {
-		r.deliver()
+		r.deliverLocked()
 	} else if s := r.steers[it.ClientID]; s != nil {
 		delete(r.steers, it.ClientID)
 		r.echoed = append(r.echoed, s)
 	}
 }
 
-func (r *run) deliver() {
+func (r *run) deliverLocked() {
 	for _, s := range r.echoed {
 		s.Delivered()
 	}
 	r.echoed = nil
 }
 
-func (r *run) end(turn *Turn) {
+func (r *run) endLocked(turn *Turn) {
 	r.ended = &Turn{Status: turn.Status, Error: cmp.Or(turn.Error, r.lastError)}
 	if turn.Status != "completed" {
-		r.deliver() // they are in the history, for the next turn
+		r.deliverLocked() // they are in the history, for the next turn
 	}
 }
 
-func (r *run) outcome() (agentrunner.Outcome, error) {
+func (r *run) outcomeLocked() (agentrunner.Outcome, error) {
 	switch {
 	case r.fatal != nil:
 		return agentrunner.Outcome{}, r.fatal
@@ -70,8 +70,8 @@ func (r *run) outcome() (agentrunner.Outcome, error) {
 	return agentrunner.Outcome{StopReason: reason}, nil
 }
 
-// settle works out whether r is over, and wakes its prompt.
-func (f *feed) settle(r *run) {
+// settleLocked works out whether r is over, and wakes its prompt.
+func (f *feed) settleLocked(r *run) {
 	r.settled = r.ended != nil
 	if r.settled {
 		for _, th := range f.threads {
@@ -86,8 +86,8 @@ func (f *feed) settle(r *run) {
 	}
 }
 
-// confirm takes the reply to r's prompt.
-func (f *feed) confirm(r *run, turnID string, err *RPCError) {
+// confirmLocked takes the reply to r's prompt.
+func (f *feed) confirmLocked(r *run, turnID string, err *RPCError) {
 	th := f.main
 	switch {
 	case f.run != r:
@@ -131,7 +131,7 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 		params.Input = append(params.Input, Input{Type: "image", URL: dataURL(image.MediaType, image.Data)})
 	}
 	reply := a.client.startTurn(params, func(turnID string, err *RPCError) {
-		f.update(func() { f.confirm(r, turnID, err) })
+		f.update(func() { f.confirmLocked(r, turnID, err) })
 	})
 	calls.Go(func() { _ = reply.Wait(ctx, nil) })
 
@@ -140,7 +140,7 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return r.outcome()
+	return r.outcomeLocked()
 }
 
 // relayHost passes on the host's steers and its interrupt until r has settled.
@@ -167,7 +167,7 @@ func (a *agent) relayHost(ctx context.Context, r *run, calls *sync.WaitGroup) er
 		case <-r.changed:
 		case <-ticker.C: // for a subagent that never starts
 			f.mu.Lock()
-			f.expire(r)
+			f.expireLocked(r)
 			f.mu.Unlock()
 		}
 		f.mu.Lock()
@@ -186,12 +186,12 @@ func (a *agent) relayHost(ctx context.Context, r *run, calls *sync.WaitGroup) er
 	}
 }
 
-// expire settles r if it waits for a subagent that should have started by now.
-func (f *feed) expire(r *run) {
+// expireLocked settles r if it waits for a subagent that should have started by now.
+func (f *feed) expireLocked(r *run) {
 	for _, th := range f.threads {
 		if th.run == r && th.task != "" && !th.active && time.Now().After(th.due) {
 			th.task = ""
-			f.settle(r)
+			f.settleLocked(r)
 		}
 	}
 }

@@ -73,13 +73,13 @@ func (a *agent) requested(req Request) Responder {
 	f, p := a.feed, jsonl.Decode[requestParams](req.Params)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	th := f.thread(p.ThreadID)
-	answer := a.answerer(th, f.held, req, &p)
+	th := f.threadLocked(p.ThreadID)
+	answer := a.answererLocked(th, f.held, req, &p)
 	if answer == nil {
 		return nil
 	}
 	var who decider = nobody{}
-	if t := f.sink(th, p.TurnID); t != nil {
+	if t := f.sinkLocked(th, p.TurnID); t != nil {
 		who = t
 	}
 	if th.asking == nil {
@@ -102,7 +102,7 @@ type decisionReply struct {
 // later ones, and one of them writes a rule into the user's home.
 var accept, decline = decisionReply{"accept"}, decisionReply{"decline"}
 
-func (a *agent) answerer(th *thread, held protections, req Request, p *requestParams) answerer {
+func (a *agent) answererLocked(th *thread, held protections, req Request, p *requestParams) answerer {
 	call := agentrunner.PermissionRequest{ID: p.ItemID, ParentID: th.parentID}
 	open := cmp.Or(th.items[p.ItemID], &openItem{})
 	switch req.Method {
@@ -138,7 +138,7 @@ func (a *agent) answerer(th *thread, held protections, req Request, p *requestPa
 		}
 		call.Name, call.Kind, call.Input = mcpToolName(p.Server, p.Meta.Tool), agentrunner.ToolMCP, p.Meta.Params
 		call.Server, call.Rule = serverName(p.Server), toolRule(held.config, p)
-		if open := th.mcpCall(p); open != nil {
+		if open := th.mcpCallLocked(p); open != nil {
 			open.asked, call.ID, call.Name = true, open.start.ID, open.start.Name
 		}
 		return permit(call, form.Reply{Action: "accept"}, form.Reply{Action: "decline"})
@@ -200,8 +200,8 @@ func (a *agent) approveCommand(call agentrunner.PermissionRequest, held protecti
 	}
 }
 
-// mcpCall finds the call that an approval is for, which Codex does not name.
-func (th *thread) mcpCall(p *requestParams) (found *openItem) {
+// mcpCallLocked finds the call that an approval is for, which Codex does not name.
+func (th *thread) mcpCallLocked(p *requestParams) (found *openItem) {
 	want := jsonl.Decode[any](p.Meta.Params)
 	for _, id := range slices.Sorted(maps.Keys(th.items)) {
 		open := th.items[id]

@@ -68,7 +68,7 @@ func (a *agent) killCommands(ctx context.Context, r *run) {
 	f.mu.Lock()
 	for _, th := range f.threads {
 		if th.run == r {
-			spare[th.id] = th.commands(false)
+			spare[th.id] = th.commandsLocked(false)
 		}
 	}
 	f.mu.Unlock()
@@ -86,7 +86,7 @@ func (a *agent) killCommands(ctx context.Context, r *run) {
 		running := false
 		f.mu.Lock()
 		for _, th := range f.threads {
-			running = running || th.run == r && len(th.commands(true)) > 0
+			running = running || th.run == r && len(th.commandsLocked(true)) > 0
 		}
 		f.mu.Unlock()
 		if !running {
@@ -102,9 +102,9 @@ func (a *agent) killCommands(ctx context.Context, r *run) {
 	}
 }
 
-// commands returns the ids of the running commands of the latest turn, or else
+// commandsLocked returns the ids of the running commands of the latest turn, or else
 // those of the turns before it.
-func (th *thread) commands(latest bool) (ids []string) {
+func (th *thread) commandsLocked(latest bool) (ids []string) {
 	for id, open := range th.items {
 		if open.command && (open.turn == th.turn) == latest {
 			ids = append(ids, id)

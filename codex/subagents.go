@@ -23,32 +23,32 @@ type subagent struct {
 // subagentStart is how long a subagent has to start its first turn.
 const subagentStart = 10 * time.Second
 
-// noteSubagents learns of the subagents that one of parent's items names.
-func (f *feed) noteSubagents(parent *thread, turnID string, it *Item) {
+// noteSubagentsLocked learns of the subagents that one of parent's items names.
+func (f *feed) noteSubagentsLocked(parent *thread, turnID string, it *Item) {
 	ids := it.ReceiverThreadIDs
 	if it.AgentThreadID != "" {
 		ids = []string{it.AgentThreadID}
 	}
 	for _, id := range ids {
-		th := f.thread(id)
+		th := f.threadLocked(id)
 		if th.named || !parent.named {
 			continue
 		}
 		if open := parent.items[it.ID]; open != nil && isSpawn(it) {
-			f.adopt(th, parent, turnID, open)
+			f.adoptLocked(th, parent, turnID, open)
 			continue
 		}
 		// An earlier process started it.
 		th.named = true
 		th.call = event{Type: agentrunner.EventToolStart, ID: id, ParentID: parent.parentID, Name: "spawnAgent", Kind: agentrunner.ToolTask, Title: it.AgentPath}
 		if th.active {
-			f.subagentStarted(th, th.turn)
+			f.subagentStartedLocked(th, th.turn)
 		}
 	}
 }
 
-// adopt makes a call that has been announced the first task of th.
-func (f *feed) adopt(th, parent *thread, turnID string, call *openItem) {
+// adoptLocked makes a call that has been announced the first task of th.
+func (f *feed) adoptLocked(th, parent *thread, turnID string, call *openItem) {
 	call.adopted = true
 	th.subagent = subagent{named: true, call: call.start, task: call.start.ID, parentID: call.start.ID, due: time.Now().Add(subagentStart)}
 	th.call.ParentID = parent.parentID
@@ -56,11 +56,11 @@ func (f *feed) adopt(th, parent *thread, turnID string, call *openItem) {
 		th.run = parent.run
 	}
 	if th.turn != "" && !th.active {
-		f.endTask(th, th.answer, false)
+		f.endTaskLocked(th, th.answer, false)
 	}
 }
 
-func (f *feed) subagentStarted(th *thread, turnID string) {
+func (f *feed) subagentStartedLocked(th *thread, turnID string) {
 	th.turn, th.answer = turnID, ""
 	switch {
 	case !th.named:
@@ -68,7 +68,7 @@ func (f *feed) subagentStarted(th *thread, turnID string) {
 		for _, parent := range f.threads {
 			for _, open := range parent.items {
 				if parent.named && open.start.Kind == agentrunner.ToolTask && !open.adopted {
-					f.adopt(th, parent, open.turn, open)
+					f.adoptLocked(th, parent, open.turn, open)
 					return
 				}
 			}
@@ -77,14 +77,14 @@ func (f *feed) subagentStarted(th *thread, turnID string) {
 		start := th.call
 		start.ID += "/" + turnID
 		th.task, th.parentID, th.run = start.ID, start.ID, f.run
-		if to := f.sink(th, turnID); to != nil {
+		if to := f.sinkLocked(th, turnID); to != nil {
 			f.outbox = append(f.outbox, queuedEvent{to, start})
 		}
 	}
 }
 
-func (f *feed) endTask(th *thread, output string, failed bool) {
-	if to := f.sink(th, th.turn); to != nil && th.task != "" {
+func (f *feed) endTaskLocked(th *thread, output string, failed bool) {
+	if to := f.sinkLocked(th, th.turn); to != nil && th.task != "" {
 		end := th.call
 		end.Type, end.ID, end.Output, end.IsError = agentrunner.EventToolEnd, th.task, output, failed
 		f.outbox = append(f.outbox, queuedEvent{to, end})

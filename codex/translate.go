@@ -9,8 +9,8 @@ import (
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
-// item returns an open item, and starts to track it if it is new.
-func (th *thread) item(turnID, id string) *openItem {
+// itemLocked returns an open item, and starts to track it if it is new.
+func (th *thread) itemLocked(turnID, id string) *openItem {
 	open := th.items[id]
 	if open == nil {
 		if len(th.items) >= maxTracked {
@@ -29,8 +29,8 @@ func (f *feed) delta(n *Notification, kind agentrunner.EventType) {
 	}
 	e := event{Type: kind, ID: n.ItemID}
 	f.mu.Lock()
-	th := f.thread(n.ThreadID)
-	open := th.item(n.TurnID, n.ItemID)
+	th := f.threadLocked(n.ThreadID)
+	open := th.itemLocked(n.TurnID, n.ItemID)
 	if kind == agentrunner.EventToolUpdate {
 		e.Output, e.Name, e.Kind, e.Command = string(n.Delta), open.start.Name, open.start.Kind, open.start.Command
 	} else {
@@ -40,7 +40,7 @@ func (f *feed) delta(n *Notification, kind agentrunner.EventType) {
 		open.part, open.message = n.SummaryIndex, kind == agentrunner.EventTextDelta
 	}
 	open.streamed = true
-	to := f.sink(th, n.TurnID)
+	to := f.sinkLocked(th, n.TurnID)
 	e.ParentID = th.parentID
 	f.mu.Unlock()
 	if to != nil {
@@ -48,25 +48,25 @@ func (f *feed) delta(n *Notification, kind agentrunner.EventType) {
 	}
 }
 
-func (f *feed) itemStarted(th *thread, turnID string, it *Item) {
+func (f *feed) itemStartedLocked(th *thread, turnID string, it *Item) {
 	if r := f.run; r != nil && th == f.main && turnID == th.turn {
-		r.noteSteer(it)
+		r.noteSteerLocked(it)
 	}
 	if start, ok := toolStart(it); ok {
-		open := th.item(turnID, it.ID)
+		open := th.itemLocked(turnID, it.ID)
 		open.start, open.server, open.command = start, it.Server, it.Type == "commandExecution"
 		if len(it.Changes) > 0 {
 			open.replaced = replacedFiles(it.Changes, f.host.Options.Access != agentrunner.AccessFull)
 			open.diffs = diffs(it.Changes, open.replaced)
 		}
-		f.emit(th, turnID, start)
+		f.emitLocked(th, turnID, start)
 	}
-	f.noteSubagents(th, turnID, it)
+	f.noteSubagentsLocked(th, turnID, it)
 }
 
-// checkAsked stops a turn in which Codex has started a command without the
+// checkAskedLocked stops a turn in which Codex has started a command without the
 // approval that it was set to ask for, as an administrator's hook can make it.
-func (f *feed) checkAsked(th *thread, turnID string, it *Item) {
+func (f *feed) checkAskedLocked(th *thread, turnID string, it *Item) {
 	open := th.items[it.ID]
 	isRunning := open != nil && open.command && it.ProcessID != ""
 	if !f.held.asksAll || !isRunning || open.asked {
@@ -76,26 +76,26 @@ func (f *feed) checkAsked(th *thread, turnID string, it *Item) {
 	if th.run != nil && th.run == f.run {
 		th.run.fatal = err
 	} else {
-		f.emit(th, turnID, adapter.Notice(agentrunner.NoticeWarning, err.Message))
+		f.emitLocked(th, turnID, adapter.Notice(agentrunner.NoticeWarning, err.Message))
 	}
 }
 
-func (f *feed) itemCompleted(th *thread, turnID string, it *Item) {
+func (f *feed) itemCompletedLocked(th *thread, turnID string, it *Item) {
 	isText := it.Type == "agentMessage" || it.Type == "reasoning"
 	if open := th.items[it.ID]; open == nil || open.start.Type == "" && !isText {
-		f.itemStarted(th, turnID, it)
+		f.itemStartedLocked(th, turnID, it)
 	} else {
-		f.noteSubagents(th, turnID, it)
+		f.noteSubagentsLocked(th, turnID, it)
 	}
-	open := th.item(turnID, it.ID)
+	open := th.itemLocked(turnID, it.ID)
 	delete(th.items, it.ID)
 
 	if e, ok := wholeText(it); ok {
 		if !open.streamed {
-			f.emit(th, turnID, e)
+			f.emitLocked(th, turnID, e)
 		}
 		if e.Type == agentrunner.EventThinkingDelta {
-			f.emit(th, turnID, event{Type: agentrunner.EventThinkingEnd, ID: it.ID})
+			f.emitLocked(th, turnID, event{Type: agentrunner.EventThinkingEnd, ID: it.ID})
 		} else if th != f.main {
 			th.answer = it.Text
 		}
@@ -103,24 +103,24 @@ func (f *feed) itemCompleted(th *thread, turnID string, it *Item) {
 	}
 	switch {
 	case it.Type == "contextCompaction":
-		f.emit(th, turnID, adapter.Compacted())
+		f.emitLocked(th, turnID, adapter.Compacted())
 	case open.start.Type == "":
 	case isSpawn(it) && (it.AgentThreadID != "" || len(it.ReceiverThreadIDs) > 0): // it ends with the subagent's turn
 	default:
 		if it.Status == "declined" && !open.asked {
-			f.emit(th, turnID, event{Type: agentrunner.EventPermission, ID: it.ID, Allowed: new(false), Text: "codex's own rules forbid it"})
+			f.emitLocked(th, turnID, event{Type: agentrunner.EventPermission, ID: it.ID, Allowed: new(false), Text: "codex's own rules forbid it"})
 		}
 		end := toolEnd(it, diffs(it.Changes, open.replaced))
 		end.Name, end.Kind, end.Command = open.start.Name, open.start.Kind, open.start.Command
-		f.emit(th, turnID, end)
+		f.emitLocked(th, turnID, end)
 	}
 }
 
-func (f *feed) turnStarted(th *thread, turnID string) {
+func (f *feed) turnStartedLocked(th *thread, turnID string) {
 	th.active = true
 	switch r := f.run; {
 	case th != f.main:
-		f.subagentStarted(th, turnID)
+		f.subagentStartedLocked(th, turnID)
 	case r != nil && !r.confirmed && turnID != th.turn:
 		// It is ours unless the reply to our prompt says otherwise.
 		th.turn, th.run, r.ended = turnID, r, nil
@@ -131,7 +131,7 @@ func (f *feed) turnStarted(th *thread, turnID string) {
 	}
 }
 
-func (f *feed) turnCompleted(th *thread, turn *Turn) {
+func (f *feed) turnCompletedLocked(th *thread, turn *Turn) {
 	if th == f.main && turn.ID != th.turn {
 		return
 	}
@@ -145,18 +145,18 @@ func (f *feed) turnCompleted(th *thread, turn *Turn) {
 	switch {
 	case th == f.main:
 		if th.run != nil {
-			th.run.end(turn)
+			th.run.endLocked(turn)
 		}
 	case turn.Error != nil:
-		f.endTask(th, turn.Error.text(), true)
+		f.endTaskLocked(th, turn.Error.text(), true)
 	default:
-		f.endTask(th, th.answer, turn.Status != "completed")
+		f.endTaskLocked(th, th.answer, turn.Status != "completed")
 	}
 }
 
-// modelFailed handles a failed model call. One that is not tried again is
+// modelFailedLocked handles a failed model call. One that is not tried again is
 // repeated when the turn completes.
-func (f *feed) modelFailed(th *thread, n *Notification) {
+func (f *feed) modelFailedLocked(th *thread, n *Notification) {
 	failure := rpc.Params[struct {
 		Error     TurnError `json:"error"`
 		WillRetry bool      `json:"willRetry"`
@@ -175,11 +175,11 @@ func (f *feed) modelFailed(th *thread, n *Notification) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(th.items)) {
 		if th.items[id].message {
-			f.emit(th, n.TurnID, event{Type: agentrunner.EventRetract, ID: id})
+			f.emitLocked(th, n.TurnID, event{Type: agentrunner.EventRetract, ID: id})
 			delete(th.items, id)
 		}
 	}
-	f.emit(th, n.TurnID, adapter.Notice(agentrunner.NoticeRetry, failure.Error.text()))
+	f.emitLocked(th, n.TurnID, adapter.Notice(agentrunner.NoticeRetry, failure.Error.text()))
 }
 
 type tokens struct {
@@ -190,9 +190,9 @@ type tokens struct {
 	Reasoning int64 `json:"reasoningOutputTokens"`
 }
 
-// usageUpdated adds what a thread's total has grown by. Codex also repeats old
+// usageUpdatedLocked adds what a thread's total has grown by. Codex also repeats old
 // figures, after a resume or an interrupt, and zeroes them after an overflow.
-func (f *feed) usageUpdated(th *thread, n *Notification) {
+func (f *feed) usageUpdatedLocked(th *thread, n *Notification) {
 	report := rpc.Params[struct {
 		Usage struct {
 			Last   tokens `json:"last"`
@@ -206,7 +206,7 @@ func (f *feed) usageUpdated(th *thread, n *Notification) {
 	}
 	th.total = &report.Total
 	r := f.run
-	if r == nil || f.sink(th, n.TurnID) != r.turn {
+	if r == nil || f.sinkLocked(th, n.TurnID) != r.turn {
 		return
 	}
 	spent := agentrunner.Usage{
@@ -214,7 +214,7 @@ func (f *feed) usageUpdated(th *thread, n *Notification) {
 		OutputTokens: max(now.Output-before.Output, 0), ReasoningTokens: max(now.Reasoning-before.Reasoning, 0),
 	}
 	if th == f.main {
-		r.deliver()
+		r.deliverLocked()
 		spent.ContextUsed, spent.ContextSize = report.Last.Total, report.Window
 	}
 	f.outbox = append(f.outbox, queuedEvent{r.turn, adapter.Spend(&r.usage, spent)})
