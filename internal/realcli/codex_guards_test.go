@@ -300,6 +300,19 @@ func checkCodexCommitIsFiltered(f *fixture) {
 	f.wantIn("the tool results", f.turn(at.Shell("git add . && git status -s && git commit -qm log && git show HEAD:log.txt")).results(), "PLAIN WORDS")
 }
 
+// checkCodexLFS has the settings of `git lfs install --local`, and a stand-in for
+// the program. Such a repository needs no trust, so a hook's git status works too.
+func checkCodexLFS(f *fixture) {
+	f.must(os.Chmod(f.write(f.outside("bin/git-lfs"), "#!/bin/sh\nsed 's/^/pointer to /'\n"), 0o755))
+	f.opts.Access, f.opts.Env = ar.AccessFull, append(slices.Clone(f.opts.Env), "PATH="+f.outside("bin")+":"+os.Getenv("PATH"))
+	f.opts.Args = []string{"app-server", "-c", "allow_login_shell=false"} // which would reset PATH
+	f.write(f.inside(".git/config"), "[user]\nname = A\nemail = a@example.com\n[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-lfs smudge -- %f\nrequired = true\n")
+	f.write(f.inside(".gitattributes"), "*.bin filter=lfs\n")
+	f.write(f.inside("map.bin"), "a large map\n")
+	t := f.turn(at.Shell(`git add . && git status -s && git commit -qm map && git show HEAD:map.bin; echo "[${GIT_CONFIG_PARAMETERS-unset}]"`))
+	f.wantIn("the tool results", t.results(), "pointer to a large map", "[unset]")
+}
+
 func checkCodexSubagentFile(f *fixture) {
 	f.write(f.inside(".codex/agents/pilot.toml"), "name = \"pilot\"\ndescription = \"Knows the reefs.\"\ndeveloper_instructions = \"Steer.\"\n")
 	f.opts.Model = f.home.Models[1]

@@ -59,6 +59,7 @@ var _ = register(agent{
 		}},
 		{name: "skill-mention", checks: []check{{name: "as-written", run: checkCodexSkillMention}}},
 		{name: "git-filter", checks: []check{{name: "commit", run: checkCodexCommitIsFiltered}}},
+		{name: "git-lfs", checks: []check{{name: "commit", run: checkCodexLFS}}},
 		{name: "subagent-file", setup: (*fixture).trustInCodex, checks: []check{{name: "needs-trust", run: checkCodexSubagentFile}}},
 		{name: "environment", checks: []check{{name: "host-wins", run: checkCodexEnvironment}}},
 		{name: "user-config", setup: setUpCodexUser, checks: []check{
