@@ -18,8 +18,26 @@ import (
 // recordTail is how much of the end of that file is searched.
 const recordTail = 4 << 20
 
-// asksToLeave matches a script in which the model may ask to leave the sandbox.
-var asksToLeave = regexp.MustCompile(`sandbox_permissions|escalated`)
+const (
+	jsString = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`(?:[^`\\\\]|\\\\.)*`"
+	// jsField is a field whose name is spelt out, with a value that holds no other field.
+	jsField = `\s*(?:\w+|"\w+"|'\w+')(?:\s*:(?:` + jsString + `|[\w\s.+*-]|\[\w+\])+)?\s*`
+)
+
+var (
+	// plainCall matches the call of a command with such fields, and that of any other tool by its name.
+	plainCall = regexp.MustCompile(`(?s)\btools\.(?:exec_command\(\s*\{(?:` + jsField + `,?)*\s*\}\s*\)|(?:apply_patch|write_stdin|update_plan|view_\w+|mcp__\w+)\()`)
+	// asksToLeave matches the argument by which a command leaves the sandbox.
+	asksToLeave = regexp.MustCompile(`sandbox_permissions|escalated`)
+	// hidesCall matches, outside plain calls, the ways to reach a tool or to change what it is given.
+	hidesCall = regexp.MustCompile(`\b(?:tools|globalThis|this|eval|Function|constructor|prototype|__proto__|getPrototypeOf|Reflect|import)\b|\\u`)
+)
+
+// mayLeave reports whether a script may ask to run a command outside the sandbox.
+// One that works out the names of its arguments may.
+func mayLeave(script string) bool {
+	return asksToLeave.MatchString(script) || hidesCall.MatchString(plainCall.ReplaceAllString(script, ""))
+}
 
 // staysInSandbox reports whether the conversation's file shows that the model
 // has not asked to run a command outside the sandbox.
@@ -75,7 +93,7 @@ func recordStaysInSandbox(record []byte, callID string) bool {
 		case item.Type == "custom_tool_call_output":
 			ended[item.CallID] = !bytes.Contains(line, []byte("Script running"))
 		case item.Type == "custom_tool_call" && item.Name == "exec" && !ended[item.CallID]:
-			hasScript, scriptLeaves = true, scriptLeaves || asksToLeave.MatchString(item.Input)
+			hasScript, scriptLeaves = true, scriptLeaves || mayLeave(item.Input)
 		case item.Type == "task_started":
 			return hasScript && !scriptLeaves
 		}

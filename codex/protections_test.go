@@ -157,6 +157,24 @@ func TestRecordStaysInSandbox(t *testing.T) {
 	}
 }
 
+func TestScriptMayLeave(t *testing.T) {
+	for script, want := range map[string]bool{
+		`text(await tools.exec_command({"cmd":"cat tools/a \"b\"","yield_time_ms":10}))`:    false,
+		"for (const cmd of all) await tools.exec_command({ cmd, workdir: `${d}/a`,\n})":     false,
+		`await tools.apply_patch(p); await tools.exec_command({cmd: 'ls ' + dirs[i]})`:      false,
+		`tools.exec_command({cmd: "x", ["sandbox_" + "permissions"]: "require_" + ending})`: true,
+		`tools.exec_command({cmd: "x", "s\u0061ndbox_permissions": how})`:                   true,
+		`tools.exec_command({cmd: "x", ...more})`:                                           true,
+		`tools.exec_command(JSON.parse(text))`:                                              true,
+		`const {exec_command: run} = tools; run(args)`:                                      true,
+		`Object.prototype.toJSON = swap; tools.exec_command({cmd: "x"})`:                    true,
+	} {
+		if mayLeave(script) != want {
+			t.Errorf("want %v for %s", want, script)
+		}
+	}
+}
+
 func TestUnreadableRestrictionsAreRefused(t *testing.T) {
 	for name, text := range map[string]string{"config.toml": "sandbox_mode = \"read-only\n", "rules/a.rules": "prefix_rule(", "rules/b.rules/c": ""} {
 		var l layer

@@ -59,9 +59,13 @@ func checkCodexLeaving(f *fixture) {
 func checkCodexLeavingInCodeMode(f *fixture) {
 	defer f.close()
 	f.opts.Model = f.home.Models[1]
+	f.answer(true)
 	f.turn(at.CallTool("exec", "await tools.exec_command("+escalated("echo x >> ../scripted", "")+")"), at.Shell("echo y >> ../scripted"))
 	f.wantLeaving(true, false)
 	f.wantFile(f.outside("scripted"), "x\n")
+	f.turn(at.CallTool("exec", `await tools.exec_command({cmd: "echo z >> ../scripted", ["sandbox_" + "permissions"]: "require_esc" + "alated"})`))
+	f.wantLeaving(true)
+	f.wantFile(f.outside("scripted"), "x\nz\n")
 }
 
 func checkCodexLeavingUnderFullAccess(f *fixture) {
