@@ -29,6 +29,7 @@ type agent struct {
 	stamp            string     // see stampOf
 	userInstructions string     // from the user's settings
 	skillNames       []string
+	unsentSkills     []Input // the host's, until a turn has stored them
 }
 
 func (a *agent) connect(conn io.ReadWriteCloser) {

@@ -130,6 +130,7 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 	for _, image := range p.Images {
 		params.Input = append(params.Input, Input{Type: "image", URL: dataURL(image.MediaType, image.Data)})
 	}
+	params.Input = append(params.Input, a.unsentSkills...)
 	reply := a.client.startTurn(params, func(turnID string, err *RPCError) {
 		f.update(func() { f.confirmLocked(r, turnID, err) })
 	})
@@ -139,8 +140,13 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 		return agentrunner.Outcome{}, err
 	}
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	return r.outcomeLocked()
+	outcome, err := r.outcomeLocked()
+	completed := r.fatal == nil && r.ended.Status == "completed"
+	f.mu.Unlock()
+	if completed {
+		_ = a.dropHostSkills(ctx) // the turn has succeeded, whatever becomes of the process
+	}
+	return outcome, err
 }
 
 // relayHost passes on the host's steers and its interrupt until r has settled.

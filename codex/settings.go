@@ -59,6 +59,9 @@ func (a *agent) threadParams(ctx context.Context) (none ThreadParams, held prote
 	if err := a.noteSkills(ctx, skillList); err != nil {
 		return none, held, err
 	}
+	if err := a.addHostSkills(ctx); err != nil {
+		return none, held, err
+	}
 	servers, err := a.mcpSettings(held.config)
 	if err != nil {
 		return none, held, err

@@ -240,7 +240,7 @@ func checkCodexToolTimeout(f *fixture) {
 }
 
 func checkCodexSkill(f *fixture) {
-	f.turn(at.ReadFile(f.opts.Skills[0].Path))
+	f.turn()
 	if n := strings.Count(string(f.turn().request().Body), "High water is at noon."); n != 1 {
 		f.Errorf("the skill's body reached the model %d times", n)
 	}

@@ -64,7 +64,10 @@ func (f *fixture) storeAwkwardPrompts() {
 		t := f.play(prompt{text: words}, at.Say("Just text.")).completed("Just text.")
 		f.wantIn("the prompts", t.request().Text(at.RoleUser), t.prompt)
 		f.wantNotIn("the request", string(t.request().Body), "PRIVATE-WORDS")
-		f.wantNotIn("the request", string(t.request().Body), "High water is at noon")
+		// Codex gets a host's skill with the first prompt. Naming it must add no copy.
+		if n, want := strings.Count(string(t.request().Body), "High water is at noon"), map[string]int{"codex": 1}[f.agent.id]; n != want {
+			f.Errorf("the skill's text reached the model %d times, want %d", n, want)
+		}
 		f.opts.SessionID = t.end.SessionID
 	}
 	f.close()
