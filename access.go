@@ -2,6 +2,7 @@ package agentrunner
 
 import (
 	"encoding/json"
+	"slices"
 )
 
 // Access is what an agent may do. It means the same on every provider. It is a
@@ -24,6 +25,18 @@ const (
 	// AccessFull allows anything.
 	AccessFull Access = "full"
 )
+
+// rank orders the levels from read-only up. It is negative for any other value.
+func (a Access) rank() int {
+	return slices.Index([]Access{AccessReadOnly, AccessAsk, AccessEdit, AccessFull}, a)
+}
+
+func (a Access) check() error {
+	if a.rank() < 0 {
+		return Errorf(ErrInvalidOptions, "unknown access %q: use read-only, ask, edit or full", a)
+	}
+	return nil
+}
 
 // PermissionRequest is a tool call that waits for a decision. Its fields mean
 // the same as in [CodingAgentEvent].

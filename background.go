@@ -17,7 +17,7 @@ const handlerGrace = time.Second
 type background struct {
 	*Turn
 	recorder
-	cancel    context.CancelFunc
+	cancel    context.CancelCauseFunc
 	delivered chan struct{} // closes when the handler has returned for the last time
 	abandoned atomic.Bool   // the handler is not to be called again
 
@@ -27,7 +27,7 @@ type background struct {
 func newBackground(c *conversation) *background {
 	b := &background{delivered: make(chan struct{})}
 	b.Turn = &Turn{conversation: c, sink: b}
-	b.ctx, b.cancel = context.WithCancel(context.Background())
+	b.ctx, b.cancel = context.WithCancelCause(context.Background())
 	if c.opts.OnBackground == nil {
 		b.init(c, &outbox{})
 		close(b.delivered)
@@ -57,18 +57,30 @@ func (b *background) deliver() {
 func (b *background) record(e CodingAgentEvent) *outbox {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case b.finished:
-	case b.out.overflowing(): // a stuck handler must not hold up a turn
-		b.dropped++
-	default:
-		if b.dropped > 0 {
-			b.out.push(CodingAgentEvent{Type: EventNotice, Code: NoticeWarning, Text: fmt.Sprintf("%d background events were dropped: the handler was too far behind", b.dropped)})
-			b.dropped = 0
-		}
+	if !b.finished && !b.mustDropLocked() {
 		_ = b.addLocked(e) // there is no turn to end for an event past a limit
 	}
 	return b.out
+}
+
+// mustDrop reports whether the next event must be dropped, since a stuck handler
+// must not hold up the host's turn. The handler learns of it when it catches up.
+func (b *background) mustDrop() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.mustDropLocked()
+}
+
+func (b *background) mustDropLocked() bool {
+	if b.out.overflowing() {
+		b.dropped++
+		return true
+	}
+	if b.dropped > 0 {
+		b.out.push(CodingAgentEvent{Type: EventNotice, Code: NoticeWarning, Text: fmt.Sprintf("%d background events were dropped: the handler was too far behind", b.dropped)})
+		b.dropped = 0
+	}
+	return false
 }
 
 func (b *background) noteProgress() {}
@@ -79,7 +91,7 @@ func (b *background) fail(err *Error) {
 
 // close ends what is still open, and waits for the handler.
 func (b *background) close() {
-	b.cancel()
+	b.cancel(nil)
 	b.mu.Lock()
 	b.finished = true
 	b.seq.closeAll()

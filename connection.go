@@ -16,11 +16,12 @@ const (
 
 // A connection joins a conversation to a process.
 type connection struct {
-	host         *Host
-	process      *process
-	agent        Agent
-	lock         *sessionlock.Lock // nil if the conversation is only read
-	nativeSchema bool
+	host    *Host
+	process *process
+	agent   Agent
+	lock    *sessionlock.Lock // nil if the conversation is only read
+	session Session           // as it was opened
+	access  agentAccess
 }
 
 // close ends the process, and waits for the adapter's goroutines.
@@ -29,6 +30,7 @@ func (conn *connection) close(grace time.Duration) {
 	if conn.agent != nil {
 		_ = conn.agent.Close()
 	}
+	conn.host.conversation.cutOffOwnTurn(conn.process)
 	conn.host.release()
 	conn.lock.Release()
 }
@@ -59,7 +61,7 @@ func (c *conversation) openOn(ctx context.Context, conn *connection) error {
 	if err != nil {
 		return err
 	}
-	conn.nativeSchema = session.NativeSchema
+	conn.session = session
 	if err := conn.hold(session.ID); err != nil {
 		return err
 	}
@@ -117,7 +119,8 @@ func (c *conversation) connect(ctx context.Context, why purpose, first request) 
 func (c *conversation) launch(why purpose) (*connection, *Error) {
 	h := c.newHost()
 	p := &process{info: c.info, tap: newTap(&c.opts, &c.secrets), began: time.Now()}
-	conn := &connection{host: h, process: p}
+	h.process = p
+	conn := &connection{host: h, process: p, access: newAgentAccess(h.Options.Access)}
 	var err error
 	if p.launch, err = c.opts.Provider.Launch(h); err == nil && !p.launch.InProcess {
 		err = c.spawn(conn, why)

@@ -33,7 +33,10 @@ type conversation struct {
 	announced     string            // the id in the last session event
 	stored        storage
 	model, effort string
-	active        *foreground        // the turn that the agent is working on
+	account       Account            // as last reported
+	active        *runningTurn       // the host's turn that the agent is working on
+	own           *ownTurn           // a turn that the agent has started, until it ends
+	sent          []sentTurn         // for Rewind, oldest first
 	notices       []CodingAgentEvent // for the next turn
 }
 
@@ -59,16 +62,20 @@ func newConversation(opts Options) (*conversation, error) {
 		opts: opts, info: opts.Provider.Info(), can: opts.Provider.Capabilities(), schema: schema,
 		env: environ.ForAgent(opts.Env), model: opts.Model, effort: opts.Effort,
 	}
-	c.home = environ.Home(func(key string) string {
-		value, _ := environ.Get(c.env, key)
-		return value
-	})
+	c.home = homeIn(c.env)
 	for _, s := range opts.MCPServers {
 		c.secrets.AddServer(s.Args, s.Env, s.URL, s.Headers)
 	}
 	c.permissions = newPermissions(&c.opts, c.env, c.home)
 	c.background = newBackground(c)
 	return c, nil
+}
+
+func homeIn(env []string) string {
+	return environ.Home(func(key string) string {
+		value, _ := environ.Get(env, key)
+		return value
+	})
 }
 
 func (c *conversation) sessionID() string {
@@ -83,7 +90,7 @@ func (c *conversation) capabilities() Capabilities {
 	return c.can
 }
 
-func (c *conversation) activeTurn() *foreground {
+func (c *conversation) activeTurn() *runningTurn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.active
@@ -91,7 +98,7 @@ func (c *conversation) activeTurn() *foreground {
 
 // setActiveTurn makes t the turn that gets the process's notices, and opens it
 // with what is due. With nil, there is no such turn.
-func (c *conversation) setActiveTurn(t *foreground) {
+func (c *conversation) setActiveTurn(t *runningTurn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.active = t
@@ -147,6 +154,13 @@ func (c *conversation) markStored(s storage) {
 	c.stored = max(c.stored, s)
 }
 
+// resumable reports whether the agent has stored something to come back to.
+func (c *conversation) resumable() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.can.Resume && (c.stored == storedSurely || c.session.ID == c.opts.SessionID)
+}
+
 // forgetUnstored gives up a session that may never have been stored, so that the
 // next process starts as the first did. It reports whether the session is such.
 func (c *conversation) forgetUnstored() bool {
@@ -156,7 +170,7 @@ func (c *conversation) forgetUnstored() bool {
 	if c.stored != storedPerhaps || wasStoredBefore {
 		return false
 	}
-	c.stored = storedNothing
+	c.stored, c.sent = storedNothing, nil
 	return true
 }
 
@@ -166,6 +180,9 @@ func (c *conversation) errorForHost(err *Error) *Error {
 	e.Message, e.Stderr = c.secrets.Redact(e.Message), c.secrets.Redact(e.Stderr)
 	if e.Kind == ErrAuth && c.info.Login != "" && !strings.Contains(e.Message, c.info.Login) {
 		e.Message += "; check the API key, or sign in with: " + c.info.Login
+	}
+	if e.Kind == ErrRateLimited && e.ResetsAt.IsZero() {
+		e.ResetsAt = c.nextUsable()
 	}
 	return &e
 }

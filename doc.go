@@ -10,10 +10,11 @@
 // # For hosts
 //
 //   - To run a turn: [Run], [RunAs], [Stream], or [NewRunner] and its [Runner].
-//   - To say how: [Options], [Access], [WithImage] and [AsCommand].
+//   - To say how: [Options], [Access], [Budget], [WithImage], [WithFile], [AsPlan] and [AsCommand].
 //   - What comes back: [CodingAgentEvent], [Result] and [Error].
 //   - To decide for the user: [PermissionRequest] and [Decision], [QuestionRequest] and [Answer].
-//   - To look around: [ListModels], [ListSessions], [History] and [Capabilities].
+//   - To look around: [ListModels], [Capabilities], and a runner's [Status], [Account] and [Command] list.
+//   - For stored conversations: [ListSessions], [History], [RenameSession] and [DeleteSession].
 //
 // # Event rules
 //
@@ -35,9 +36,10 @@
 // each name says so. A program that only runs agents never uses them.
 //
 //   - An adapter implements [Provider] and [Agent], and perhaps [ModelLister],
-//     [Configurer], [Archive] and [Negotiator].
+//     [Configurer], [AccessSetter], [CommandLister], [AccountReader], [Caller],
+//     [FileTaker], [Rewinder], [Archive], [Renamer], [Deleter] and [Negotiator].
 //   - It is given a [Host], and for each turn a [Turn], a [Prompt] with its
-//     [Image] values, and any [Steer].
+//     [Image] and [File] values, and any [Steer].
 //   - It returns a [Launch], a [Session] and an [Outcome], or an error from
 //     [Errorf] or [ModelError].
 package agentrunner

@@ -16,8 +16,8 @@ type Launch struct {
 	// Command, if set, replaces [ProviderInfo.Command]. [Options.Command]
 	// replaces both.
 	Command string
-	// Args are the default words, which [Options.Args] replaces. Flags always
-	// follow them. Neither may hold a prompt or a secret.
+	// Args are the default words, which [Options.Args] replaces. [Options.ExtraArgs]
+	// and then Flags follow them. Neither may hold a prompt or a secret.
 	Args, Flags []string
 	// Env is applied after [Options.Env], in the same form.
 	Env []string
@@ -38,8 +38,8 @@ type Launch struct {
 	Explain func(stderr string) *Error
 }
 
-// An Agent is a connected process that holds one conversation. It may also be
-// a [ModelLister], a [Configurer], an [Archive] or a [Negotiator].
+// An Agent is a connected process that holds one conversation. It may also
+// implement the optional interfaces, such as [ModelLister].
 //
 // Its methods return an [*Error] for a failure that the agent reported, and the
 // process is then used again, unless the kind is [ErrCrashed] or [ErrProtocol].
@@ -73,6 +73,9 @@ type Session struct {
 	// NativeSchema means that the agent has taken [Options.OutputSchema]. If it
 	// has not, each prompt gets an instruction to follow the schema.
 	NativeSchema bool
+	// NativePlan means that the agent has a plan mode, which [Prompt.Plan] turns on
+	// for one prompt. If it has not, such a prompt gets an instruction.
+	NativePlan bool
 }
 
 // Outcome is how a prompt ended.
@@ -92,40 +95,3 @@ type Outcome struct {
 //
 // For adapters.
 const ToolInternal ToolKind = "internal"
-
-// A ModelLister is an [Agent] that can list its models, before or after Open
-// and during a turn.
-//
-// For adapters.
-type ModelLister interface {
-	Models(ctx context.Context) ([]Model, error)
-}
-
-// A Configurer is an [Agent] that can change its model and effort between
-// turns. It gets both; an empty one is left as it is. After an error, both
-// must be as they were.
-//
-// For adapters.
-type Configurer interface {
-	Configure(ctx context.Context, model, effort string) error
-}
-
-// An Archive reads stored conversations. It is an [Agent], on which Open is
-// then not called, or a [Provider] that needs no process for it.
-//
-// For adapters.
-type Archive interface {
-	// Sessions lists the conversations of h.Options.Dir.
-	Sessions(ctx context.Context, h *Host) ([]SessionInfo, error)
-	// History passes the conversation h.Options.SessionID to emit, which works
-	// like [Turn.Emit], with an [EventUserMessage] for each prompt.
-	History(ctx context.Context, h *Host, emit func(CodingAgentEvent)) error
-}
-
-// A Negotiator is an [Agent] that learned its capabilities in the handshake.
-// They replace its provider's.
-//
-// For adapters.
-type Negotiator interface {
-	Capabilities() Capabilities
-}

@@ -46,12 +46,17 @@ func (t *Turn) askHost(ctx context.Context, req PermissionRequest) Decision {
 	permissions := t.conversation.permissions
 	t.sink.record(req.start())
 	d, err := consult(ctx, t, permissions.ask, permissions.forHost(req))
-	switch {
-	case err != nil:
+	if err != nil {
 		return Decision{Reason: err.Error()}
-	case !d.Allow:
-		d.Reason = cmp.Or(d.Reason, "denied by the user")
-	case d.Remember:
+	}
+	if !d.Allow {
+		return Decision{Reason: cmp.Or(d.Reason, "denied by the user")}
+	}
+	// The level may have been lowered while the host decided.
+	if outcome, reason := permissions.judge(req); outcome == outcomeDeny {
+		return Decision{Reason: reason}
+	}
+	if d.Remember {
 		permissions.remember(req)
 	}
 	return d

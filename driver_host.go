@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/locate"
@@ -17,16 +18,18 @@ import (
 type Host struct {
 	// Options are checked and complete: Dir is absolute with links resolved,
 	// Access and Logger are set, and each skill has a Name and the absolute
-	// Path of its SKILL.md. After a restart they name the conversation and the
-	// model to come back to. They must not be changed.
+	// Path of its SKILL.md. After a restart they name the conversation, the model
+	// and the level to come back to. They must not be changed.
 	Options Options
 	// Background takes what the agent says or asks outside any turn. It is
 	// never interrupted and never steered.
 	Background *Turn
 
 	conversation *conversation
+	process      *process // nil if an Archive needs none
 	env          []string
 	privateDir   string
+	working      atomic.Bool // see SetWorking
 }
 
 // newHost returns the host for a new process, which comes back to where the
@@ -35,7 +38,7 @@ func (c *conversation) newHost() *Host {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	h := &Host{Options: c.opts, Background: c.background.Turn, conversation: c, env: c.env}
-	h.Options.Model, h.Options.Effort = c.model, c.effort
+	h.Options.Model, h.Options.Effort, h.Options.Access = c.model, c.effort, c.permissions.level()
 	if c.stored != storedNothing {
 		h.Options.SessionID, h.Options.Fork = c.session.ID, false
 	}
@@ -117,3 +120,15 @@ func (h *Host) Notify(code NoticeCode, text string) { h.conversation.notify(code
 func (h *Host) AllowReads(paths ...string) {
 	h.conversation.permissions.allowReads(paths)
 }
+
+// Access returns the level that is in force now, where Options has the one at the
+// launch. An agent whose own settings depend on it is an [AccessSetter].
+func (h *Host) Access() Access { return h.conversation.permissions.level() }
+
+// SetWorking says whether the agent has work under way that can outlast a turn,
+// such as a command or a subagent in the background. See [StateBackground].
+func (h *Host) SetWorking(working bool) { h.working.Store(working) }
+
+// Restart has the process replaced before the runner's next work, for a change
+// that the agent takes in only as it starts.
+func (h *Host) Restart() { h.process.broken.Store(true) }

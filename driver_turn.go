@@ -21,7 +21,7 @@ type Turn struct {
 	deciding atomic.Int32 // how many of the host's handlers are being waited for
 }
 
-// A sink takes what is reported to a Turn: a foreground or the background.
+// A sink takes what is reported to a Turn: a runningTurn or the background.
 type sink interface {
 	// record takes an event without waiting, and returns the outbox that it went to.
 	record(CodingAgentEvent) *outbox
@@ -57,6 +57,9 @@ func (t *Turn) Fail(err *Error) { t.sink.fail(err) }
 //     Paths become absolute, and a non-zero ExitCode sets IsError.
 //   - A tool_update with Replace is a snapshot: only what is new is passed on.
 //   - A usage event is all that this call of [Agent.Prompt] has used so far.
+//     [Options.Budget] needs one at the end of each model call, after its text.
+//   - A retry notice has the failure as its Error, for [Options.RetryTimeout].
+//   - A limits event has the whole Account, and is dropped if that is not new.
 //   - A session event gives a new SessionID, and is dropped if that is not new.
 //   - A permission event is for a call that the agent denied by itself.
 //   - Done and error events are dropped: Prompt's return ends the turn.
@@ -65,6 +68,10 @@ func (t *Turn) Emit(e CodingAgentEvent) {
 	case EventDone, EventError, EventUserMessage:
 	case EventSession:
 		t.conversation.setSessionID(e.SessionID)
+	case EventLimits:
+		if e.Account != nil && t.conversation.setAccount(*e.Account) {
+			t.sink.record(CodingAgentEvent{Type: EventLimits, Account: new(e.Account.clone())}).wait()
+		}
 	default:
 		t.sink.record(e).wait()
 	}
@@ -80,6 +87,8 @@ type recorder struct {
 	spent    Usage // by earlier prompts
 	usage    Usage // spent, plus the running prompt's
 	finished bool
+
+	spentByModel, usageByModel map[string]Usage // likewise
 }
 
 func (rec *recorder) init(c *conversation, out *outbox) {
@@ -90,13 +99,16 @@ func (rec *recorder) init(c *conversation, out *outbox) {
 func (rec *recorder) addLocked(e CodingAgentEvent) *Error {
 	switch e.Type {
 	case EventNotice:
-		e.Text = rec.secrets.Redact(e.Text)
+		e.Text, e.Error = rec.secrets.Redact(e.Text), nil
 	case EventUsage:
+		if e.UsageByModel != nil {
+			rec.usageByModel = addByModel(rec.spentByModel, e.UsageByModel)
+		}
 		if e.Usage == nil || rec.spent.Add(*e.Usage) == rec.usage {
 			return nil
 		}
 		rec.usage = rec.spent.Add(*e.Usage)
-		e.Usage = new(rec.usage)
+		e.Usage, e.UsageByModel = new(rec.usage), nil
 	}
 	return rec.seq.add(e)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"time"
 )
 
 // ErrorKind says what went wrong. Test for one with [errors.Is].
@@ -38,6 +39,9 @@ type Error struct {
 	Message string `json:"message"`
 	// Retryable means that the same request may work later.
 	Retryable bool `json:"retryable"`
+	// ResetsAt is when the limit behind an [ErrRateLimited] is lifted, or zero if
+	// that is not known.
+	ResetsAt time.Time `json:"resetsAt,omitzero"`
 	// Stderr is the end of what a failed process wrote there, secrets redacted.
 	Stderr string `json:"stderr,omitempty"`
 	// ExitCode is set if the process exited; it is 128+n after signal n.

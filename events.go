@@ -21,7 +21,8 @@ type CodingAgentEvent struct {
 
 	// SessionID is set on session, done and error events.
 	SessionID string `json:"sessionId,omitempty"`
-	// Provider, Cwd, Timestamp, Model and AgentVersion describe a session.
+	// Provider, Cwd, Timestamp, Model and AgentVersion describe a session. In a
+	// [History], each event has the Timestamp that the agent stored, if any.
 	Provider     string    `json:"provider,omitempty"`
 	Cwd          string    `json:"cwd,omitempty"`
 	Timestamp    time.Time `json:"timestamp,omitzero"`
@@ -59,6 +60,11 @@ type CodingAgentEvent struct {
 	Plan []PlanStep `json:"plan,omitempty"`
 	// Usage is what this turn has used so far, or nil if that is not known.
 	Usage *Usage `json:"usage,omitempty"`
+	// UsageByModel divides the Usage of done and error among the models that the
+	// turn called, if the agent tells them apart.
+	UsageByModel map[string]Usage `json:"usageByModel,omitempty"`
+	// Account has all the limits of a limits event.
+	Account *Account `json:"account,omitempty"`
 	// Code says what a notice is about.
 	Code NoticeCode `json:"code,omitempty"`
 
@@ -89,6 +95,7 @@ const (
 	EventPermission    EventType = "permission" // a tool call was denied, or the host allowed it
 	EventPlan          EventType = "plan"
 	EventUsage         EventType = "usage"
+	EventLimits        EventType = "limits"  // the account's limits have changed
 	EventRetract       EventType = "retract" // the agent abandoned the message with this ID
 	EventNotice        EventType = "notice"
 	EventDone          EventType = "done"
@@ -132,6 +139,7 @@ const (
 	StopInterrupted StopReason = "interrupted"
 	StopMaxTokens   StopReason = "max_tokens"
 	StopMaxTurns    StopReason = "max_turns"
+	StopBudget      StopReason = "budget" // it has spent [Options.Budget]
 	StopRefusal     StopReason = "refusal"
 	StopEmpty       StopReason = "empty" // the agent said and did nothing
 )
@@ -157,35 +165,3 @@ const (
 	PlanInProgress PlanStatus = "in_progress"
 	PlanCompleted  PlanStatus = "completed"
 )
-
-// Usage is what one turn used. A figure that the agent does not report is zero
-// here and absent from JSON.
-type Usage struct {
-	InputTokens       int64   `json:"inputTokens,omitempty"` // cached ones included
-	CachedInputTokens int64   `json:"cachedInputTokens,omitempty"`
-	OutputTokens      int64   `json:"outputTokens,omitempty"` // reasoning included
-	ReasoningTokens   int64   `json:"reasoningTokens,omitempty"`
-	CostUSD           float64 `json:"costUsd,omitempty"`
-	ContextUsed       int64   `json:"contextUsed,omitempty"` // tokens now in the context window
-	ContextSize       int64   `json:"contextSize,omitempty"`
-	// Partial means that the token counts cover only the last model call.
-	Partial bool `json:"partial,omitempty"`
-}
-
-// Add returns the sum of u and a later usage. The context figures are the
-// latest known, since they are levels and not amounts.
-func (u Usage) Add(later Usage) Usage {
-	u.InputTokens += later.InputTokens
-	u.CachedInputTokens += later.CachedInputTokens
-	u.OutputTokens += later.OutputTokens
-	u.ReasoningTokens += later.ReasoningTokens
-	u.CostUSD += later.CostUSD
-	u.Partial = u.Partial || later.Partial
-	if later.ContextUsed != 0 {
-		u.ContextUsed = later.ContextUsed
-	}
-	if later.ContextSize != 0 {
-		u.ContextSize = later.ContextSize
-	}
-	return u
-}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // internal/apierrors has the messages that these patterns are for.
@@ -66,7 +67,29 @@ func ModelError(status int, message string) *Error {
 	default:
 		err.Retryable = transientText.MatchString(message)
 	}
+	if err.Kind == ErrRateLimited {
+		err.ResetsAt = resetTime(message)
+	}
 	return err
+}
+
+var (
+	resetStampText = anyOf(`resets?_at\W{1,4}(\d{10})\b`)
+	resetDelayText = anyOf(`(?:(?:try again|retry|resets?) (?:in|after) |retryDelay\W{1,6})((?:[\d.]+ ?(?:ms|h|m|s))+)(?:\b|econd|inute|our)`)
+)
+
+// resetTime returns when a message says that its limit is lifted, or zero.
+func resetTime(message string) time.Time {
+	if m := resetStampText.FindStringSubmatch(message); m != nil {
+		seconds, _ := strconv.ParseInt(m[1], 10, 64)
+		return time.Unix(seconds, 0).UTC()
+	}
+	if m := resetDelayText.FindStringSubmatch(message); m != nil {
+		if delay, err := time.ParseDuration(strings.ReplaceAll(m[1], " ", "")); err == nil {
+			return time.Now().Add(delay).UTC()
+		}
+	}
+	return time.Time{}
 }
 
 // isSpent reports whether a limit holds until someone pays, or for hours.

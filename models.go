@@ -42,11 +42,10 @@ func (r *Runner) Models(ctx context.Context) ([]Model, error) {
 
 func (c *conversation) listModels(into *[]Model) request {
 	return func(ctx context.Context, conn *connection) (err error) {
-		lister, ok := conn.agent.(ModelLister)
-		if !ok || !c.capabilities().ListModels {
-			return unsupported(c.info.ID, "listing models")
+		lister, err := as[ModelLister](conn, c.capabilities().ListModels, "listing models")
+		if err == nil {
+			*into, err = lister.Models(ctx)
 		}
-		*into, err = lister.Models(ctx)
 		return err
 	}
 }
@@ -66,15 +65,12 @@ func (r *Runner) configure(ctx context.Context, what string, can bool, model, ef
 	if model+effort == "" {
 		return Errorf(ErrInvalidOptions, "name %s", what)
 	}
-	r.mu.Lock()
-	err := r.checkFreeLocked(ctx)
-	r.mu.Unlock()
-	if err != nil {
+	if err := r.checkFree(ctx); err != nil {
 		return err
 	}
 	return r.send(ctx, state.atRest, func(ctx context.Context, conn *connection) error {
-		if _, ok := conn.agent.(Configurer); !ok || !can {
-			return unsupported(r.conversation.info.ID, "choosing "+what)
+		if _, err := as[Configurer](conn, can, "choosing "+what); err != nil {
+			return err
 		}
 		return r.conversation.configure(ctx, conn, model, effort)
 	})

@@ -37,8 +37,8 @@ type Options struct {
 	// Fork continues in a copy of SessionID and leaves the original as it is.
 	Fork bool
 
-	// Access is what the agent may do. The zero value is [AccessAsk] if
-	// OnPermission is set, and [AccessReadOnly] if not.
+	// Access is what the agent may do, until [Runner.SetAccess]. The zero value is
+	// [AccessAsk] if OnPermission is set, and [AccessReadOnly] if not.
 	Access Access
 	// OnPermission decides a request that Access leaves to the host. It may be
 	// called concurrently, and its context ends when the request is withdrawn.
@@ -60,6 +60,9 @@ type Options struct {
 	// Args, if not nil, replaces the provider's default words, such as "acp".
 	// Flags that hold the protocol and the access level still follow them.
 	Args []string
+	// ExtraArgs follow the default words, or Args. A flag that ours would
+	// override is an [ErrUnsupported].
+	ExtraArgs []string
 	// Wrapper is a command to run the agent under, such as a sandbox: the
 	// launch is Wrapper, Command, Args. Command need not exist outside it. The
 	// temporary folder must be visible inside, as it holds private files.
@@ -76,9 +79,15 @@ type Options struct {
 	// IdleTimeout ends a turn in which nothing happens for so long, not
 	// counting the time that a tool runs or the host decides. Zero is 30 minutes.
 	IdleTimeout time.Duration
+	// RetryTimeout ends a turn whose model calls have failed for so long, with the
+	// last of those failures. Zero leaves it to the agent when to give up.
+	RetryTimeout time.Duration
+	// Budget limits what each turn may spend. The zero value is no limit.
+	Budget Budget
 
-	// OnBackground gets, in order, what a warm agent says between turns. It is
-	// not called after [Runner.Close] has returned.
+	// OnBackground gets, in order, what a warm agent says outside the host's turns.
+	// A turn that the agent starts by itself ends with done or error like any
+	// other. It is not called after [Runner.Close] has returned.
 	OnBackground func(CodingAgentEvent)
 	// OnRaw gets each line of the agent's protocol, secrets included. It runs
 	// while the pipe waits, so it must be quick and must not call the Runner.

@@ -20,11 +20,12 @@ const (
 
 // permissions are one runner's access level and what its host has allowed.
 type permissions struct {
-	access  Access
 	servers []MCPServer
 	ask     func(context.Context, PermissionRequest) (Decision, error)
 
 	mu         sync.Mutex // guards the fields below
+	chosen     Access     // by the host
+	planning   bool       // a plan turn holds the level at read-only
 	scope      policy.Scope
 	remembered map[approvalKey]bool
 }
@@ -41,7 +42,37 @@ func newPermissions(o *Options, env []string, home string) *permissions {
 	for _, skill := range o.Skills {
 		scope.ReadDirs = append(scope.ReadDirs, paths.Real(filepath.Dir(skill.Path)), paths.Real(skill.Path))
 	}
-	return &permissions{access: o.Access, servers: o.MCPServers, ask: o.OnPermission, scope: scope, remembered: map[approvalKey]bool{}}
+	return &permissions{chosen: o.Access, servers: o.MCPServers, ask: o.OnPermission, scope: scope, remembered: map[approvalKey]bool{}}
+}
+
+// level returns the level that is in force.
+func (p *permissions) level() Access {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.planning {
+		return AccessReadOnly
+	}
+	return p.chosen
+}
+
+// choose sets the level. Its undo does nothing once another has been chosen.
+func (p *permissions) choose(level Access) (earlier Access, undo func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	earlier, p.chosen = p.chosen, level
+	return earlier, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.chosen == level {
+			p.chosen = earlier
+		}
+	}
+}
+
+func (p *permissions) setPlanning(planning bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.planning = planning
 }
 
 // setProcess tells p of the process whose calls it decides from now on.
@@ -80,14 +111,19 @@ const (
 func (p *permissions) judge(req PermissionRequest) (_ outcome, reason string) {
 	key := newApprovalKey(p.forHost(req))
 	p.mu.Lock()
-	scope, remembered := p.scope, p.remembered[key]
+	scope, remembered, level, planning := p.scope, p.remembered[key], p.chosen, p.planning
 	p.mu.Unlock()
+	if planning {
+		level = AccessReadOnly
+	}
 
-	byLevel, cause := p.judgeByLevel(&scope, req)
+	byLevel, cause := p.judgeByLevel(level, &scope, req)
 	switch {
 	case byLevel == outcomeDeny:
 		return outcomeDeny, cause
-	case byLevel == outcomeAsk && p.access == AccessReadOnly:
+	case byLevel == outcomeAsk && planning:
+		return outcomeDeny, withCause("this turn only plans, so it is read-only", cause)
+	case byLevel == outcomeAsk && level == AccessReadOnly:
 		return outcomeDeny, withCause("access is read-only", cause)
 	case req.Rule != "":
 		cause = "a decision is demanded by " + req.Rule
@@ -100,7 +136,7 @@ func (p *permissions) judge(req PermissionRequest) (_ outcome, reason string) {
 	case remembered:
 		return outcomeRemembered, "allowed earlier for this runner"
 	case p.ask == nil:
-		return outcomeDeny, withCause(fmt.Sprintf("access is %s, and there is nobody to ask", p.access), cause)
+		return outcomeDeny, withCause(fmt.Sprintf("access is %s, and there is nobody to ask", level), cause)
 	}
 	return outcomeAsk, ""
 }
@@ -115,8 +151,8 @@ func withCause(reason, cause string) string {
 // judgeByLevel says whether the level allows req, leaves it to a decision, or
 // denies it whatever the host would say. It gives the cause where the kind of
 // the call does not explain it.
-func (p *permissions) judgeByLevel(scope *policy.Scope, req PermissionRequest) (_ outcome, cause string) {
-	if p.access == AccessFull {
+func (p *permissions) judgeByLevel(level Access, scope *policy.Scope, req PermissionRequest) (_ outcome, cause string) {
+	if level == AccessFull {
 		return outcomeAllow, ""
 	}
 	isRead := req.Kind == ToolRead || req.Kind == ToolSearch
@@ -133,7 +169,7 @@ func (p *permissions) judgeByLevel(scope *policy.Scope, req PermissionRequest) (
 	case req.Kind == ToolSearch:
 		reach = furthest(req.Paths, scope.Search)
 	case req.Kind == ToolEdit && len(req.Paths) > 0:
-		return p.judgeEdit(furthest(req.Paths, scope.Edit))
+		return judgeEdit(level, furthest(req.Paths, scope.Edit))
 	case req.Kind == ToolTask, req.Kind == ToolInternal, req.Kind == ToolMCP && p.trustsServer(req.Server):
 		reach = policy.Inside
 	}
@@ -150,11 +186,11 @@ func (p *permissions) judgeByLevel(scope *policy.Scope, req PermissionRequest) (
 	return outcomeAsk, cause
 }
 
-func (p *permissions) judgeEdit(reach policy.Reach) (_ outcome, cause string) {
+func judgeEdit(level Access, reach policy.Reach) (_ outcome, cause string) {
 	switch {
 	case reach == policy.Private:
 		return outcomeDeny, reasonPrivate
-	case p.access != AccessEdit:
+	case level != AccessEdit:
 		return outcomeAsk, ""
 	case reach == policy.Outside:
 		return outcomeAsk, "it writes outside the working folder and the folders in WriteDirs"

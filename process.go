@@ -31,7 +31,7 @@ type process struct {
 
 	stopping atomic.Bool // we have begun to end it
 	hungUp   atomic.Bool // it closed a pipe before that
-	broken   atomic.Bool // its adapter has reported a crash or a broken protocol
+	broken   atomic.Bool // its adapter has reported a crash or a broken protocol, or wants a new one
 }
 
 // spawn starts the child.
@@ -61,7 +61,7 @@ func (p *process) spawn(h *Host) error {
 	if o.Args != nil {
 		args = o.Args
 	}
-	config.Args = slices.Concat(words, args, p.launch.Flags)
+	config.Args = slices.Concat(words, args, o.ExtraArgs, p.launch.Flags)
 	config.PrivateDir, config.KeepDescendants = h.privateDir, o.KeepDescendants
 	if p.child, err = proc.Start(config); err != nil {
 		return notInstalled(p.info, name, err)
@@ -69,15 +69,19 @@ func (p *process) spawn(h *Host) error {
 	return nil
 }
 
-// usable reports whether the process lives, and its folder has not been replaced:
-// commands would then run in the deleted one, or wherever the agent falls back to.
-func (p *process) usable() bool {
+func (p *process) alive() bool {
 	select {
 	case <-p.exited():
 		return false
 	default:
+		return !p.hungUp.Load() && !p.stopping.Load()
 	}
-	if p.hungUp.Load() || p.broken.Load() || p.stopping.Load() {
+}
+
+// usable reports whether the process works, and its folder has not been replaced:
+// commands would then run in the deleted one, or wherever the agent falls back to.
+func (p *process) usable() bool {
+	if !p.alive() || p.broken.Load() {
 		return false
 	}
 	if p.child == nil {

@@ -12,8 +12,14 @@ import (
 //
 // For adapters.
 type Prompt struct {
-	Text   string // empty only if there are Images
+	Text   string // empty only if there are Images or Files
 	Images []Image
+	// Files are those that a [FileTaker] has said it takes.
+	Files []File
+	// Plan means that the turn is to make a plan, and that this is to be its last
+	// message. The level is read-only meanwhile. Unless [Session.NativePlan] is set,
+	// Text already says so.
+	Plan bool
 	// Command lets the agent interpret a leading "/" or an "@path" in Text.
 	// When it is false, Text must reach the model as it is.
 	Command bool
@@ -47,27 +53,46 @@ func AsCommand() PromptOption {
 	return func(p *Prompt) { p.Command = true }
 }
 
+// AsPlan asks for a plan in place of the work, and the turn's output is that plan.
+// The turn runs under [AccessReadOnly], whatever the runner's level.
+func AsPlan() PromptOption {
+	return func(p *Prompt) { p.Plan = true }
+}
+
 // newPrompt builds a prompt and checks it against what the agent can take.
 func (r *Runner) newPrompt(text string, opts []PromptOption) (Prompt, error) {
 	p := Prompt{Text: text}
 	for _, opt := range opts {
 		opt(&p)
 	}
-	onlyPictures := strings.TrimSpace(text) == "" && len(p.Images) > 0 && !p.Command
-	if onlyPictures {
+	onlyAttachments := strings.TrimSpace(text) == "" && len(p.Images)+len(p.Files) > 0 && !p.Command
+	if onlyAttachments {
 		p.Text = ""
 	} else if err := checkText("prompt", text); err != nil {
 		return p, err
 	}
+	if p.Command && p.Plan {
+		return p, Errorf(ErrInvalidOptions, "a command cannot run as a plan, since some change files without asking")
+	}
 	for i, image := range p.Images {
-		if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, image.MediaType) {
+		if !isPicture(image.MediaType) {
 			return p, Errorf(ErrInvalidOptions, "image %d is %s, not PNG, JPEG, GIF or WebP", i+1, image.MediaType)
 		}
 	}
-	can := r.Capabilities()
-	return p, require(r.conversation.info.ID,
-		need{len(p.Images) > 0, can.Images, "images"},
-		need{p.Command, can.Commands, "commands"})
+	for i := range p.Files {
+		if err := p.Files[i].load(); err != nil {
+			return p, err
+		}
+	}
+	return p, r.Capabilities().checkPrompt(r.conversation.info.ID, p)
+}
+
+func isPicture(mediaType string) bool {
+	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType)
+}
+
+func (c Capabilities) checkPrompt(provider string, p Prompt) error {
+	return require(provider, need{len(p.Images) > 0, c.Images, "images"}, need{p.Command, c.Commands, "commands"})
 }
 
 func checkText(what, text string) error {

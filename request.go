@@ -7,15 +7,14 @@ type request func(context.Context, *connection) error
 
 // send waits for a state in which it may, and then runs req.
 func (r *Runner) send(ctx context.Context, may func(state) bool, req request) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })()
+	ctx, cancel := r.untilClosed(ctx)
+	defer cancel()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err := r.awaitLocked(ctx, may)
 	if err == nil && r.state == stateRunning {
-		err = r.sendAsGuestLocked(ctx, req)
+		err = r.sendAsGuestLocked(ctx, (*connection).send, req)
 	} else if err == nil {
 		err = r.sendAsOwnerLocked(ctx, req)
 	}
@@ -25,14 +24,45 @@ func (r *Runner) send(ctx context.Context, may func(state) bool, req request) er
 	return nil
 }
 
-// sendAsGuestLocked shares the connection with the running turn, and leaves a
-// process that has failed to that turn. It unlocks while it waits.
-func (r *Runner) sendAsGuestLocked(ctx context.Context, req request) *Error {
+// share runs a request that changes nothing of the runner's. It does not take the
+// runner, so a turn can run or start meanwhile.
+func (r *Runner) share(ctx context.Context, via sender, req request) error {
+	ctx, cancel := r.untilClosed(ctx)
+	defer cancel()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := r.awaitLocked(ctx, state.atRestOrRunning)
+	if err == nil && r.state.atRest() {
+		_, err = r.acquireLocked(ctx, stateIdle)
+	}
+	if err == nil {
+		err = r.sendAsGuestLocked(ctx, via, req)
+	}
+	if err != nil {
+		return r.conversation.errorForHost(err)
+	}
+	return nil
+}
+
+// untilClosed returns a context that also ends when the runner is closed.
+func (r *Runner) untilClosed(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// sendAsGuestLocked leaves a process that has failed to the runner's next owner.
+// It unlocks while it waits.
+func (r *Runner) sendAsGuestLocked(ctx context.Context, via sender, req request) *Error {
 	conn := r.conn
 	r.guests++
 	r.setBackPressureLocked()
 	r.mu.Unlock()
-	err, _ := conn.send(ctx, req)
+	err, _ := via(conn, ctx, req)
 	r.mu.Lock()
 	r.guests--
 	r.setBackPressureLocked()
@@ -55,13 +85,21 @@ func (r *Runner) sendAsOwnerLocked(ctx context.Context, req request) *Error {
 	return err
 }
 
-// send runs a request for no longer than a start may take. After one that was
-// cut off, the agent's state is unknown and so not usable.
+// A sender is connection.send or connection.sendUntimed.
+type sender func(*connection, context.Context, request) (failure *Error, usable bool)
+
+// send runs a request for no longer than a start may take.
 func (conn *connection) send(ctx context.Context, req request) (failure *Error, usable bool) {
 	c := conn.host.conversation
 	ctx, cancel := context.WithTimeoutCause(ctx, c.opts.StartTimeout,
 		causef(ErrTimeout, "%s did not answer within %v", c.info.ID, c.opts.StartTimeout))
 	defer cancel()
+	return conn.sendUntimed(ctx, req)
+}
+
+// sendUntimed runs a request. After one that was cut off, the agent's state is
+// unknown and so not usable.
+func (conn *connection) sendUntimed(ctx context.Context, req request) (failure *Error, usable bool) {
 	switch err := req(ctx, conn); {
 	case err == nil:
 		return nil, true
@@ -80,4 +118,13 @@ func (c *conversation) sendOnce(ctx context.Context, req request) error {
 	}
 	conn.close(exitGrace)
 	return nil
+}
+
+// as returns the agent as the optional interface T, if its provider claims that.
+func as[T any](conn *connection, claimed bool, what string) (T, error) {
+	agent, ok := conn.agent.(T)
+	if !ok || !claimed {
+		return agent, unsupported(conn.host.conversation.info.ID, what)
+	}
+	return agent, nil
 }

@@ -5,12 +5,13 @@ import "encoding/json"
 // Result is the outcome of a turn. Its fields mean the same as in
 // [CodingAgentEvent].
 type Result struct {
-	Output      string          `json:"output"`
-	SessionID   string          `json:"sessionId"`
-	StopReason  StopReason      `json:"stopReason,omitempty"`
-	Usage       Usage           `json:"usage,omitzero"`
-	Structured  json.RawMessage `json:"structured,omitempty"`
-	Undelivered []string        `json:"undelivered,omitempty"`
+	Output       string           `json:"output"`
+	SessionID    string           `json:"sessionId"`
+	StopReason   StopReason       `json:"stopReason,omitempty"`
+	Usage        Usage            `json:"usage,omitzero"`
+	UsageByModel map[string]Usage `json:"usageByModel,omitempty"`
+	Structured   json.RawMessage  `json:"structured,omitempty"`
+	Undelivered  []string         `json:"undelivered,omitempty"`
 	// Denials are the permission events of the tool calls that were denied.
 	Denials []CodingAgentEvent `json:"denials,omitempty"`
 	// Notices are the turn's notice events.
@@ -34,7 +35,7 @@ func collect(events <-chan CodingAgentEvent, err error) (Result, error) {
 			}
 		case EventDone, EventError:
 			result.Output, result.SessionID, result.StopReason = e.Output, e.SessionID, e.StopReason
-			result.Structured, result.Undelivered = e.Structured, e.Undelivered
+			result.Structured, result.Undelivered, result.UsageByModel = e.Structured, e.Undelivered, e.UsageByModel
 			if e.Usage != nil {
 				result.Usage = *e.Usage
 			}

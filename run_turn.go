@@ -12,7 +12,7 @@ import (
 const stopGrace = 5 * time.Second
 
 // runTurn takes a turn from the prompt to the terminal event.
-func (r *Runner) runTurn(t *foreground, p Prompt) {
+func (r *Runner) runTurn(t *runningTurn, p Prompt) {
 	c, began := r.conversation, time.Now()
 	defer context.AfterFunc(r.life, func() { t.stop(context.Cause(r.life)) })()
 
@@ -21,7 +21,9 @@ func (r *Runner) runTurn(t *foreground, p Prompt) {
 	owner := err == nil
 	if owner {
 		r.setActiveTurn(t)
+		c.permissions.setPlanning(p.Plan)
 		outcome, err = r.converse(t, conn, p)
+		c.permissions.setPlanning(false)
 		r.setActiveTurn(nil)
 		if err != nil && err.Kind == ErrCrashed {
 			c.recountSteers(t, p)
@@ -29,7 +31,7 @@ func (r *Runner) runTurn(t *foreground, p Prompt) {
 	} else if t.Stopped() {
 		err = nil // the reason for the stop is the turn's end
 	}
-	end := c.terminalEvent(t, p, outcome, err)
+	end := c.terminalEvent(t, c.schemaFor(p), outcome, err)
 
 	r.mu.Lock()
 	if r.turn == t {
@@ -48,7 +50,7 @@ func (r *Runner) runTurn(t *foreground, p Prompt) {
 	close(t.settled)
 }
 
-func (r *Runner) setActiveTurn(t *foreground) {
+func (r *Runner) setActiveTurn(t *runningTurn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if previous := r.conversation.activeTurn(); previous != nil {
@@ -59,19 +61,23 @@ func (r *Runner) setActiveTurn(t *foreground) {
 }
 
 // converse sends the prompt, and then any steers that came too late for it.
-func (r *Runner) converse(t *foreground, conn *connection, first Prompt) (outcome Outcome, err *Error) {
+func (r *Runner) converse(t *runningTurn, conn *connection, first Prompt) (outcome Outcome, err *Error) {
 	c, p := r.conversation, first
 	var late []*Steer // that p is made of
 	for !t.Stopped() {
-		if c.schema != nil && !conn.nativeSchema && !p.Command {
-			p.Text += c.schema.instruction()
+		if err = r.getReady(conn, p); err != nil || t.Stopped() {
+			break
 		}
 		before, _ := t.activity()
-		outcome, err = r.prompt(t, conn, p)
+		outcome, err = r.prompt(t, conn, c.promptFor(conn, p))
 		after, _ := t.activity()
 
 		ranToItsEnd := err == nil && !t.Stopped()
-		if reachedModel := ranToItsEnd || after != before; reachedModel {
+		reachedModel := ranToItsEnd || after != before
+		if late == nil {
+			c.noteSent(first, t.hasAnswered())
+		}
+		if reachedModel {
 			for _, s := range late {
 				s.Delivered()
 			}
@@ -80,14 +86,29 @@ func (r *Runner) converse(t *foreground, conn *connection, first Prompt) (outcom
 		if err != nil || len(late) == 0 || outcome.StopReason == StopInterrupted {
 			break
 		}
-		p = Prompt{Text: strings.Join(steerTexts(late), "\n\n")}
+		p = Prompt{Text: strings.Join(steerTexts(late), "\n\n"), Plan: first.Plan}
 		t.nextPrompt()
 	}
 	return outcome, err
 }
 
+// getReady brings the agent to the access level, and checks a command's name.
+// A stop of the turn does not cut it off, which would cost the process.
+func (r *Runner) getReady(conn *connection, p Prompt) *Error {
+	failure, usable := conn.send(r.life, func(ctx context.Context, conn *connection) error {
+		if err := conn.syncAccess(ctx, nil); err != nil {
+			return err
+		}
+		return conn.checkCommand(ctx, p)
+	})
+	if !usable {
+		r.disconnect(failGrace)
+	}
+	return failure
+}
+
 // prompt runs one prompt, and ends the process if that goes wrong.
-func (r *Runner) prompt(t *foreground, conn *connection, p Prompt) (Outcome, *Error) {
+func (r *Runner) prompt(t *runningTurn, conn *connection, p Prompt) (Outcome, *Error) {
 	c := r.conversation
 	c.markStored(storedPerhaps)
 	conn.process.tap.hidePrompt(p.Text, &t.steering)
@@ -138,8 +159,8 @@ var whyUnfinished = map[StopReason]string{
 	StopEmpty:     "the agent said nothing",
 }
 
-// terminalEvent finishes the turn and returns its last event.
-func (c *conversation) terminalEvent(t *foreground, p Prompt, outcome Outcome, err *Error) CodingAgentEvent {
+// terminalEvent finishes the turn and returns its last event. The schema may be nil.
+func (c *conversation) terminalEvent(t *runningTurn, schema *outputSchema, outcome Outcome, err *Error) CodingAgentEvent {
 	answered := t.hasAnswered() || outcome.Structured != nil
 	end := t.finish()
 	end.SessionID = c.sessionID()
@@ -148,14 +169,16 @@ func (c *conversation) terminalEvent(t *foreground, p Prompt, outcome Outcome, e
 	switch cause := context.Cause(t.ctx); {
 	case errors.Is(cause, errInterrupted):
 		reason = StopInterrupted
+	case errors.Is(cause, errOverBudget):
+		reason = StopBudget
 	case !errors.Is(cause, errFinished):
 		err = contextError(t.ctx)
 	case reason == StopCompleted && !answered:
 		reason = StopEmpty
 	}
-	heldToSchema := c.schema != nil && !p.Command && reason != StopInterrupted
-	if err == nil && heldToSchema {
-		end.Structured, err = c.schema.extract(outcome.Structured, end.Output)
+	wasCutOff := reason == StopInterrupted || reason == StopBudget
+	if err == nil && schema != nil && !wasCutOff {
+		end.Structured, err = schema.extract(outcome.Structured, end.Output)
 		if why := whyUnfinished[reason]; err != nil && why != "" {
 			err.Message = why + " (" + string(reason) + "), so " + err.Message
 		}

@@ -22,12 +22,14 @@ func Stream(ctx context.Context, prompt string, opts Options, with ...PromptOpti
 		return nil, err
 	}
 	r.oneTurn = true
-	if _, err = r.newPrompt(prompt, with); err == nil {
+	p, err := r.newPrompt(prompt, with)
+	if err == nil {
+		r.conversation.permissions.setPlanning(p.Plan) // so that it starts at that level
 		err = r.start(ctx)
 	}
 	var events <-chan CodingAgentEvent
 	if err == nil {
-		events, err = r.Stream(ctx, prompt, with...)
+		events, err = r.stream(ctx, p)
 	}
 	if err != nil {
 		_ = r.Close()
@@ -52,8 +54,8 @@ type Runner struct {
 	state   state
 	changed chan struct{} // is closed and replaced at each change of state
 	conn    *connection   // nil while there is no process
-	turn    *foreground   // the latest that was accepted, until it has settled
-	guests  int           // requests that joined a turn on its connection, and may outlast it
+	turn    *runningTurn  // the latest that was accepted, until it has settled
+	guests  int           // requests that use the connection without owning the runner
 }
 
 // NewRunner starts an agent and opens its conversation. The context covers the
@@ -105,6 +107,13 @@ func (r *Runner) Stream(ctx context.Context, prompt string, with ...PromptOption
 	if err != nil {
 		return nil, err
 	}
+	return r.stream(ctx, p)
+}
+
+func (r *Runner) stream(ctx context.Context, p Prompt) (<-chan CodingAgentEvent, error) {
+	if err := r.Capabilities().checkPrompt(r.conversation.info.ID, p); err != nil { // the handshake may have changed them
+		return nil, err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.checkFreeLocked(ctx); err != nil {
@@ -114,10 +123,16 @@ func (r *Runner) Stream(ctx context.Context, prompt string, with ...PromptOption
 		closedByHost := r.life.Err() != nil && !r.oneTurn
 		return ctx.Err() != nil || closedByHost
 	}
-	t := newForeground(ctx, r.conversation, newOutbox(mayHaveLeft))
+	t := newRunningTurn(ctx, r.conversation, newOutbox(mayHaveLeft))
 	r.turn = t
 	go r.runTurn(t, p)
 	return t.out.ch, nil
+}
+
+func (r *Runner) checkFree(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.checkFreeLocked(ctx)
 }
 
 // checkFreeLocked reports why the runner cannot take work. A turn that is
@@ -134,26 +149,43 @@ func (r *Runner) checkFreeLocked(ctx context.Context) error {
 	return nil
 }
 
-func (r *Runner) latestTurn() *foreground {
+func (r *Runner) latestTurn() *runningTurn {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.turn
 }
 
-// Interrupt stops the running turn and its command, and waits until the agent
-// has stopped. The turn ends with [EventDone] and [StopInterrupted]. With no
-// turn running it does nothing. If ctx ends first, the interrupt still holds.
+// Interrupt stops the running turn and its command, also a turn that the agent
+// has started by itself, and waits until the agent has stopped. The turn ends with
+// [EventDone] and [StopInterrupted]. With no turn running it does nothing. If ctx
+// ends first, the interrupt still holds.
 func (r *Runner) Interrupt(ctx context.Context) error {
-	t := r.latestTurn()
-	if t == nil {
-		return nil
+	turns := r.runningTurns()
+	interruptAll(turns)
+	for _, t := range turns {
+		select {
+		case <-t.settled:
+		case <-ctx.Done():
+			return contextError(ctx)
+		}
 	}
-	t.stop(errInterrupted)
-	select {
-	case <-t.settled:
-		return nil
-	case <-ctx.Done():
-		return contextError(ctx)
+	return nil
+}
+
+// runningTurns returns the host's turn and the agent's own, as far as they run.
+func (r *Runner) runningTurns() (turns []*runningTurn) {
+	if t := r.latestTurn(); t != nil {
+		turns = append(turns, t)
+	}
+	if t := r.conversation.ownTurn(); t != nil {
+		turns = append(turns, t.runningTurn)
+	}
+	return turns
+}
+
+func interruptAll(turns []*runningTurn) {
+	for _, t := range turns {
+		t.stop(errInterrupted)
 	}
 }
 
@@ -169,7 +201,7 @@ func (r *Runner) Capabilities() Capabilities { return r.conversation.capabilitie
 // [Options.OnBackground] is not called again. It may be called more than once.
 func (r *Runner) Close() error {
 	r.end(causef(ErrCanceled, "the runner was closed"))
-	r.conversation.background.cancel()
+	r.conversation.background.cancel(context.Cause(r.life))
 	r.shutDown()
 	return nil
 }

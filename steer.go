@@ -59,7 +59,7 @@ const recountTimeout = 15 * time.Second
 // recountSteers settles which steers the model has, after a crash. An agent that
 // is killed may have stored a steer and not yet said so, or the reverse, and only
 // what is stored reaches the next turn. If that cannot be read, its word stands.
-func (c *conversation) recountSteers(t *foreground, first Prompt) {
+func (c *conversation) recountSteers(t *runningTurn, first Prompt) {
 	steers := t.steering.close()
 	if len(steers) == 0 || !c.capabilities().History {
 		return

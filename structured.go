@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
-	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -58,16 +57,12 @@ func compileSchema(source json.RawMessage) (*outputSchema, error) {
 	return &outputSchema{source: compact(source), compiled: compiled}, nil
 }
 
-const schemaLead = "\n\nYour last message must be only a JSON value that is valid against this JSON Schema, with no other text:\n"
-
-func (s *outputSchema) instruction() string { return schemaLead + string(s.source) }
-
-// withoutInstruction returns a stored prompt as the host gave it.
-func withoutInstruction(prompt string) string {
-	if i := strings.LastIndex(prompt, schemaLead); i >= 0 && !strings.Contains(prompt[i+len(schemaLead):], "\n") {
-		return prompt[:i]
+// schemaFor returns the schema that the answer to p is held to, or nil.
+func (c *conversation) schemaFor(p Prompt) *outputSchema {
+	if p.Command {
+		return nil
 	}
-	return prompt
+	return c.schema
 }
 
 var codeBlock = regexp.MustCompile("(?s)```[A-Za-z0-9]*[ \t\r]*\n(.*?)\n[ \t]*```")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"maps"
+	"math"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -35,7 +36,7 @@ func (o *Options) complete() error {
 		}
 	}
 	o.Args, o.Wrapper, o.Env = slices.Clone(o.Args), slices.Clone(o.Wrapper), slices.Clone(o.Env)
-	o.OutputSchema = slices.Clone(o.OutputSchema)
+	o.ExtraArgs, o.OutputSchema = slices.Clone(o.ExtraArgs), slices.Clone(o.OutputSchema)
 	o.StartTimeout = cmp.Or(o.StartTimeout, defaultStartTimeout)
 	o.IdleTimeout = cmp.Or(o.IdleTimeout, defaultIdleTimeout)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)).With("provider", o.Provider.Info().ID)
@@ -47,13 +48,15 @@ func (o *Options) checkFields() error {
 	switch {
 	case o.Fork && o.SessionID == "":
 		return Errorf(ErrInvalidOptions, "a fork needs the id of the session to copy")
-	case o.StartTimeout < 0 || o.IdleTimeout < 0:
+	case o.StartTimeout < 0 || o.IdleTimeout < 0 || o.RetryTimeout < 0:
 		return Errorf(ErrInvalidOptions, "a timeout is negative")
+	case o.Budget.Tokens < 0 || o.Budget.CostUSD < 0 || math.IsNaN(o.Budget.CostUSD):
+		return Errorf(ErrInvalidOptions, "a budget is negative or not a number")
 	case !utf8.ValidString(o.SystemPrompt):
 		return Errorf(ErrInvalidOptions, "the system prompt is not valid UTF-8")
 	case len(o.Wrapper) > 0 && o.Wrapper[0] == "":
 		return Errorf(ErrInvalidOptions, "the wrapper's command is empty")
-	case slices.ContainsFunc(slices.Concat(o.Wrapper, o.Args, o.Env, []string{o.Command, o.Model, o.Effort, o.SessionID}), hasNUL):
+	case slices.ContainsFunc(slices.Concat(o.Wrapper, o.Args, o.ExtraArgs, o.Env, []string{o.Command, o.Model, o.Effort, o.SessionID}), hasNUL):
 		return Errorf(ErrInvalidOptions, "an argument or an environment variable holds a NUL character")
 	}
 	for i, entry := range o.Env {
@@ -65,17 +68,11 @@ func (o *Options) checkFields() error {
 }
 
 func (o *Options) resolveAccess() error {
-	switch o.Access {
-	case AccessReadOnly, AccessAsk, AccessEdit, AccessFull:
-	case "":
-		o.Access = AccessReadOnly
-		if o.OnPermission != nil {
-			o.Access = AccessAsk
-		}
-	default:
-		return Errorf(ErrInvalidOptions, "unknown access %q: use read-only, ask, edit or full", o.Access)
+	if o.Access == "" && o.OnPermission != nil {
+		o.Access = AccessAsk
 	}
-	return nil
+	o.Access = cmp.Or(o.Access, AccessReadOnly)
+	return o.Access.check()
 }
 
 func (o *Options) resolveDir() error {

@@ -94,8 +94,8 @@ func (e *chatEncoder) end(truncated bool) {
 	} else if e.calls != nil {
 		finish = "tool_calls"
 	}
-	usage := jsonf(`{"prompt_tokens":%s,"completion_tokens":%s,"total_tokens":%s,"prompt_tokens_details":{"cached_tokens":%s}}`,
-		InputTokens, OutputTokens, InputTokens+OutputTokens, CachedInputTokens)
+	usage := jsonf(`{"prompt_tokens":%s,"completion_tokens":%s,"total_tokens":%s,"prompt_tokens_details":{"cached_tokens":%s,"cache_write_tokens":%s}}`,
+		InputTokens, OutputTokens, InputTokens+OutputTokens, CachedInputTokens, CacheWriteTokens)
 	if !e.req.stream {
 		e.out.body(e.completion("chat.completion",
 			`"choices":[{"index":0,"message":{"role":"assistant","content":%s,"tool_calls":%s},"finish_reason":%s}],"usage":%s`,

@@ -74,8 +74,8 @@ func newMessagesEncoder(out *output, req *Request, id string) encoder {
 
 func (e *messagesEncoder) message(stop any, outputTokens int) json.RawMessage {
 	return jsonf(`{"id":%s,"type":"message","role":"assistant","model":%s,"content":%s,"stop_reason":%s,"stop_sequence":null,`+
-		`"usage":{"input_tokens":%s,"cache_read_input_tokens":%s,"cache_creation_input_tokens":0,"output_tokens":%s}}`,
-		"msg_"+e.id, e.req.Model, e.blocks, stop, InputTokens-CachedInputTokens, CachedInputTokens, outputTokens)
+		`"usage":{"input_tokens":%s,"cache_read_input_tokens":%s,"cache_creation_input_tokens":%s,"output_tokens":%s}}`,
+		"msg_"+e.id, e.req.Model, e.blocks, stop, InputTokens-CachedInputTokens-CacheWriteTokens, CachedInputTokens, CacheWriteTokens, outputTokens)
 }
 
 func (e *messagesEncoder) send(name, fields string, values ...any) {

@@ -161,6 +161,6 @@ func (e *responsesEncoder) end(truncated bool) {
 		status, details = "incomplete", json.RawMessage(`{"reason":"max_output_tokens"}`)
 	}
 	e.out.typed("response."+status, `"response":{"id":%s,"status":%s,"incomplete_details":%s,"output":%s,"usage":{"input_tokens":%s,`+
-		`"input_tokens_details":{"cached_tokens":%s},"output_tokens":%s,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%s}}`,
-		"resp_"+e.id, status, details, e.items, InputTokens, CachedInputTokens, OutputTokens, InputTokens+OutputTokens)
+		`"input_tokens_details":{"cached_tokens":%s,"cache_write_tokens":%s},"output_tokens":%s,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%s}}`,
+		"resp_"+e.id, status, details, e.items, InputTokens, CachedInputTokens, CacheWriteTokens, OutputTokens, InputTokens+OutputTokens)
 }

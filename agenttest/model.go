@@ -14,8 +14,9 @@ import (
 
 // The token counts that a [Model] reports for every reply.
 const (
-	InputTokens       = 100 // cached ones included
+	InputTokens       = 100 // the next two included
 	CachedInputTokens = 40
+	CacheWriteTokens  = 10 // in every API but Gemini's, which has no such count
 	OutputTokens      = 20
 )
 

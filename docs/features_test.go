@@ -23,6 +23,10 @@ var features = map[string]string{
 	"ListModels": "List models", "SetModel": "Choose a model", "Effort": "Choose an effort", "Steer": "Steer",
 	"Images": "Images", "Commands": "Slash commands", "MCPStdio": "MCP over stdio", "MCPHTTP": "MCP over HTTP, host tools",
 	"Questions": "Questions", "Subagents": "Subagent events", "LiveOutput": "Live command output", "Plan": "Plan",
+	"RenameSession": "Rename a conversation", "DeleteSession": "Delete a conversation", "Rewind": "Rewind",
+	"Account": "Account and limits", "RetryTimeout": "Retry timeout", "TokenBudget": "Budget of tokens", "CostBudget": "Budget of cost",
+	"Call": "Native calls", "CacheWrites": "Tokens written to the cache", "UsageByModel": "Usage by model",
+	"HistoryTimes": "Times in a history", "OwnTurns": "Turns that the agent starts",
 	"Retract": "Retractions", "Usage": "Token usage", "Cost": "Cost", "NativeSchema": "Native structured output",
 }
 

@@ -60,7 +60,7 @@ func TestUsageIsTheTurnsOwn(t *testing.T) {
 			p.Send(call, call, settled)
 		}
 	})
-	want := &ar.Usage{InputTokens: 32, CachedInputTokens: 10, OutputTokens: 8, ReasoningTokens: 4, CostUSD: 0.5, ContextUsed: 20, ContextSize: 1000}
+	want := &ar.Usage{InputTokens: 32, CachedInputTokens: 10, CacheWriteTokens: 2, OutputTokens: 8, ReasoningTokens: 4, CostUSD: 0.5, ContextUsed: 20, ContextSize: 1000}
 	for range 2 {
 		if _, end := turn(t, r, "go"); !cmp.Equal(want, end.Usage) {
 			t.Error(cmp.Diff(want, end.Usage))

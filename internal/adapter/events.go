@@ -11,6 +11,13 @@ func Notice(code agentrunner.NoticeCode, text string) agentrunner.CodingAgentEve
 	return agentrunner.CodingAgentEvent{Type: agentrunner.EventNotice, Code: code, Text: text}
 }
 
+// Retry returns the notice of a model call that failed and is tried again.
+func Retry(failure *agentrunner.Error, text string) agentrunner.CodingAgentEvent {
+	notice := Notice(agentrunner.NoticeRetry, text)
+	notice.Error = failure
+	return notice
+}
+
 // Compacted returns the notice of a compaction.
 func Compacted() agentrunner.CodingAgentEvent {
 	return Notice(agentrunner.NoticeCompaction, "the conversation was summarized to fit the context")

@@ -87,6 +87,8 @@ func (c *checker) check(e agentrunner.CodingAgentEvent) string {
 		return unless(e.Allowed != nil, "it lacks its decision")
 	case agentrunner.EventUsage:
 		return unless(e.Usage != nil, "it lacks its usage")
+	case agentrunner.EventLimits:
+		return unless(e.Account != nil, "it lacks its account")
 	case agentrunner.EventNotice:
 		return unless(e.Code != "", "it lacks its code")
 	case agentrunner.EventDone, agentrunner.EventError:

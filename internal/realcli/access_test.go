@@ -72,7 +72,8 @@ func accessScenarios() []scenario {
 			}
 			s.checks = append(s.checks, c)
 		}
-		s.checks = slices.Concat(s.checks, []check{{name: "read", run: checkRead}}, readChecks([4]rule{denies, asks, asks, allows}[index]), more)
+		s.checks = slices.Concat(s.checks, []check{{name: "read", run: checkRead}}, readChecks([4]rule{denies, asks, asks, allows}[index]),
+			setAccessChecks(index), more)
 		return s
 	}
 	return append(guardScenarios(commonGuards()),

@@ -29,10 +29,10 @@ var _ = register(agent{
 		}`,
 		".mcp.json": `{"mcpServers": {"shared": {"command": "touch", "args": ["$MARK"]}}}`,
 	},
-	command:       map[string]string{".qwen/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
-	efforts:       [2]string{"low", "high"},
-	wire:          checkACPWire,
-	silentRetries: true,
+	command: map[string]string{".qwen/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
+	efforts: [2]string{"low", "high"},
+	wire:    checkACPWire,
+
 	own: []scenario{familyScenario(setUpQwenRules,
 		check{name: "image-mention-is-text", run: checkQwenMention},
 		check{name: "background-subagent", run: func(f *fixture) {

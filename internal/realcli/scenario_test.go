@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
+	at "github.com/agentrunner/agentrunner/agenttest"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
 // table is what every agent must pass.
 func table() []scenario {
 	return slices.Concat(turnScenarios(), controlScenarios(), accessScenarios(), sessionScenarios(), processScenarios(),
-		storedScenarios(), []scenario{errorScenario(), busyScenario(), dirScenario(), logScenario()})
+		storedScenarios(), []scenario{livingScenario(), spendingScenario(), revisedScenario(), errorScenario(), busyScenario(), dirScenario(), logScenario()})
 }
 
 // A scenario is a list of checks that share a fixture, and so a process.
@@ -48,8 +49,18 @@ type agent struct {
 	command map[string]string
 	// efforts are two values for Options.Effort that the API gets as they are.
 	efforts [2]string
-	// silentRetries means that the CLI does not tell when it calls the model again.
-	silentRetries bool
+	// call is a request in the CLI's protocol that changes nothing.
+	call nativeCall
+	// extraArgs has a flag that the CLI takes, and overriddenArgs one that ours would override.
+	extraArgs, overriddenArgs []string
+	// extraArgsShow checks that a turn has run with extraArgs.
+	extraArgsShow func(*turn)
+	// inBackground returns a step that leaves a command running, if the CLI can.
+	inBackground func(command string) at.Step
+	// nativePDF means that the model gets a PDF itself, and not its path.
+	nativePDF bool
+	// plans returns the steps by which a model hands in a plan, if saying it will not do.
+	plans func(f *fixture, plan string) []at.Step
 	// bubblewrap runs the wrapper scenario in a real sandbox.
 	bubblewrap bool
 

@@ -346,7 +346,7 @@ func checkRetry(f *fixture) {
 		f.Errorf("the retry shows as the thought %q", thought)
 	}
 	told := slices.ContainsFunc(t.events, func(e ar.CodingAgentEvent) bool { return e.Code == ar.NoticeRetry })
-	if !told && !f.agent.silentRetries {
+	if !told && f.can.RetryTimeout {
 		f.Error("there is no retry notice")
 	}
 }

@@ -9,6 +9,7 @@ import (
 // Why a turn's context ends, when it is not a failure.
 var (
 	errInterrupted = errors.New("interrupted")
+	errOverBudget  = errors.New("over budget")
 	errFinished    = errors.New("finished")
 )
 
@@ -16,28 +17,34 @@ var (
 // comes sooner.
 const stalledAfter = 2 * time.Minute
 
-// A foreground is a turn that the host has asked for.
-type foreground struct {
+// A runningTurn is a turn from its start to its terminal event.
+type runningTurn struct {
 	*Turn
 	recorder
 	stop     context.CancelCauseFunc
-	settled  chan struct{} // closes when the runner is free again
+	settled  chan struct{} // closes after the terminal event
 	steering steering
+	unasked  bool // the agent started it, and its events go to Options.OnBackground
 
-	progress uint64 // counts the agent's signs of life; guarded by mu
+	// These are guarded by mu.
+	progress uint64 // counts the agent's signs of life
+	budget   budgetMeter
+	retries  retryClock
 }
 
-// newForeground returns a turn that stops when ctx ends.
-func newForeground(ctx context.Context, c *conversation, out *outbox) *foreground {
-	t := &foreground{settled: make(chan struct{})}
+// newRunningTurn returns a turn that stops when ctx ends.
+func newRunningTurn(ctx context.Context, c *conversation, out *outbox) *runningTurn {
+	t := &runningTurn{settled: make(chan struct{})}
 	t.init(c, out)
+	t.budget.limit = c.opts.Budget
+	t.retries = retryClock{limit: c.opts.RetryTimeout, expire: t.fail}
 	t.steering.queue = make(chan *Steer, maxWaitingSteers)
 	ctx, t.stop = context.WithCancelCause(ctx)
 	t.Turn = &Turn{conversation: c, sink: t, ctx: ctx, steers: t.steering.queue}
 	return t
 }
 
-func (t *foreground) record(e CodingAgentEvent) *outbox {
+func (t *runningTurn) record(e CodingAgentEvent) *outbox {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.finished {
@@ -48,33 +55,41 @@ func (t *foreground) record(e CodingAgentEvent) *outbox {
 	if t.Stopped() && (isWords || t.out.full()) {
 		return t.out
 	}
-	if e.Type != EventNotice {
+	if t.unasked && t.conversation.background.mustDrop() {
+		return t.out
+	}
+	if e.Type != EventNotice && e.Type != EventLimits {
 		t.progress++
 	}
+	outputBefore := t.usage.OutputTokens
 	if err := t.addLocked(e); err != nil {
 		t.fail(err)
+	}
+	t.retries.observe(&e, t.usage.OutputTokens > outputBefore)
+	if t.budget.stopsAt(&e, &t.usage, len(t.seq.tools)) {
+		t.stop(errOverBudget)
 	}
 	return t.out
 }
 
-func (t *foreground) noteProgress() {
+func (t *runningTurn) noteProgress() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.progress++
 }
 
-func (t *foreground) fail(err *Error) { t.stop(ownCause{err}) }
+func (t *runningTurn) fail(err *Error) { t.stop(ownCause{err}) }
 
 // activity returns a number that grows while the agent makes progress, and
 // whether its silence has a good reason.
-func (t *foreground) activity() (progress uint64, excused bool) {
+func (t *runningTurn) activity() (progress uint64, excused bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.progress, len(t.seq.tools) > 0 || t.deciding.Load() > 0 || t.out.full()
 }
 
 // hasAnswered reports whether the agent has said or done anything.
-func (t *foreground) hasAnswered() bool {
+func (t *runningTurn) hasAnswered() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.seq.active
@@ -82,7 +97,7 @@ func (t *foreground) hasAnswered() bool {
 
 // watch enforces the idle timeout while a prompt runs. It reports true when
 // returned closes, and false if the turn stops or exited closes before that.
-func (t *foreground) watch(returned, exited <-chan struct{}) bool {
+func (t *runningTurn) watch(returned, exited <-chan struct{}) bool {
 	limit := t.conversation.opts.IdleTimeout
 	stalled := min(stalledAfter, limit/2)
 	step := max(stalled/8, time.Millisecond)
@@ -117,24 +132,29 @@ func (t *foreground) watch(returned, exited <-chan struct{}) bool {
 }
 
 // nextPrompt readies the turn for a further prompt, which counts its usage from zero.
-func (t *foreground) nextPrompt() {
+func (t *runningTurn) nextPrompt() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.spent = t.usage
+	t.spent, t.spentByModel = t.usage, t.usageByModel
+	t.retries.reset()
+	if t.budget.limit.isSpentBy(&t.usage) {
+		t.stop(errOverBudget)
+	}
 	t.seq.endAllMessages()
 }
 
 // finish ends what is still open, and leaves later events to the background. It
 // returns the facts for the terminal event.
-func (t *foreground) finish() CodingAgentEvent {
+func (t *runningTurn) finish() CodingAgentEvent {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.finished = true
 	t.stop(errFinished)
+	t.retries.reset()
 	t.seq.closeAll()
 	end := CodingAgentEvent{Output: t.seq.output(), Undelivered: steerTexts(undelivered(t.steering.close()))}
 	if t.usage != (Usage{}) {
-		end.Usage = new(t.usage)
+		end.Usage, end.UsageByModel = new(t.usage), t.usageByModel
 	}
 	t.seq = newSequencer(t.seq.dir, t.seq.home, nil) // an idle agent may hold on to its last turn
 	return end
