@@ -127,6 +127,7 @@ const (
 	NoticeCompaction NoticeCode = "compaction" // the history was summarized to fit the context
 	NoticeMCPFailed  NoticeCode = "mcp_failed" // an MCP server did not start
 	NoticeStalled    NoticeCode = "stalled"    // the agent has been silent for a while
+	NoticeOwnTurn    NoticeCode = "own_turn"   // opens a turn that the agent has started by itself
 	NoticeWarning    NoticeCode = "warning"
 )
 

@@ -25,7 +25,7 @@ func (agentFunc) Info() ar.ProviderInfo {
 }
 
 func (agentFunc) Capabilities() ar.Capabilities {
-	return ar.Capabilities{Approvals: true, Resume: true, Steer: true, MCPStdio: true}
+	return ar.Capabilities{Approvals: true, Resume: true, Steer: true, MCPStdio: true, TokenBudget: true, RetryTimeout: true}
 }
 
 func (f agentFunc) Launch(*ar.Host) (ar.Launch, error) {

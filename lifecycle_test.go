@@ -57,7 +57,7 @@ type unreliable struct {
 }
 
 func (*unreliable) Capabilities() ar.Capabilities {
-	return ar.Capabilities{Resume: true, Steer: true, ListModels: true, SetModel: true, Effort: true}
+	return ar.Capabilities{Resume: true, Steer: true, ListModels: true, SetModel: true, Effort: true, Commands: true}
 }
 
 func (u *unreliable) Launch(h *ar.Host) (ar.Launch, error) {
@@ -87,8 +87,8 @@ func (u *unreliable) step(ctx context.Context) error {
 
 type unreliableAgent struct {
 	*unreliable
-	host         *ar.Host
-	busy, closed atomic.Bool
+	host                        *ar.Host
+	busy, closed, settingAccess atomic.Bool
 }
 
 // alone marks a call that must not overlap another such, nor follow Close.
@@ -110,6 +110,18 @@ func (a *unreliableAgent) Configure(ctx context.Context, _, _ string) error {
 }
 
 func (a *unreliableAgent) Models(ctx context.Context) ([]ar.Model, error) { return nil, a.step(ctx) }
+
+func (a *unreliableAgent) Commands(ctx context.Context) ([]ar.Command, error) {
+	return nil, a.step(ctx)
+}
+
+func (a *unreliableAgent) SetAccess(ctx context.Context, _ ar.Access) (bool, error) {
+	if a.settingAccess.Swap(true) {
+		a.t.Error("two calls of SetAccess overlap")
+	}
+	defer a.settingAccess.Store(false)
+	return a.roll(2) == 0, a.step(ctx)
+}
 
 func (a *unreliableAgent) Prompt(ctx context.Context, t *ar.Turn, p ar.Prompt) (ar.Outcome, error) {
 	defer a.alone("Prompt")()
@@ -157,7 +169,7 @@ func callAtRandom(t *testing.T, d *dice, r *ar.Runner, tag string) {
 	ctx, cancel := context.WithTimeout(t.Context(), 4*d.pause())
 	defer cancel()
 	var err error
-	switch d.roll(24) {
+	switch d.roll(28) {
 	case 0:
 		err = r.Close()
 	case 1, 2:
@@ -172,6 +184,14 @@ func callAtRandom(t *testing.T, d *dice, r *ar.Runner, tag string) {
 		err = r.SetModel(ctx, tag)
 	case 11, 12:
 		err = r.SetEffort(ctx, tag)
+	case 13, 14:
+		err = r.SetAccess(ctx, []ar.Access{ar.AccessReadOnly, ar.AccessFull}[d.roll(2)])
+	case 15:
+		_, err = r.Commands(ctx)
+	case 16:
+		if s := r.Status(); s.State == "" {
+			t.Errorf("the status is %+v", s)
+		}
 	default:
 		var events <-chan event
 		if events, err = r.Stream(ctx, tag); err != nil {

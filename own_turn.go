@@ -27,6 +27,7 @@ func (h *Host) BeginTurn() (t *Turn, end func(Outcome, error)) {
 	if previous != nil {
 		previous.end(Outcome{}, nil)
 	}
+	own.record(CodingAgentEvent{Type: EventNotice, Code: NoticeOwnTurn, Text: "the agent has started a turn of its own"})
 	go own.supervise()
 	return own.Turn, func(outcome Outcome, err error) {
 		var failure *Error

@@ -8,14 +8,46 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/diff"
 )
 
 // A performance is one turn of an [Agent]. Its usage counts words as tokens.
 type performance struct {
-	agent *Agent
+	*scriptedSession
 	turn  *agentrunner.Turn
-	usage agentrunner.Usage
+	meter adapter.Meter
+	// uncounted is what the model call that is under way has used.
+	uncounted agentrunner.Usage
+}
+
+// emit reports an event, and stores it with the conversation.
+func (p *performance) emit(e agentrunner.CodingAgentEvent) {
+	p.agent.archive.add(p.id, e)
+	p.turn.Emit(e)
+}
+
+// endModelCall counts a call. Only a budget needs to hear of each.
+func (p *performance) endModelCall(isLast bool) {
+	usage := p.meter.Spend(p.model, p.uncounted.Add(p.agent.CallUsage))
+	p.uncounted = agentrunner.Usage{}
+	if isLast || p.host.Options.Budget != (agentrunner.Budget{}) {
+		p.turn.Emit(usage)
+	}
+}
+
+// fail ends the turn with a model's failure, or tries again until the retry timeout.
+func (p *performance) fail(ctx context.Context, s Step, parentID string) (agentrunner.Outcome, error) {
+	failure := agentrunner.ModelError(s.status, s.text)
+	if !failure.Retryable || p.host.Options.RetryTimeout == 0 || parentID != "" {
+		return agentrunner.Outcome{}, failure
+	}
+	p.turn.Emit(adapter.Retry(failure, "the model call failed: "+s.text))
+	if steps := p.agent.nextTurn(); steps != nil {
+		return p.run(ctx, steps, "")
+	}
+	p.wait(nil)
+	return agentrunner.Outcome{}, nil
 }
 
 // run plays the steps of the main agent, or of the subagent with parentID.
@@ -33,7 +65,7 @@ func (p *performance) run(ctx context.Context, steps []Step, parentID string) (o
 			p.wait(s.release)
 		case stepEndTurn:
 		case stepFail:
-			return outcome, agentrunner.ModelError(s.status, s.text)
+			return p.fail(ctx, s, parentID)
 		case stepDisconnect:
 			return outcome, agentrunner.Errorf(agentrunner.ErrCrashed, "the scripted agent disconnected")
 		case stepTokenLimit:
@@ -41,14 +73,17 @@ func (p *performance) run(ctx context.Context, steps []Step, parentID string) (o
 		case stepPlan:
 			p.plan(s.items, parentID)
 		default:
+			p.endModelCall(false)
 			if err := p.call(ctx, s, parentID); err != nil {
 				return outcome, err
 			}
 		}
 	}
 	if parentID == "" {
-		p.pause(0)
-		p.turn.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUsage, Usage: &p.usage})
+		stoppedByBudget := !p.pause(0) && p.host.Options.Budget != (agentrunner.Budget{})
+		if !stoppedByBudget {
+			p.endModelCall(true)
+		}
 	}
 	return outcome, nil
 }
@@ -91,8 +126,8 @@ func (p *performance) stream(kind agentrunner.EventType, text, parentID string) 
 		if !p.pause(p.agent.Delay) {
 			return
 		}
-		p.usage.OutputTokens++
-		p.turn.Emit(agentrunner.CodingAgentEvent{Type: kind, ParentID: parentID, Text: word})
+		p.uncounted.OutputTokens++
+		p.emit(agentrunner.CodingAgentEvent{Type: kind, ParentID: parentID, Text: word})
 	}
 }
 
@@ -103,14 +138,14 @@ func (p *performance) plan(items []string, parentID string) {
 		e.Plan = append(e.Plan, agentrunner.PlanStep{Text: item, Status: status})
 		status = agentrunner.PlanPending
 	}
-	p.turn.Emit(e)
+	p.emit(e)
 }
 
 // call pretends to run a tool.
 func (p *performance) call(ctx context.Context, s Step, parentID string) error {
 	req := s.permissionRequest()
 	req.ID, req.ParentID = "call-"+rand.Text()[:8], parentID
-	p.turn.Emit(agentrunner.CodingAgentEvent{
+	p.emit(agentrunner.CodingAgentEvent{
 		Type: agentrunner.EventToolStart, ID: req.ID, ParentID: parentID, Name: req.Name, Kind: req.Kind,
 		Title: req.Title, Input: req.Input, Command: req.Command, Paths: req.Paths,
 	})
@@ -127,12 +162,12 @@ func (p *performance) call(ctx context.Context, s Step, parentID string) error {
 		end.ExitCode = &s.exitCode
 		for line := range strings.Lines(s.output) {
 			if p.pause(p.agent.Delay) {
-				p.turn.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventToolUpdate, ID: req.ID, Output: line})
+				p.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventToolUpdate, ID: req.ID, Output: line})
 			}
 		}
 	}
 	if p.pause(p.agent.Delay) {
-		p.turn.Emit(end)
+		p.emit(end)
 	}
 	return nil
 }

@@ -18,6 +18,8 @@ type Snapshot struct {
 	Plan []agentrunner.PlanStep `json:"plan,omitempty"`
 	// Usage is the sum over all turns, the running one included.
 	Usage agentrunner.Usage `json:"usage,omitzero"`
+	// Account is that of the latest limits event.
+	Account agentrunner.Account `json:"account,omitzero"`
 }
 
 // Session says who the conversation is with.
@@ -121,6 +123,7 @@ func (t *Transcript) Since(revision int64) Snapshot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := Snapshot{Revision: t.revision, Session: t.session, Plan: slices.Clone(t.plan), Usage: t.spent}
+	s.Account = agentrunner.Account{Plan: t.account.Plan, Limits: slices.Clone(t.account.Limits)}
 	if t.open != nil {
 		s.Usage = s.Usage.Add(t.open.Usage)
 	}

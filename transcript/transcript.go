@@ -24,6 +24,7 @@ type Transcript struct {
 	keys     int // how many have been given out
 	session  Session
 	plan     []agentrunner.PlanStep
+	account  agentrunner.Account
 	spent    agentrunner.Usage // by the turns that have ended
 	turns    []*turn
 	open     *folder // of the last turn, while it runs
@@ -87,6 +88,10 @@ func (t *Transcript) add(e agentrunner.CodingAgentEvent) {
 	case agentrunner.EventPlan:
 		if e.ParentID == "" { // a subagent's list is its own business
 			t.plan = slices.Clone(e.Plan)
+		}
+	case agentrunner.EventLimits:
+		if e.Account != nil {
+			t.account = agentrunner.Account{Plan: e.Account.Plan, Limits: slices.Clone(e.Account.Limits)}
 		}
 	case agentrunner.EventUsage:
 		t.running().usage(e)

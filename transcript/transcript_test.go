@@ -252,3 +252,13 @@ func Example() {
 	// go test: ok
 	// assistant: They do.
 }
+
+func TestLimitsAreKeptAndBeginNoTurn(t *testing.T) {
+	var tr transcript.Transcript
+	account := agentrunner.Account{Plan: "pro", Limits: []agentrunner.Limit{{Name: "five_hour", Used: 0.5}}}
+	tr.Add(agentrunner.CodingAgentEvent{Type: agentrunner.EventLimits, Account: &account})
+	account.Limits[0].Used = 1
+	if s := tr.Snapshot(); len(s.Turns) > 0 || s.Account.Plan != "pro" || s.Account.Limits[0].Used != 0.5 {
+		t.Errorf("got %+v", s)
+	}
+}
