@@ -25,7 +25,8 @@ func isChange(kind agentrunner.ToolKind) bool {
 func (c *Conversation) noteChangeLocked(t *Tool) {
 	ran := t.Status == StatusCompleted && !t.IsError || t.ExitCode != nil
 	matters := t.changes || isChange(t.Kind) || len(t.Diffs) > 0 || t.asked
-	if !c.audited || !c.prompted || !ran || !matters {
+	wasFree := t.beganAtFull && !t.asked // a lower level lets a running command go on
+	if c.provider.Gated || !c.prompted || !ran || !matters || wasFree {
 		return
 	}
 	req, allowed := t.request(), t.allowed.Load()
@@ -62,7 +63,7 @@ func (c *Conversation) audit(turn *agentrunner.Turn, ch change) {
 	}
 	what := cmp.Or(ch.Command, strings.Join(ch.Paths, ", "), ch.Title, ch.Name)
 	err := agentrunner.Errorf(agentrunner.ErrUnsupported,
-		"the agent does not keep to the access level %s: it ran a call of kind %s (%s) %s", c.Host.Options.Access, ch.Kind, what, how)
+		"the agent does not keep to the access level %s: it ran a call of kind %s (%s) %s", c.Host.Access(), ch.Kind, what, how)
 	if turn.Stopped() { // its end is settled
 		c.Host.Notify(agentrunner.NoticeWarning, err.Message)
 		return

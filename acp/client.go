@@ -25,6 +25,8 @@ const (
 	methodLoad       = "session/load"
 	methodResume     = "session/resume"
 	methodFork       = "session/fork"
+	methodRename     = "session/set_title"
+	methodDelete     = "session/delete"
 	methodPrompt     = "session/prompt"
 	methodPermission = "session/request_permission"
 	methodWithdraw   = "$/cancel_request"
@@ -217,6 +219,7 @@ type sessionParams struct {
 	Value     string  `json:"value,omitempty"`
 	ModeID    string  `json:"modeId,omitempty"`
 	ModelID   string  `json:"modelId,omitempty"`
+	Title     string  `json:"title,omitempty"`
 }
 
 // SetOption changes a setting of a conversation, and returns all of them.

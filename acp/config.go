@@ -103,12 +103,7 @@ func (c *Conversation) setOption(ctx context.Context, option *ConfigOption, what
 		if !slices.Contains(values(option), value) {
 			return notOffered(what, value, values(option))
 		}
-		options = slices.Clone(c.Session().Options)
-		for i := range options {
-			if options[i].ID == option.ID {
-				options[i].Current = value
-			}
-		}
+		options = withValue(c.Session().Options, option.ID, value)
 	}
 	c.changeSession(func(s *Session) { s.Options = options })
 	taken := func(o ConfigOption) bool { // an agent may complete a name with its vendor's
@@ -147,6 +142,31 @@ func (s Session) model() string {
 		return option.Current
 	}
 	return s.Models.Current
+}
+
+func (s Session) mode() string {
+	if option := s.Option(CategoryMode); option != nil {
+		return option.Current
+	}
+	return s.Modes.Current
+}
+
+// noteMode takes in a change that the agent has made, in both places that show it.
+func (s *Session) noteMode(mode string) {
+	s.Modes.Current = mode
+	if option := s.Option(CategoryMode); option != nil {
+		s.Options = withValue(s.Options, option.ID, mode)
+	}
+}
+
+func withValue(options []ConfigOption, id, value string) []ConfigOption {
+	options = slices.Clone(options)
+	for i := range options {
+		if options[i].ID == id {
+			options[i].Current = value
+		}
+	}
+	return options
 }
 
 func (s Session) effort() string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,10 +23,16 @@ type Conversation struct {
 	// Handshake is set from [Dialect.Initialized] on.
 	Handshake Handshake
 
-	dialect Dialect
-	// audited means that only the agent's good conduct holds the access level.
-	audited bool
-	session atomic.Pointer[Session]
+	provider Provider
+	dialect  Dialect
+	session  atomic.Pointer[Session]
+	commands commandList
+	// subscription is the label of the account, once it has been read.
+	subscription atomic.Pointer[string]
+	// mode holds one value. Whoever has taken it out may change the agent's mode.
+	mode chan modeState
+	// followers are the goroutines of the agent's own turns.
+	followers sync.WaitGroup
 
 	// mutex guards the rest. It is a channel so that a turn can give up on it
 	// while the read loop, which holds it, waits for a slow consumer.
@@ -52,9 +59,9 @@ type Conversation struct {
 	lastHeard time.Time
 }
 
-func newConversation(h *agentrunner.Host, d Dialect, audited bool, conn io.ReadWriteCloser) *Conversation {
+func newConversation(h *agentrunner.Host, p Provider, d Dialect, conn io.ReadWriteCloser) *Conversation {
 	c := &Conversation{
-		Host: h, dialect: d, audited: audited, mutex: make(chan struct{}, 1),
+		Host: h, provider: p, dialect: d, mutex: make(chan struct{}, 1), mode: make(chan modeState, 1),
 		tools: map[string]*Tool{}, ended: map[string]bool{}, cutOff: map[string]bool{},
 		cost: adapter.CostMeter{Resumed: h.Options.SessionID != ""},
 	}
@@ -63,6 +70,8 @@ func newConversation(h *agentrunner.Host, d Dialect, audited bool, conn io.ReadW
 	}
 	c.replay.emit = c.briefing.replayed
 	c.session.Store(&Session{})
+	c.commands.arrived = make(chan struct{})
+	c.mode <- modeState{level: h.Options.Access}
 	c.lock()
 	defer c.unlock()
 	c.Client = NewClient(conn, Handler{Update: c.updated, Request: c.requested, Notification: c.notified, Logger: h.Options.Logger})
@@ -132,7 +141,7 @@ func (c *Conversation) Emit(e agentrunner.CodingAgentEvent) {
 	switch {
 	case c.history != nil:
 		c.history.add(e)
-	case c.prompted:
+	case c.prompted, e.Type == agentrunner.EventLimits:
 		c.Turn().Emit(e)
 	case e.Type == agentrunner.EventNotice:
 		c.Host.Notify(e.Code, e.Text)
@@ -171,6 +180,9 @@ func (c *Conversation) notified(method string, params json.RawMessage) {
 	defer c.unlock()
 	if c.dialect.Extension != nil {
 		c.dialect.Extension(c, method, params)
+	}
+	if method == methodQuotaUpdate && c.dialect.Account == nil && c.history == nil {
+		c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventLimits, Account: new(c.account(jsonl.Decode[quotaStatus](params)))})
 	}
 }
 

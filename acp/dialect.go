@@ -9,7 +9,7 @@ import (
 
 // A Dialect is what is peculiar to one agent. Every field is optional.
 //
-// Its functions are in three groups, by when they run and what they may wait for.
+// Its fields are in groups, by when they run and what they may wait for.
 type Dialect struct {
 	// SETTINGS. These are read once the dialect has been made.
 
@@ -29,6 +29,9 @@ type Dialect struct {
 	// OwnFork means that the launch does the forking, so that session/new opens
 	// the copy.
 	OwnFork bool
+	// OwnPlan means that the dialect puts the agent in its plan mode for a prompt
+	// with Plan, where [Provider.PlanMode] would not do.
+	OwnPlan bool
 	// Orderly means that the agent is known to send no part of a turn or of a
 	// replay after its reply. If not, the next prompt waits for a short silence.
 	Orderly bool
@@ -42,12 +45,35 @@ type Dialect struct {
 	// Initialized runs after the handshake.
 	Initialized func(ctx context.Context, c *Conversation) error
 	// Opened runs when the conversation has been started, resumed or forked,
-	// before its model and effort are set.
+	// after its mode is set and before its model and effort are.
 	Opened func(ctx context.Context, c *Conversation) error
 	// Configure replaces [Conversation.Configure], which it may call.
 	Configure func(ctx context.Context, c *Conversation, model, effort string) error
 	// Models replaces [Conversation.Models], which it may call.
 	Models func(ctx context.Context, c *Conversation) ([]agentrunner.Model, error)
+	// SetAccess replaces [Conversation.SetAccess], which it may call. It is as in
+	// [agentrunner.AccessSetter], so it does not run for the level of the launch.
+	SetAccess func(ctx context.Context, c *Conversation, level agentrunner.Access) (bindsRunningTurn bool, err error)
+	// Prepare runs before each prompt, once the mode is set. It may change or refuse it.
+	Prepare func(ctx context.Context, c *Conversation, p *agentrunner.Prompt) error
+	// Commands replaces [Conversation.Commands], which it may call.
+	Commands func(ctx context.Context, c *Conversation) ([]agentrunner.Command, error)
+	// Account replaces quota/status. The dialect then emits the limits events too.
+	Account func(ctx context.Context, c *Conversation) (agentrunner.Account, error)
+	// TakesFile reports whether the model gets a file of some type that is embedded
+	// in a prompt. Any other goes as a reference.
+	TakesFile func(c *Conversation, mediaType string) bool
+	// Prompts and Forget are as in [agentrunner.Rewinder]. A prompt's text may be
+	// as this package sent it.
+	Prompts func(ctx context.Context, c *Conversation) ([]agentrunner.StoredPrompt, error)
+	Forget  func(ctx context.Context, c *Conversation, id string) error
+
+	// The next three run on a process that has no conversation open.
+
+	// Rename and Delete replace session/set_title and session/delete, for the
+	// conversation in the host's options.
+	Rename func(ctx context.Context, c *Conversation, title string) error
+	Delete func(ctx context.Context, c *Conversation) error
 	// Sessions replaces [Client.ListSessions] for the host's list. Those of other
 	// folders are then left out.
 	Sessions func(ctx context.Context, c *Conversation) ([]agentrunner.SessionInfo, error)

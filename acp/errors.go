@@ -22,6 +22,8 @@ var (
 	busySession    = regexp.MustCompile(`(?i)\b(?:busy|in use|locked by|already (?:has|open|active|running|loaded))`)
 )
 
+var errClosed = errors.New("the connection has ended")
+
 // explain gives an error reply to a method its kind. Any other error, nil
 // included, is returned as it is.
 func (c *Conversation) explain(method string, err error) error {
@@ -36,13 +38,14 @@ func (c *Conversation) explain(method string, err error) error {
 	}
 	message, id := describe(reply), c.Host.Options.SessionID
 	resuming := method == methodLoad || method == methodResume || method == methodFork
+	namesSession := resuming || method == methodRename || method == methodDelete
 	switch {
 	case reply.Code == rpc.CodeMethodNotFound:
 		return agentrunner.Errorf(agentrunner.ErrUnsupported, "the agent does not support %s: %s", method, message)
-	case resuming && busySession.MatchString(message):
+	case namesSession && busySession.MatchString(message):
 		return agentrunner.Errorf(agentrunner.ErrSessionBusy, "the conversation %s is in use: %s", id, message)
-	case resuming && (reply.Code == codeNotFound || missingSession.MatchString(message)):
-		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "cannot resume the conversation %s: %s", id, message)
+	case namesSession && (reply.Code == codeNotFound || missingSession.MatchString(message)):
+		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "cannot find the conversation %s: %s", id, message)
 	case reply.Code == codeAuthRequired:
 		// To JSON-RPC this code is any error of the server's, and some agents use it so.
 		if failure := agentrunner.ModelError(0, message); failure.Kind != agentrunner.ErrProvider || failure.Retryable {

@@ -17,6 +17,9 @@ func (c *Conversation) Decide(call *ToolCall) func(context.Context) agentrunner.
 	}
 	t := c.trackLocked(call, true)
 	t.asked = true
+	if t.switchesMode {
+		c.SetPlan(planIn(t, call))
+	}
 	c.announceLocked(t)
 	if t.life == nil {
 		t.life, t.withdraw = context.WithCancel(context.Background())

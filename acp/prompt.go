@@ -3,6 +3,8 @@ package acp
 import (
 	"encoding/base64"
 	"fmt"
+	"net/url"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -133,6 +135,11 @@ func blocks(p agentrunner.Prompt) (list []Block) {
 	}
 	for _, image := range p.Images {
 		list = append(list, Block{Type: "image", MIMEType: image.MediaType, Data: base64.StdEncoding.EncodeToString(image.Data)})
+	}
+	for _, file := range p.Files {
+		uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file.Path), "/")}
+		resource := &Resource{URI: uri.String(), MIMEType: file.MediaType, Blob: base64.StdEncoding.EncodeToString(file.Data)}
+		list = append(list, Block{Type: "resource", Resource: resource})
 	}
 	return list
 }

@@ -3,6 +3,8 @@ package acp
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 
 	"github.com/agentrunner/agentrunner"
@@ -12,7 +14,7 @@ import (
 // Provider is an agent that speaks ACP on its stdin and stdout.
 //
 // The protocol lets an agent run a tool without asking. A conversation below
-// full access is therefore unsupported, unless AsksFirst or Gated is set.
+// full access is therefore unsupported, unless AsksFirst, Modes or Gated is set.
 type Provider struct {
 	// ID, Name, Command, Install and Login are as in [agentrunner.ProviderInfo].
 	// ID defaults to "acp", and Name to ID.
@@ -23,6 +25,12 @@ type Provider struct {
 	// changes anything. If the agent then reports a change that needed a decision
 	// and was not allowed, the turn stops with [agentrunner.ErrUnsupported].
 	AsksFirst bool
+	// Modes names the agent's mode for each access level, and is the host's word,
+	// like AsksFirst, that the agent asks in those below full. A level that it
+	// leaves out gets the mode of the next lower one, or else is unsupported.
+	Modes map[agentrunner.Access]string
+	// PlanMode is the agent's mode for a turn that only plans, if it has one.
+	PlanMode string
 	// Gated is for the author of a Dialect, in place of AsksFirst. It means that a
 	// hook inside the agent puts every tool call to [agentrunner.Turn.Permit] before
 	// it runs. This package cannot see those decisions, so it takes any reported
@@ -54,6 +62,7 @@ func (p Provider) Capabilities() agentrunner.Capabilities {
 		Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
 		ListModels: true, SetModel: true, Effort: true,
 		Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
+		RenameSession: true, DeleteSession: true, Account: true, Call: true,
 	}
 }
 
@@ -72,7 +81,7 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	return agentrunner.Launch{
 		Command: d.Command, Args: p.Args, Flags: d.Flags, Env: d.Env, LockMessages: d.LockMessages, Explain: d.Explain,
 		Connect: func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
-			a := agent{newConversation(h, d, !p.Gated, conn), p}
+			a := agent{newConversation(h, p, d, conn)}
 			if err := a.greet(ctx); err != nil {
 				_ = a.Close()
 				return nil, err
@@ -83,36 +92,42 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 }
 
 // agent is the side of a conversation that a runner sees.
-type agent struct {
-	*Conversation
-	provider Provider
-}
-
-// checkAccess refuses a level that nothing would hold.
-func (a agent) checkAccess() error {
-	access := a.Host.Options.Access
-	if access == agentrunner.AccessFull || a.provider.AsksFirst || a.provider.Gated {
-		return nil
-	}
-	return agentrunner.Errorf(agentrunner.ErrUnsupported,
-		"the access level %s cannot be held, since an ACP agent may run tools without asking: "+
-			"if this one asks first, say so with acp.Provider.AsksFirst or --asks-first, or else give it full access", access)
-}
+type agent struct{ *Conversation }
 
 func (a agent) Capabilities() agentrunner.Capabilities {
 	can, has := a.provider.Capabilities(), a.Handshake.Capabilities
 	can.Resume = can.Resume && (has.LoadSession || has.Session.Resume != nil)
 	can.Fork = can.Fork && (has.Session.Fork != nil || a.dialect.OwnFork)
-	can.ListSessions = can.ListSessions && has.Session.List != nil
+	can.ListSessions = can.ListSessions && a.canList()
 	can.History = can.History && has.LoadSession
+	can.RenameSession = can.RenameSession && (has.Session.Title != nil || a.dialect.Rename != nil)
+	can.DeleteSession = can.DeleteSession && (has.Session.Delete != nil || a.dialect.Delete != nil)
+	can.Rewind = can.Rewind && a.dialect.Prompts != nil && a.dialect.Forget != nil
+	can.Account = can.Account && (has.Quota != nil || a.dialect.Account != nil)
 	can.Images = can.Images && has.Prompt.Image
 	can.MCPHTTP = can.MCPHTTP && (has.MCP.HTTP || a.dialect.OwnMCP)
 	return can
+}
+
+func (a agent) TakesFile(mediaType string) bool {
+	return a.dialect.TakesFile != nil && a.dialect.TakesFile(a.Conversation, mediaType)
+}
+
+func (a agent) Call(ctx context.Context, method string, params json.RawMessage) (result json.RawMessage, err error) {
+	if params == nil {
+		params = json.RawMessage("{}")
+	}
+	err = a.Client.Call(ctx, method, params, &result)
+	if reply, refused := errors.AsType[*Error](err); refused {
+		return nil, agentrunner.Errorf(agentrunner.ErrProvider, "the agent refused %s: %s", method, describe(reply))
+	}
+	return result, err
 }
 
 func (a agent) Close() error {
 	if a.dialect.Closed != nil {
 		defer a.dialect.Closed()
 	}
+	defer a.followers.Wait()
 	return a.Client.Close()
 }

@@ -2,8 +2,6 @@ package acp
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -40,7 +38,7 @@ func (c *Conversation) greet(ctx context.Context) error {
 
 func (a agent) Open(ctx context.Context) (agentrunner.Session, error) {
 	c, o := a.Conversation, &a.Host.Options
-	if err := a.checkAccess(); err != nil {
+	if err := a.provider.checkAccess(o.Access); err != nil {
 		return agentrunner.Session{}, err
 	}
 	// Only a replay shows which instructions the model has been given.
@@ -58,6 +56,10 @@ func (a agent) Open(ctx context.Context) (agentrunner.Session, error) {
 	if err == nil {
 		err = c.open(ctx, method)
 	}
+	c.expectCommands()
+	if err == nil {
+		_, err = c.SetAccess(ctx, o.Access)
+	}
 	if err == nil && c.dialect.Opened != nil {
 		err = c.explain("the set-up", c.dialect.Opened(ctx, c))
 	}
@@ -65,7 +67,8 @@ func (a agent) Open(ctx context.Context) (agentrunner.Session, error) {
 		err = a.Configure(ctx, o.Model, o.Effort)
 	}
 	s := c.Session()
-	return agentrunner.Session{ID: s.ID, Model: s.model(), AgentVersion: c.Handshake.Agent.Version}, err
+	nativePlan := c.provider.PlanMode != "" || c.dialect.OwnPlan
+	return agentrunner.Session{ID: s.ID, Model: s.model(), AgentVersion: c.Handshake.Agent.Version, NativePlan: nativePlan}, err
 }
 
 func (c *Conversation) open(ctx context.Context, method string) error {
@@ -88,7 +91,10 @@ func (c *Conversation) open(ctx context.Context, method string) error {
 			c.lastHeard, c.silence = time.Now(), silenceAfterReplay
 		}
 	})
-	return c.explain(method, err)
+	if err = c.explain(method, err); method != methodNew {
+		return c.explainMissing(ctx, err)
+	}
+	return err
 }
 
 // checkFolder refuses a conversation whose tools would run outside the folder
@@ -109,70 +115,4 @@ func (c *Conversation) checkFolder(ctx context.Context) error {
 
 func inFolder(s agentrunner.SessionInfo, dir string) bool {
 	return s.Dir == "" || project.SameFolder(s.Dir, dir)
-}
-
-func (a agent) Sessions(ctx context.Context, h *agentrunner.Host) (sessions []agentrunner.SessionInfo, err error) {
-	if a.dialect.Sessions != nil {
-		sessions, err = a.dialect.Sessions(ctx, a.Conversation)
-	} else {
-		sessions, err = a.Client.ListSessions(ctx, h.Options.Dir)
-	}
-	sessions = slices.DeleteFunc(sessions, func(s agentrunner.SessionInfo) bool { return !inFolder(s, h.Options.Dir) })
-	for i, s := range sessions {
-		sessions[i].Title = unwrapTitle(s.Title)
-	}
-	return sessions, a.explain("session/list", err)
-}
-
-func (a agent) History(ctx context.Context, _ *agentrunner.Host, emit func(agentrunner.CodingAgentEvent)) error {
-	c := a.Conversation
-	if err := c.lockUnless(ctx); err != nil {
-		return err
-	}
-	c.history = &history{emit: func(e agentrunner.CodingAgentEvent) {
-		if e.Type == agentrunner.EventUserMessage {
-			e.Text = parseStored(e.Text).prompt
-		}
-		emit(e)
-	}}
-	c.unlock()
-	if err := c.open(ctx, methodLoad); err != nil {
-		return err
-	}
-	if err := c.lockWhenSilent(ctx, nil); err != nil {
-		return err
-	}
-	defer c.unlock()
-	c.history.flush()
-	c.forgetToolsLocked()
-	c.history = nil
-	return nil
-}
-
-// A history takes a replay, and joins the chunks of each prompt.
-type history struct {
-	emit   func(agentrunner.CodingAgentEvent)
-	open   bool // a prompt has begun, which may have no text
-	id     string
-	prompt strings.Builder
-}
-
-func (h *history) add(e agentrunner.CodingAgentEvent) {
-	if e.Type != agentrunner.EventUserMessage || e.ID != h.id {
-		h.flush()
-	}
-	if e.Type != agentrunner.EventUserMessage {
-		h.emit(e)
-		return
-	}
-	h.open, h.id = true, e.ID
-	h.prompt.WriteString(e.Text)
-}
-
-func (h *history) flush() {
-	if h.open {
-		h.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUserMessage, ID: h.id, Text: h.prompt.String()})
-		h.open = false
-		h.prompt.Reset()
-	}
 }

@@ -27,7 +27,7 @@ func startError(t *testing.T, s script, opts ar.Options) error {
 }
 
 func TestCapabilitiesComeFromTheHandshake(t *testing.T) {
-	want := ar.Capabilities{Approvals: true, ListModels: true, SetModel: true, Effort: true, Commands: true, MCPStdio: true}
+	want := ar.Capabilities{Approvals: true, ListModels: true, SetModel: true, Effort: true, Commands: true, MCPStdio: true, Call: true}
 	_, r := start(t, nil, ar.Options{})
 	equal(t, "capabilities", r.Capabilities(), want)
 

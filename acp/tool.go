@@ -49,7 +49,9 @@ type Tool struct {
 	// changes means that the protocol's kind is one that changes something, and
 	// customized that a command has its own environment, shell or arguments.
 	changes, customized bool
-	asked               bool
+	asked, beganAtFull  bool
+	// switchesMode means that the call would change the agent's mode.
+	switchesMode bool
 	// allowed is the request as it was allowed. It is set without the mutex.
 	allowed atomic.Pointer[agentrunner.PermissionRequest]
 }
@@ -100,7 +102,7 @@ func (c *Conversation) trackLocked(call *ToolCall, asking bool) *Tool {
 		if len(c.tools) >= maxTools {
 			c.forgetToolsLocked()
 		}
-		t = &Tool{order: len(c.tools) + len(c.ended)}
+		t = &Tool{order: len(c.tools) + len(c.ended), beganAtFull: c.Host.Access() == agentrunner.AccessFull}
 		t.ID = call.ID
 		if call.ID != "" {
 			c.tools[call.ID] = t
@@ -125,7 +127,7 @@ func (t *Tool) merge(call *ToolCall, dir string) {
 		if t.Kind == "" && input == nil {
 			input = t.Input // it can be read only now
 		}
-		t.Kind = toolKind(call.Kind)
+		t.Kind, t.switchesMode = toolKind(call.Kind), call.Kind == kindSwitchMode
 		t.changes = t.changes || isChange(t.Kind)
 	}
 	named := t.mergeInput(input)

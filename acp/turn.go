@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
@@ -27,24 +28,37 @@ const (
 	maxCancelPause   = 500 * time.Millisecond
 )
 
-// A turn is one call of Prompt. The conversation's mutex guards it.
+// A turn is one call of Prompt, or one that the agent has started. The conversation's mutex guards it.
 type turn struct {
 	*agentrunner.Turn
 	failed chan struct{} // closed by Fail
 	over   chan struct{} // closed when result and err are final
 	result PromptResult
 	err    error
-	usage  agentrunner.Usage
+	meter  adapter.Meter
 	ending bool
 	briefs bool // its prompt has the <system> block
+	// planning means that it only plans, and plan is what it has handed to a tool.
+	planning bool
+	plan     string
+	// endOwn is set if the agent has started it.
+	endOwn func(agentrunner.Outcome, error)
+}
+
+func newTurn(host *agentrunner.Turn) *turn {
+	return &turn{Turn: host, failed: make(chan struct{}), over: make(chan struct{})}
 }
 
 func (a agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner.Prompt) (agentrunner.Outcome, error) {
 	c := a.Conversation
+	if err := c.prepare(ctx, &p); err != nil {
+		return agentrunner.Outcome{}, err
+	}
 	if err := c.lockWhenSilent(ctx, host.Interrupted()); err != nil {
 		return agentrunner.Outcome{}, err
 	}
-	t := &turn{Turn: host, failed: make(chan struct{}), over: make(chan struct{})}
+	t := newTurn(host)
+	t.planning = p.Plan
 	call, err := c.beginLocked(t, p)
 	c.unlock()
 	if call == nil {
@@ -59,27 +73,43 @@ func (a agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner
 			c.finishLocked(t, err)
 		}
 	})
-	c.follow(t)
+	c.follow(t, nil)
 	abandon()
 	wait.Wait()
-	return agentrunner.Outcome{StopReason: stopReason(t.result.StopReason)}, t.err
+	return t.outcome(), t.err
 }
 
-// lockWhenSilent takes the mutex once the silence has passed or stop is closed.
+// lockWhenSilent takes the mutex once no turn runs and the silence has passed, or
+// stop is closed.
 func (c *Conversation) lockWhenSilent(ctx context.Context, stop <-chan struct{}) error {
-	for deadline := time.Now().Add(maxSilenceWait); ; {
+	deadline, stopped := time.Now().Add(maxSilenceWait), false
+	for {
 		if err := c.lockUnless(ctx); err != nil {
 			return err
 		}
+		if own := c.turn; own != nil && !stopped {
+			c.unlock()
+			select {
+			case <-own.over:
+				deadline = time.Now().Add(maxSilenceWait)
+			case <-stop:
+				stopped = true
+			case <-c.Client.Done():
+				return errClosed
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			continue
+		}
 		wait := min(time.Until(c.lastHeard.Add(c.silence)), time.Until(deadline))
-		if wait <= 0 {
+		if wait <= 0 || stopped {
 			return nil
 		}
 		c.unlock()
 		select {
 		case <-time.After(wait):
 		case <-stop:
-			deadline = time.Now()
+			stopped = true
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -123,8 +153,8 @@ func (c *Conversation) beginLocked(t *turn, p agentrunner.Prompt) (*rpc.Pending,
 	}), nil
 }
 
-// follow passes on steers and cancels until the turn is over.
-func (c *Conversation) follow(t *turn) {
+// follow passes on steers and cancels until the turn is over or abandoned is closed.
+func (c *Conversation) follow(t *turn, abandoned <-chan struct{}) {
 	var (
 		interrupted, failed = t.Interrupted(), t.failed
 		steers              <-chan *agentrunner.Steer
@@ -137,6 +167,8 @@ func (c *Conversation) follow(t *turn) {
 	for {
 		select {
 		case <-t.over:
+			return
+		case <-abandoned:
 			return
 		case s := <-steers:
 			c.lock()
@@ -182,7 +214,7 @@ func (c *Conversation) finishLocked(t *turn, err error) {
 	if c.dialect.Finish != nil {
 		t.err = c.dialect.Finish(c, &t.result, t.err)
 	}
-	if t.result.Usage != nil && t.usage.InputTokens+t.usage.OutputTokens == 0 {
+	if t.result.Usage != nil && t.meter.Sum.InputTokens+t.meter.Sum.OutputTokens == 0 {
 		c.AddUsage(t.result.Usage.usage())
 	}
 	cancelled := t.Stopped() || t.result.StopReason == "cancelled"
@@ -195,6 +227,7 @@ func (c *Conversation) finishLocked(t *turn, err error) {
 		}
 	}
 	c.forgetToolsLocked()
+	t.sayPlan()
 	if t.briefs && (cancelled || t.err != nil) {
 		c.briefing.delivered = false // the agent may have dropped the prompt
 	}
@@ -205,6 +238,9 @@ func (c *Conversation) finishLocked(t *turn, err error) {
 		c.silence = silenceAfterTurn
 	}
 	close(t.over)
+	if t.endOwn != nil {
+		t.endOwn(t.outcome(), t.err)
+	}
 }
 
 func stopReason(reason string) agentrunner.StopReason {

@@ -11,6 +11,9 @@ import (
 // Apply translates an update, without showing it to [Dialect.Update]. It is for
 // one that a dialect has held back or made up.
 func (c *Conversation) Apply(u *Update) {
+	if c.history != nil {
+		c.history.now = u.Time
+	}
 	switch u.Type {
 	case UpdateMessage:
 		c.chunk(agentrunner.EventTextDelta, u)
@@ -31,7 +34,9 @@ func (c *Conversation) Apply(u *Update) {
 			c.changeSession(func(s *Session) { s.Options = u.Options })
 		}
 	case UpdateMode:
-		c.changeSession(func(s *Session) { s.Modes.Current = u.Mode })
+		c.changeSession(func(s *Session) { s.noteMode(u.Mode) })
+	case UpdateCommands:
+		c.commands.set(u.Commands)
 	case UpdateNotice:
 		c.Emit(adapter.Notice(agentrunner.NoticeWarning, strings.TrimSuffix(u.Title+": "+u.Description, ": ")))
 	case UpdateCompaction:

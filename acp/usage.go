@@ -2,16 +2,18 @@ package acp
 
 import (
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/adapter"
 )
 
-// AddUsage adds to what the running turn has used, and reports the sum. A turn
-// for which it has counted tokens ignores those in the [PromptResult].
-func (c *Conversation) AddUsage(u agentrunner.Usage) {
+// Spend adds a call of a model to what the running turn has used, and reports the
+// sums. A turn for which it has counted tokens ignores those in the [PromptResult].
+func (c *Conversation) Spend(model string, u agentrunner.Usage) {
 	if t := c.turn; t != nil {
-		t.Emit(adapter.Spend(&t.usage, u))
+		t.Emit(t.meter.Spend(model, u))
 	}
 }
+
+// AddUsage is [Conversation.Spend] for usage whose model is not known.
+func (c *Conversation) AddUsage(u agentrunner.Usage) { c.Spend("", u) }
 
 func (c *Conversation) usageUpdateLocked(u *Update) {
 	usage := agentrunner.Usage{ContextUsed: u.Used, ContextSize: u.Size}
@@ -26,7 +28,7 @@ func (c *Conversation) usageUpdateLocked(u *Update) {
 // usage counts cached tokens as input and thoughts as output, where the total
 // shows that the agent has not.
 func (t TokenUsage) usage() agentrunner.Usage {
-	u := agentrunner.Usage{InputTokens: t.Input, CachedInputTokens: t.CachedRead, OutputTokens: t.Output, ReasoningTokens: t.Thought}
+	u := agentrunner.Usage{InputTokens: t.Input, CachedInputTokens: t.CachedRead, CacheWriteTokens: t.CachedWrite, OutputTokens: t.Output, ReasoningTokens: t.Thought}
 	switch cached := t.CachedRead + t.CachedWrite; t.Total - t.Input - t.Output {
 	case cached + t.Thought:
 		u.InputTokens += cached

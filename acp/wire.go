@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,7 +45,14 @@ type AgentCapabilities struct {
 		Resume *struct{} `json:"resume"`
 		Fork   *struct{} `json:"fork"`
 		Close  *struct{} `json:"close"`
+		Title  *struct{} `json:"title"`
+		Delete *struct{} `json:"delete"`
 	} `json:"sessionCapabilities"`
+	// Auth.Status and Quota have a value if the agent can tell its account and its limits.
+	Auth struct {
+		Status *struct{} `json:"status"`
+	} `json:"auth"`
+	Quota *struct{} `json:"quota"`
 }
 
 // SessionRequest says which conversation to open, and with what.
@@ -179,18 +187,26 @@ type Text = jsonl.Text
 
 // Block is a part of a prompt, a message or a tool's result.
 type Block struct {
-	// Type is "text" or "image", and in a tool's result "content" or "diff".
+	// Type is "text", "image" or "resource", and in a tool's result "content" or "diff".
 	Type string `json:"type"`
 	Text Text   `json:"text,omitempty"`
 	// MIMEType and Data, in base64, are an image.
-	MIMEType string `json:"mimeType,omitempty"`
-	Data     string `json:"data,omitempty"`
+	MIMEType string    `json:"mimeType,omitempty"`
+	Data     string    `json:"data,omitempty"`
+	Resource *Resource `json:"resource,omitempty"`
 	// Content is the block that one of type "content" wraps.
 	Content *Block `json:"content,omitempty"`
 	// Path, OldText and NewText are a diff. OldText is nil for a new file.
 	Path    string  `json:"path,omitempty"`
 	OldText *string `json:"oldText,omitempty"`
 	NewText string  `json:"newText,omitempty"`
+}
+
+// Resource is a file that is embedded in a prompt.
+type Resource struct {
+	URI      string `json:"uri"`
+	MIMEType string `json:"mimeType,omitempty"`
+	Blob     string `json:"blob"` // in base64
 }
 
 // Content is the one block of a chunk, or the blocks of a tool's result.
@@ -230,6 +246,7 @@ const (
 	UpdateUsage       = "usage_update"
 	UpdateConfig      = "config_option_update"
 	UpdateMode        = "current_mode_update"
+	UpdateCommands    = "available_commands_update"
 	UpdateNotice      = "notice"
 	UpdateCompaction  = "compaction_update"
 )
@@ -252,9 +269,22 @@ type Update struct {
 		Amount   float64 `json:"amount"`
 		Currency string  `json:"currency"`
 	} `json:"cost"`
-	Options     []ConfigOption `json:"configOptions"`
-	Mode        string         `json:"currentModeId"`
-	Description string         `json:"description"`
+	Options     []ConfigOption     `json:"configOptions"`
+	Mode        string             `json:"currentModeId"`
+	Description string             `json:"description"`
+	Commands    []AvailableCommand `json:"availableCommands"`
+	// Time is not in the protocol. A [Dialect] sets it in a replay, to when the
+	// update was stored.
+	Time time.Time `json:"-"`
+}
+
+// AvailableCommand is one of an agent's slash commands.
+type AvailableCommand struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Input       struct {
+		Hint string `json:"hint"`
+	} `json:"input"`
 }
 
 // PlanEntry is an item of an agent's to-do list.
