@@ -3,6 +3,7 @@ package claude
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"slices"
@@ -28,10 +29,14 @@ type agent struct {
 	// failStart ends the handshake with the reason that Claude Code gave.
 	failStart context.CancelCauseFunc
 
-	// mu guards the fields below, and the turn and feeds that they lead to. It is
+	// relays are the goroutines that serve Claude Code's own turns.
+	relays sync.WaitGroup
+
+	// mu guards the fields below, and the turns and feeds that they lead to. It is
 	// held while a message is handled.
 	mu         sync.Mutex
-	turn       *turn // nil between turns
+	turn       *turn // the host's; nil between turns
+	own        *turn // one that Claude Code has started, or nil
 	background *feed
 	// stopped is the feed of the last turn that was stopped, and resumedWork means
 	// that Claude Code has begun another turn since.
@@ -46,8 +51,13 @@ type agent struct {
 	reportsLifecycle, reportsState bool
 	idle                           bool
 	detached                       int // subagents that run in the background
-	cost                           adapter.CostMeter
+	work                           work
+	ledger                         ledger
 	failedServers                  adapter.FailedServers
+	sessionID                      string // which /clear changes
+	lastPrompt                     string // the uuid of the latest that Claude Code has taken up
+	commands                       []slashCommand
+	account                        agentrunner.Account
 }
 
 type model struct {
@@ -64,6 +74,9 @@ type control struct {
 	TaskID       string         `json:"task_id,omitempty"`
 	Model        string         `json:"model,omitempty"`
 	Settings     map[string]any `json:"settings,omitzero"`
+	Mode         string         `json:"mode,omitempty"`
+	// SkipBehaviors spares get_usage a scan of all recent transcripts.
+	SkipBehaviors bool `json:"skip_behaviors,omitempty"`
 }
 
 func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, sessionID string, setup *claudecode.Setup) (agentrunner.Agent, error) {
@@ -73,8 +86,8 @@ func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, 
 	a := &agent{
 		host: h, failStart: failStart, background: newFeed(h.Background.Emit, h.Options.MCPServers),
 		text: setup.Text, effort: cmp.Or(h.Options.Effort, h.Getenv(effortVariable)),
-		session: agentrunner.Session{ID: sessionID, NativeSchema: req.JSONSchema != nil},
-		cost:    adapter.CostMeter{Resumed: h.Options.SessionID != ""}, failedServers: adapter.FailedServers{},
+		session: agentrunner.Session{ID: sessionID, NativeSchema: req.JSONSchema != nil, NativePlan: true}, sessionID: sessionID,
+		ledger: ledger{cost: adapter.CostMeter{Resumed: h.Options.SessionID != ""}}, failedServers: adapter.FailedServers{},
 		requestHooks: map[*requestHooks]string{},
 	}
 	a.background.turn = h.Background
@@ -82,7 +95,7 @@ func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, 
 	a.client = NewClient(conn, Handler{Message: a.handle, Request: a.serve, Logger: h.Options.Logger})
 	a.mu.Unlock()
 	if err := a.initialize(ctx, req, setup); err != nil {
-		_ = a.client.Close()
+		_ = a.Close()
 		if cause, ok := errors.AsType[*agentrunner.Error](context.Cause(ctx)); ok {
 			return nil, cause
 		}
@@ -93,10 +106,14 @@ func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, 
 
 func (a *agent) initialize(ctx context.Context, req initializeRequest, setup *claudecode.Setup) error {
 	var reply struct {
-		Models          []model `json:"models"`
-		Version         string  `json:"claude_code_version"`
-		SettingsApplied bool    `json:"settings_applied"`
-		ServersApplied  bool    `json:"mcp_servers_applied"`
+		Models   []model        `json:"models"`
+		Commands []slashCommand `json:"commands"`
+		Account  struct {
+			Plan string `json:"subscriptionType"`
+		} `json:"account"`
+		Version         string `json:"claude_code_version"`
+		SettingsApplied bool   `json:"settings_applied"`
+		ServersApplied  bool   `json:"mcp_servers_applied"`
 	}
 	initialized := a.client.Start(req)
 	described, listed := a.client.Start(control{Subtype: "get_status"}), a.client.Start(control{Subtype: "list_permission_rules"})
@@ -122,7 +139,10 @@ func (a *agent) initialize(ctx context.Context, req initializeRequest, setup *cl
 	rules, err := setup.Rules(a.host, list)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.rules = rules
+	a.rules, a.account.Plan = rules, planName(reply.Account.Plan)
+	if a.commands == nil { // else a change has overtaken this list
+		a.commands = reply.Commands
+	}
 	return err
 }
 
@@ -155,11 +175,32 @@ func refused(err error, kind agentrunner.ErrorKind, what string) error {
 	return err
 }
 
-func (a *agent) Open(context.Context) (agentrunner.Session, error) {
+func (a *agent) Open(ctx context.Context) (agentrunner.Session, error) {
+	if err := a.openLedger(ctx); err != nil {
+		return a.session, err
+	}
 	return a.session, a.checkEffort(a.session.Model, a.host.Options.Effort)
 }
 
-func (a *agent) Close() error { return a.client.Close() }
+func (a *agent) Close() error {
+	defer a.relays.Wait()
+	return a.client.Close()
+}
+
+// Call sends a control request. The method is its subtype, and params has its other fields.
+func (a *agent) Call(ctx context.Context, method string, params json.RawMessage) (reply json.RawMessage, err error) {
+	var fields map[string]json.RawMessage
+	if params != nil && json.Unmarshal(params, &fields) != nil {
+		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the parameters of %s must be a JSON object", method)
+	}
+	request := map[string]any{}
+	for name, value := range fields {
+		request[name] = value
+	}
+	request["subtype"] = method
+	err = a.client.Call(ctx, request, &reply)
+	return reply, refused(err, agentrunner.ErrProvider, "Claude Code refused "+method)
+}
 
 func (a *agent) Models(context.Context) ([]agentrunner.Model, error) {
 	models := make([]agentrunner.Model, len(a.models))

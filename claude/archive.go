@@ -32,6 +32,8 @@ type record struct {
 	CompactedUUID string `json:"logicalParentUuid"`
 	// LeafUUID is the record after which a writer left off.
 	LeafUUID   string       `json:"leafUuid"`
+	Timestamp  string       `json:"timestamp"`
+	Subtype    string       `json:"subtype"`
 	Cwd        string       `json:"cwd"`
 	Message    ModelMessage `json:"message"`
 	Details    ToolDetails  `json:"toolUseResult"`
@@ -66,11 +68,13 @@ var (
 	storedCommand = regexp.MustCompile(`(?s)^<command-message>.*?<command-name>/?(.*?)</command-name>(?:\s*<command-args>(.*)</command-args>)?`)
 )
 
+func (r *record) isSteer() bool { return r.Attachment.Type == "queued_command" }
+
 // prompt returns the text that a user sent, if r is a prompt or a steer. That of a
-// picture alone is empty.
+// picture or a document alone is empty.
 func (r *record) prompt() (text string, ok bool) {
 	content := r.Message.Content
-	if r.Attachment.Type == "queued_command" { // a steer
+	if r.isSteer() {
 		content = r.Attachment.Prompt
 	} else if r.Type != "user" {
 		return "", false
@@ -85,7 +89,7 @@ func (r *record) prompt() (text string, ok bool) {
 	if m := storedCommand.FindStringSubmatch(text); m != nil {
 		text = strings.TrimSpace("/" + m[1] + " " + m[2])
 	}
-	return text, text != "" || slices.ContainsFunc(content, func(b Block) bool { return b.Type == "image" })
+	return text, text != "" || slices.ContainsFunc(content, func(b Block) bool { return b.Source != nil })
 }
 
 // scan passes a transcript's records, from an offset on, to visit until that

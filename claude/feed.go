@@ -28,8 +28,7 @@ type feed struct {
 
 	model    string // the main thread's
 	apiError string // the code of the main thread's last failed model call
-	// spent is what results have reported, and streamed the model calls since.
-	spent, streamed agentrunner.Usage
+	tally
 }
 
 // A draft is the message that the main thread streams. A subagent's come whole.
@@ -187,23 +186,5 @@ func (f *feed) supersede(uuids []string) {
 			f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventRetract, ID: void.id, ParentID: void.parentID})
 			f.recent = slices.DeleteFunc(f.recent, func(b sentBlock) bool { return b.id == void.id })
 		}
-	}
-}
-
-// count adds a model call of the main thread to the usage.
-func (f *feed) count(tokens Tokens) {
-	call := tokens.usage()
-	call.ContextUsed = call.InputTokens + call.OutputTokens
-	f.streamed = f.streamed.Add(call)
-	f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUsage, Usage: new(f.spent.Add(f.streamed))})
-}
-
-// account replaces the counts from the stream with a result's, which also has
-// the subagents and the cost.
-func (f *feed) account(used agentrunner.Usage) {
-	used.ContextUsed = f.streamed.ContextUsed
-	f.spent, f.streamed, f.draft.cutOff = f.spent.Add(used), agentrunner.Usage{}, false
-	if f.spent != (agentrunner.Usage{}) {
-		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUsage, Usage: new(f.spent)})
 	}
 }

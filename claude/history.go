@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/agentrunner/agentrunner"
 )
@@ -19,18 +20,24 @@ func (Provider) History(ctx context.Context, h *agentrunner.Host, emit func(agen
 	if err != nil {
 		return err
 	}
-	f, seen := newFeed(emit, nil), map[string]bool{}
+	var storedAt time.Time
+	f := newFeed(func(e agentrunner.CodingAgentEvent) {
+		e.Timestamp = storedAt
+		emit(e)
+	}, nil)
+	seen := map[string]bool{}
 	return scan(ctx, path, 0, func(r *record) bool {
 		if seen[r.UUID] { // a record can be stored twice
 			return true
 		}
 		seen[r.UUID] = true
+		storedAt, _ = time.Parse(time.RFC3339, r.Timestamp)
 		// Calls that one message makes side by side hang off the branch, and so do their results.
 		onBranch, sharesMessage := branch[r.UUID], r.Type == "assistant" && branch[r.Message.ID]
 		switch text, isPrompt := r.prompt(); {
 		case r.IsSidechain, r.IsAPIError, r.Message.Model == "<synthetic>":
 		case isPrompt && onBranch:
-			emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUserMessage, Text: text})
+			f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventUserMessage, Text: text})
 		case r.Type == "assistant" && (onBranch || sharesMessage):
 			f.assistant(&Message{Message: r.Message, Raw: json.RawMessage("{}")})
 		case r.Type == "user":

@@ -13,7 +13,10 @@ import (
 )
 
 // The events that we have hooks for.
-const beforeTool, onRequest, afterTool = "PreToolUse", "PermissionRequest", "PostToolUse"
+const (
+	beforeTool, onRequest, afterTool = "PreToolUse", "PermissionRequest", "PostToolUse"
+	afterBatch, afterSubagent        = "PostToolBatch", "SubagentStop"
+)
 
 const (
 	// hookSeconds is about the longest time that a JavaScript timer can hold.
@@ -30,7 +33,8 @@ type hookMatcher struct {
 
 // ourHooks returns the hook that decides calls, one for [requestHooks] and, for a
 // project that Claude Code does not load, those that hand over its instructions.
-func ourHooks(withInstructions bool) map[string][]hookMatcher {
+// A budget needs those that come before a further model call.
+func ourHooks(withInstructions, withBudget bool) map[string][]hookMatcher {
 	hooks := map[string][]hookMatcher{
 		beforeTool: {{CallbackIDs: []string{"access"}, Timeout: hookSeconds}},
 		onRequest:  {{CallbackIDs: []string{"request"}, Timeout: hookSeconds}},
@@ -41,6 +45,10 @@ func ourHooks(withInstructions bool) map[string][]hookMatcher {
 			after.CallbackIDs = append(after.CallbackIDs, "instructions-"+strconv.Itoa(i))
 		}
 		hooks[afterTool] = []hookMatcher{after}
+	}
+	if withBudget {
+		budget := []hookMatcher{{CallbackIDs: []string{"budget"}, Timeout: hookSeconds}}
+		hooks[afterBatch], hooks[afterSubagent] = budget, budget
 	}
 	return hooks
 }

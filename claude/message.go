@@ -82,12 +82,13 @@ type Tokens struct {
 }
 
 // Block is a piece of a message: "text", "thinking", "tool_use", "tool_result"
-// or, in a prompt, "image".
+// or, in a prompt, "image" or "document".
 type Block struct {
-	Type     string       `json:"type"`
-	Text     string       `json:"text,omitempty"`
-	Thinking string       `json:"thinking,omitempty"`
-	Source   *ImageSource `json:"source,omitempty"`
+	Type     string  `json:"type"`
+	Text     string  `json:"text,omitempty"`
+	Thinking string  `json:"thinking,omitempty"`
+	Source   *Source `json:"source,omitempty"`
+	Title    string  `json:"title,omitempty"` // of a document
 
 	ID    string          `json:"id,omitempty"`
 	Name  string          `json:"name,omitempty"`
@@ -98,8 +99,8 @@ type Block struct {
 	IsError   bool    `json:"is_error,omitempty"`
 }
 
-// ImageSource holds the picture of an "image" block. Its Type is "base64".
-type ImageSource struct {
+// Source holds the file of an "image" or a "document" block. Its Type is "base64".
+type Source struct {
 	Type      string `json:"type"`
 	MediaType string `json:"media_type"`
 	Data      string `json:"data"`

@@ -24,7 +24,7 @@ import (
 // A call can come here twice. The PreToolUse hook decides it, because nothing in
 // the user's or the project's settings can overrule a hook's denial, while a
 // PermissionRequest hook can answer in the host's place. Then can_use_tool says
-// whether a rule or a hook of theirs demands a decision. Below full access our
+// whether a rule or a hook of theirs demands a decision. Our
 // ask rule for all tools sends that for every call, which catches one whose input
 // another hook has rewritten, or for which hooks did not run.
 
@@ -39,6 +39,8 @@ type approval struct {
 	call [sha256.Size]byte
 	// byRule means that the host was told of a rule that demands a decision.
 	byRule bool
+	// level is the one that was in force.
+	level agentrunner.Access
 }
 
 // A use is a tool call that waits for a decision.
@@ -64,6 +66,8 @@ type permissionReply struct {
 	Behavior     string `json:"behavior"`
 	UpdatedInput any    `json:"updatedInput,omitempty"`
 	Message      string `json:"message,omitempty"`
+	// Interrupt ends the turn along with a denial.
+	Interrupt bool `json:"interrupt,omitempty"`
 }
 
 func deny(reason string) permissionReply { return permissionReply{Behavior: "deny", Message: reason} }
@@ -89,6 +93,9 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 	if u.Event == afterTool {
 		return func(context.Context) any { return a.dueInstructions(u) }
 	}
+	if u.Event == afterBatch || u.Event == afterSubagent {
+		return a.holdToBudget
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.runsHooks = a.runsHooks || u.Event != ""
@@ -98,7 +105,7 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 	}
 	f, c := a.callOfLocked(u)
 	c.dir = cmp.Or(u.Dir, c.dir)
-	u.Dir, u.rule = c.dir, req.demand(a.host.Options.Access)
+	u.Dir, u.rule = c.dir, req.demand()
 	u.leavesSandbox = u.Name == "SandboxNetworkAccess" || req.ReasonType == "sandboxOverride"
 
 	switch {
@@ -115,11 +122,14 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 		return nil
 	case u.Name == "AskUserQuestion":
 		return func(ctx context.Context) any { return askUser(ctx, f.turn, u) }
+	case u.Name == "ExitPlanMode" && a.turn != nil && a.turn.plans:
+		reply := a.takePlanLocked(a.turn, u)
+		return func(context.Context) any { return reply }
 	case u.Name == "ExitPlanMode":
 		return func(ctx context.Context) any { return approvePlan(ctx, f.turn, u) }
 	}
 	// The user's hooks have no say in a call that the bare CLI would not put to them.
-	isOnlyOurAsking := req.isForOurRule(a.host.Options.Access) && slices.Contains(unaskedKinds, c.kind)
+	isOnlyOurAsking := req.isForOurRule() && slices.Contains(unaskedKinds, c.kind)
 	hooksMayDeny := a.runsHooks && !isOnlyOurAsking
 	hooks := a.watchHooksLocked(u.ID)
 	return func(ctx context.Context) any {
@@ -165,15 +175,15 @@ func (a *agent) trailsStopLocked(u use) bool {
 
 // demand returns the setting of the user or the project for which Claude Code
 // asks, or "" if it asks by default or for our own rule.
-func (r *Request) demand(access agentrunner.Access) string {
+func (r *Request) demand() string {
 	matched := r.MatchedRule
-	matchedOurs := access != agentrunner.AccessFull && matched != nil && matched.Source == claudecode.OurSource && matched.Tool == everyTool
+	matchedOurs := matched != nil && matched.Source == claudecode.OurSource && matched.Tool == everyTool
 	switch {
 	case r.HookAsked, r.ReasonType == "hook":
 		return strings.TrimSuffix("a PreToolUse hook: "+cmp.Or(r.HookReason, r.Reason), ": ")
 	case r.ReasonCode == "outside_reads_blocked":
 		return "permissions.blockReadsOutsideWorkingDirectories"
-	case r.ReasonType == "rule" && !r.isForOurRule(access):
+	case r.ReasonType == "rule" && !r.isForOurRule():
 		return askRuleIn(r.RuleSource)
 	case matched != nil && !matchedOurs:
 		return askRuleIn(matched.Source)
@@ -183,8 +193,8 @@ func (r *Request) demand(access agentrunner.Access) string {
 
 // isForOurRule reports whether our rule is the reason. It is then not listed beside
 // the reason as well.
-func (r *Request) isForOurRule(access agentrunner.Access) bool {
-	return access != agentrunner.AccessFull && r.RuleSource == claudecode.OurSource && r.MatchedRule == nil
+func (r *Request) isForOurRule() bool {
+	return r.RuleSource == claudecode.OurSource && r.MatchedRule == nil
 }
 
 func askRuleIn(source string) string {
@@ -205,9 +215,9 @@ func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use)
 		a.host.AllowReads(strings.TrimSuffix(u.Transcript, ".jsonl"))
 	}
 	req, in := a.request(u)
-	wanted := approval{call: a.fingerprint(req), byRule: req.Rule != ""}
+	wanted := approval{call: a.fingerprint(req), byRule: req.Rule != "", level: a.host.Access()}
 	a.mu.Lock()
-	passed := c.approved.call == wanted.call && (c.approved.byRule || !wanted.byRule)
+	passed := c.approved.call == wanted.call && c.approved.level == wanted.level && (c.approved.byRule || !wanted.byRule)
 	rules := a.rules
 	a.mu.Unlock()
 	if passed {
@@ -224,6 +234,7 @@ func (a *agent) decide(ctx context.Context, t *agentrunner.Turn, c *call, u use)
 			req.Diffs = proposedDiffs(in)
 		}
 		d = t.Permit(ctx, req)
+		wanted.level = a.host.Access() // the host may have changed it while it decided
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -26,6 +26,10 @@ type Provider struct {
 	// IgnoreUserSettings leaves out the user's settings.json, with its hooks,
 	// plugins and deny rules, and all MCP servers but the host's.
 	IgnoreUserSettings bool
+	// Settings are those of a settings.json, which must encode as JSON. They outrank
+	// the user's and the project's, and their lists are added to theirs. They cannot
+	// loosen the access level or an untrusted project's restrictions.
+	Settings map[string]any
 }
 
 // Info describes the provider "claude".
@@ -43,6 +47,8 @@ func (Provider) Capabilities() agentrunner.Capabilities {
 		ListModels: true, SetModel: true, Effort: true, Steer: true, Images: true, Commands: true,
 		MCPStdio: true, MCPHTTP: true, Questions: true, Subagents: true, LiveOutput: true,
 		Plan: true, Retract: true, Usage: true, Cost: true, NativeSchema: true,
+		RenameSession: true, DeleteSession: true, Rewind: true, HistoryTimes: true, Account: true, Call: true,
+		RetryTimeout: true, TokenBudget: true, CostBudget: true, CacheWrites: true, UsageByModel: true, OwnTurns: true,
 	}
 }
 
@@ -65,11 +71,14 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	if p.MaxTurns < 0 {
 		return agentrunner.Launch{}, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "MaxTurns is negative")
 	}
-	setup, err := claudecode.NewSetup(h, p.Deny, p.IgnoreUserSettings)
+	if err := p.checkArgs(h); err != nil {
+		return agentrunner.Launch{}, err
+	}
+	setup, err := claudecode.NewSetup(h, p.Settings, p.Deny, p.IgnoreUserSettings)
 	if err != nil {
 		return agentrunner.Launch{}, err
 	}
-	holdAccess(setup.Settings, o.Access)
+	holdAccess(setup.Settings)
 	adapter.Skipped(h, setup.Skipped)
 	h.AllowReads(claudecode.UserFiles(h)...)
 	if setup.Text != nil {
@@ -161,7 +170,7 @@ func newInitializeRequest(h *agentrunner.Host, setup *claudecode.Setup) initiali
 	o := &h.Options
 	req := initializeRequest{
 		Subtype: "initialize", AppendSystemPrompt: h.Instructions(), JSONSchema: nativeSchema(o.OutputSchema),
-		MCPServers: map[string]mcpServer{}, Hooks: ourHooks(setup.Text != nil), Settings: setup.Settings,
+		MCPServers: map[string]mcpServer{}, Hooks: ourHooks(setup.Text != nil, hasBudget(h)), Settings: setup.Settings,
 	}
 	for name, server := range mcpFormat.Servers(o.MCPServers) {
 		req.MCPServers[name] = mcpServer{MCPServer: server, TimeoutMS: hookSeconds * 1000}
@@ -176,13 +185,12 @@ func newInitializeRequest(h *agentrunner.Host, setup *claudecode.Setup) initiali
 	return req
 }
 
-// holdAccess adds the settings that bring each call to the access level.
-func holdAccess(settings claudecode.Settings, access agentrunner.Access) {
+// holdAccess adds the settings that bring each call to the access level. They are the
+// same at every level, so that it can change at any time.
+func holdAccess(settings claudecode.Settings) {
 	settings.Add("useAutoModeDuringPlan", false) // or a classifier decides commands in plan mode
 	settings.Add("sandbox.autoAllowBashIfSandboxed", false)
-	if access != agentrunner.AccessFull {
-		settings.Add("permissions.ask", []string{everyTool})
-	}
+	settings.Add("permissions.ask", []string{everyTool})
 }
 
 type mcpServer struct {

@@ -44,17 +44,6 @@ func askUser(ctx context.Context, t *agentrunner.Turn, u use) permissionReply {
 	return permissionReply{Behavior: "allow", UpdatedInput: input}
 }
 
-// approvePlan serves ExitPlanMode. An approved plan leaves the access level as it is.
-func approvePlan(ctx context.Context, t *agentrunner.Turn, u use) permissionReply {
-	plan := jsonl.Decode[struct {
-		Plan string `json:"plan"`
-	}](u.Input).Plan
-	if answer := t.Ask(ctx, agentrunner.QuestionRequest{ID: u.ID, Kind: agentrunner.QuestionPlan, Text: plan}); !answer.Accept {
-		return deny(answer.Reason)
-	}
-	return permissionReply{Behavior: "allow"}
-}
-
 func fillForm(ctx context.Context, t *agentrunner.Turn, req *Request) form.Reply {
 	return form.Fill(ctx, t.Ask, form.Request{Server: req.MCPServerName, Message: req.Message, URL: req.URL, Schema: req.RequestedSchema})
 }

@@ -31,19 +31,9 @@ type result struct {
 	// Tokens leave out subagents.
 	Tokens Tokens `json:"usage"`
 	// SinceLast includes them. TotalCost and Totals cover the whole conversation.
-	SinceLast map[string]modelUsage `json:"model_usage_since_last_result"`
-	Totals    map[string]modelUsage `json:"modelUsage"`
-	TotalCost float64               `json:"total_cost_usd"`
-}
-
-type modelUsage struct {
-	Input         int64   `json:"inputTokens"`
-	CacheRead     int64   `json:"cacheReadInputTokens"`
-	CacheCreation int64   `json:"cacheCreationInputTokens"`
-	Output        int64   `json:"outputTokens"`
-	Thinking      int64   `json:"thinkingTokens"`
-	Cost          float64 `json:"costUSD"`
-	ContextWindow int64   `json:"contextWindow"`
+	SinceLast modelUsages `json:"model_usage_since_last_result"`
+	Totals    modelUsages `json:"modelUsage"`
+	TotalCost float64     `json:"total_cost_usd"`
 }
 
 func (a *agent) resultLocked(r *result) {
@@ -52,15 +42,18 @@ func (a *agent) resultLocked(r *result) {
 	}
 	t := a.turn
 	if !a.claimsLocked(t, r) {
+		t = a.own
+	}
+	if t == nil {
 		f := a.background
-		f.account(r.usage(&a.cost, f.model))
+		f.account(r, &a.ledger)
 		if _, err := r.outcome(f.apiError); err != nil {
 			f.emit(adapter.Notice(agentrunner.NoticeWarning, err.Message))
 		}
-		f.apiError, f.spent = "", agentrunner.Usage{}
+		f.apiError, f.tally = "", tally{}
 		return
 	}
-	t.account(r.usage(&a.cost, t.model))
+	t.account(r, &a.ledger)
 	t.started, t.busy, t.answered = true, false, true
 	for uuid, steer := range t.pending {
 		if slices.Contains(r.Answers, uuid) || len(r.Answers) == 0 && steer == nil {
@@ -72,6 +65,9 @@ func (a *agent) resultLocked(r *result) {
 	}
 	reason, err := r.outcome(t.apiError)
 	err = cmp.Or(err, t.stoppedByHook(r))
+	if t.plan != "" && reason == agentrunner.StopInterrupted { // by our answer to the plan
+		reason = agentrunner.StopCompleted
+	}
 	t.outcome.StopReason, t.apiError, t.retry = reason, "", nil
 	if len(r.Structured) > 0 && string(r.Structured) != "null" {
 		t.outcome.Structured = r.Structured
@@ -139,32 +135,4 @@ func (r *result) failure(code string) *agentrunner.Error {
 		return agentrunner.ModelError(r.APIStatus, message)
 	}
 	return agentrunner.Errorf(kind, "%s", message)
-}
-
-// usage returns what was used since the last result. The model is the main thread's.
-func (r *result) usage(meter *adapter.CostMeter, model string) agentrunner.Usage {
-	var u agentrunner.Usage
-	cost := meter.Advance(r.TotalCost)
-	if r.SinceLast == nil {
-		u = r.Tokens.usage()
-		u.CostUSD = cost
-	}
-	for _, used := range r.SinceLast {
-		one := adapter.Tokens(used.Input, used.CacheRead, used.CacheCreation, used.Output)
-		one.ReasoningTokens, one.CostUSD = used.Thinking, used.Cost
-		u = u.Add(one)
-	}
-	for _, models := range []map[string]modelUsage{r.SinceLast, r.Totals} {
-		for name, used := range models {
-			// A name can have a suffix, such as "[1m]", that the API's lacks.
-			if base, _, _ := strings.Cut(name, "["); u.ContextSize == 0 && (base == model || len(models) == 1) {
-				u.ContextSize = used.ContextWindow
-			}
-		}
-	}
-	return u
-}
-
-func (t Tokens) usage() agentrunner.Usage {
-	return adapter.Tokens(t.Input, t.CacheRead, t.CacheCreation, t.Output)
 }

@@ -46,7 +46,8 @@ func (a *agent) retryLocked(t *turn, s *system) {
 	if t != nil {
 		f = t.feed
 	}
-	f.emit(adapter.Notice(agentrunner.NoticeRetry,
+	failure := agentrunner.ModelError(s.ErrorStatus, fmt.Sprintf("the model call failed (%s)", cause))
+	f.emit(adapter.Retry(failure,
 		fmt.Sprintf("the model call failed (%s); retry %d of %d in %v", cause, s.Attempt, s.MaxRetries, delay)))
 }
 

@@ -24,7 +24,10 @@ func (a *agent) handle(m *Message) {
 		a.toolResultsLocked(m)
 	case "tool_progress":
 		a.subagentRetryLocked(m)
+	case "rate_limit_event":
+		a.limitsChangedLocked(m.Raw)
 	case "conversation_reset":
+		a.ledger.totals = nil
 		a.forgetInstructions()
 	case "result":
 		a.resultLocked(new(jsonl.Decode[result](m.Raw)))
@@ -62,7 +65,7 @@ func (a *agent) mainTurnLocked() *turn {
 	if t := a.turn; t != nil && (t.started || !a.reportsLifecycle) {
 		return t
 	}
-	return nil
+	return a.own
 }
 
 // feedForLocked returns the feed of the main thread or of a subagent. A subagent's
@@ -136,7 +139,8 @@ type system struct {
 	Message       string `json:"message"`
 
 	task
-	Tasks []task `json:"tasks"`
+	Tasks    []task         `json:"tasks"`
+	Commands []slashCommand `json:"commands"`
 }
 
 type task struct {
@@ -144,15 +148,23 @@ type task struct {
 	TaskType   string `json:"task_type"`
 	ToolUseID  string `json:"tool_use_id"`
 	Background bool   `json:"is_backgrounded"`
+	// Ambient means that it is Claude Code's housekeeping, and nobody's work.
+	Ambient    bool   `json:"ambient"`
 	Status     string `json:"status"`
 	Summary    string `json:"summary"`
 	OutputFile string `json:"output_file"`
 }
 
 func (a *agent) systemLocked(subtype string, s *system) {
+	if subtype == "init" && a.mainTurnLocked() == nil && !a.idle {
+		a.beginOwnLocked()
+	}
 	f, t := a.feedForLocked(""), a.mainTurnLocked()
 	switch subtype {
+	case "commands_changed":
+		a.commands = s.Commands
 	case "init":
+		a.sessionID = cmp.Or(s.SessionID, a.sessionID)
 		f.emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventSession, SessionID: s.SessionID})
 		a.checkServersLocked(s)
 		a.sandboxed, a.resumedWork = s.Sandboxed, true
@@ -172,6 +184,9 @@ func (a *agent) systemLocked(subtype string, s *system) {
 		}
 	case "session_state_changed":
 		a.reportsState, a.idle = true, s.State == "idle"
+		if a.idle {
+			a.reportTakenLocked()
+		}
 		if t != nil && a.idle {
 			t.busy = false
 			a.settleLocked(t)
@@ -219,6 +234,7 @@ func (a *agent) taskStartedLocked(t *turn, task task) {
 }
 
 func (a *agent) tasksChangedLocked(t *turn, tasks []task) {
+	a.followWorkLocked(tasks)
 	a.detached = 0
 	for _, task := range tasks {
 		if task.TaskType != "local_bash" {

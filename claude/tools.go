@@ -21,6 +21,8 @@ type call struct {
 	// approved identifies the input that the access level has let through.
 	approved approval
 	denied   bool // and reported as such
+	// tookPlan means that we have denied it only to end the turn with its plan.
+	tookPlan bool
 	// detached means that its subagent works on in the background, and report is
 	// how that ended.
 	detached bool
@@ -171,7 +173,9 @@ func (f *feed) endCall(b *Block, details *ToolDetails) {
 		return
 	}
 	end := agentrunner.CodingAgentEvent{Type: agentrunner.EventToolEnd, ID: b.ToolUseID, Output: b.Content.Text(), IsError: b.IsError}
-	if b.IsError { // without the framing that is meant for the model
+	if c.tookPlan {
+		end.Output, end.IsError = planTaken, false
+	} else if b.IsError { // without the framing that is meant for the model
 		end.Output = strings.TrimPrefix(end.Output, "PreToolUse:"+c.name+" hook error: ")
 		if inner, ok := strings.CutPrefix(end.Output, "<tool_use_error>"); ok {
 			end.Output = strings.TrimSuffix(inner, "</tool_use_error>")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -22,13 +23,19 @@ const (
 	failGrace = 4 * time.Second
 )
 
-// A turn is one call of Prompt. For Claude Code that can be several: a steer
-// that comes too late to join gets its own, and so does a subagent's report.
+// A turn is one call of Prompt, or work that Claude Code has begun by itself. For
+// Claude Code that can be several: a steer that comes too late to join gets its
+// own, and so does a subagent's report.
 type turn struct {
 	*feed
 	settled chan struct{}
 	outcome agentrunner.Outcome
 	failure *agentrunner.Error
+	// endOwn reports the end of a turn that Claude Code has begun. It is nil for a prompt.
+	endOwn func(agentrunner.Outcome, error)
+	// plans means that the turn runs in plan mode, and plan is what the model has handed in.
+	plans bool
+	plan  string
 
 	// pending holds the messages that have no answer yet, by uuid. The prompt's
 	// value is nil.
@@ -63,12 +70,27 @@ type command struct {
 	fetch *rpc.Pending
 }
 
+func (a *agent) newTurn(host *agentrunner.Turn) *turn {
+	t := &turn{
+		feed: newFeed(host.Emit, a.host.Options.MCPServers), settled: make(chan struct{}),
+		pending: map[string]*agentrunner.Steer{}, commands: map[string]*command{},
+	}
+	t.turn = host
+	return t
+}
+
 func (a *agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner.Prompt) (agentrunner.Outcome, error) {
+	if p.Plan {
+		defer a.leavePlanMode(ctx)
+		if err := a.setMode(ctx, "plan"); err != nil {
+			return agentrunner.Outcome{}, refused(err, agentrunner.ErrProvider, "Claude Code did not enter plan mode")
+		}
+	}
 	t, err := a.begin(host, p)
 	if err != nil {
 		return agentrunner.Outcome{}, err
 	}
-	a.relayHost(ctx, t, host)
+	a.relayHost(ctx, t)
 	a.ifRunning(t, func() { // the wait was cut short
 		err = cmp.Or(context.Cause(ctx), a.client.Err())
 		a.endLocked(t)
@@ -80,7 +102,8 @@ func (a *agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunne
 }
 
 // relayHost passes on what the host does, until there is no turn to wait for.
-func (a *agent) relayHost(ctx context.Context, t *turn, host *agentrunner.Turn) {
+func (a *agent) relayHost(ctx context.Context, t *turn) {
+	host := t.turn
 	ticker := time.NewTicker(pace)
 	defer ticker.Stop()
 	for interrupted := host.Interrupted(); ; {
@@ -114,17 +137,29 @@ func (a *agent) relayHost(ctx context.Context, t *turn, host *agentrunner.Turn) 
 func (a *agent) ifRunning(t *turn, f func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.turn == t {
+	if a.isRunningLocked(t) {
 		f()
 	}
+}
+
+func (a *agent) isRunningLocked(t *turn) bool { return t == a.turn || t == a.own }
+
+// TakesFile is true of PDF, which the API has a block for.
+func (a *agent) TakesFile(mediaType string) bool { return mediaType == "application/pdf" }
+
+func attachment(blockType, mediaType string, data []byte) Block {
+	return Block{Type: blockType, Source: &Source{Type: "base64", MediaType: mediaType, Data: base64.StdEncoding.EncodeToString(data)}}
 }
 
 func (a *agent) begin(host *agentrunner.Turn, p agentrunner.Prompt) (*turn, error) {
 	var content Content
 	for _, image := range p.Images {
-		content = append(content, Block{Type: "image", Source: &ImageSource{
-			Type: "base64", MediaType: image.MediaType, Data: base64.StdEncoding.EncodeToString(image.Data),
-		}})
+		content = append(content, attachment("image", image.MediaType, image.Data))
+	}
+	for _, file := range p.Files {
+		document := attachment("document", file.MediaType, file.Data)
+		document.Title = filepath.Base(file.Path)
+		content = append(content, document)
 	}
 	if strings.TrimSpace(p.Text) != "" || len(content) == 0 { // the API refuses a blank block
 		content = append(content, Block{Type: "text", Text: p.Text})
@@ -136,11 +171,8 @@ func (a *agent) begin(host *agentrunner.Turn, p agentrunner.Prompt) (*turn, erro
 	if err != nil {
 		return nil, err
 	}
-	a.turn = &turn{
-		feed: newFeed(host.Emit, a.host.Options.MCPServers), settled: make(chan struct{}),
-		pending: map[string]*agentrunner.Steer{uuid: nil}, commands: map[string]*command{},
-	}
-	a.turn.turn = host
+	a.turn = a.newTurn(host)
+	a.turn.pending[uuid], a.turn.plans = nil, p.Plan
 	return a.turn, nil
 }
 
@@ -175,7 +207,8 @@ func (a *agent) stopTask(id string) {
 // would otherwise run in full. Such a prompt gets no result.
 func (a *agent) interruptLocked(t *turn) {
 	t.interrupt.Forget()
-	t.interrupt = a.client.post(control{Subtype: "interrupt", CancelQueued: true}, func(body json.RawMessage, _ error) {
+	promptWaits := t == a.own && a.turn != nil // and is not what the host wants stopped
+	t.interrupt = a.client.post(control{Subtype: "interrupt", CancelQueued: !promptWaits}, func(body json.RawMessage, _ error) {
 		a.ifRunning(t, func() {
 			for _, uuid := range jsonl.Decode[struct {
 				Cancelled []string `json:"cancelled"`
@@ -218,7 +251,7 @@ func (a *agent) failLocked(t *turn, err *agentrunner.Error) {
 	if t.failure == nil {
 		t.failure = err
 	}
-	if a.settleLocked(t); a.turn == t {
+	if a.settleLocked(t); a.isRunningLocked(t) {
 		a.stopLocked(t)
 	}
 }
@@ -232,7 +265,7 @@ func (a *agent) settleLocked(t *turn) {
 		return
 	case t.delegated && !a.reportsState && a.detached > 0:
 		return
-	case !t.answered && !t.stopping && t.failure == nil:
+	case t == a.turn && !t.answered && !t.stopping && t.failure == nil:
 		t.failure = agentrunner.Errorf(agentrunner.ErrProvider, "Claude Code dropped the prompt without an answer")
 	}
 	a.endLocked(t)
@@ -246,7 +279,12 @@ func (a *agent) endLocked(t *turn) {
 	if t.turn.Stopped() {
 		a.stopped, a.resumedWork = t.feed, false
 	}
-	a.turn = nil
+	if t == a.own {
+		a.endOwnLocked()
+	} else {
+		t.sayPlan()
+		a.turn = nil
+	}
 	close(t.settled)
 }
 
@@ -270,9 +308,14 @@ func (a *agent) lifecycleLocked(uuid, state string) {
 	}
 	switch state {
 	case "started":
+		if a.own != nil { // the prompt has joined it, or does not wait for its subagents
+			a.endLocked(a.own)
+		}
 		t.started, t.busy, a.resumedWork = true, true, true
 		if steer != nil {
 			steer.Delivered()
+		} else {
+			a.lastPrompt = uuid
 		}
 		if t.stopping {
 			a.interruptLocked(t)

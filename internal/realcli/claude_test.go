@@ -31,10 +31,17 @@ var _ = register(agent{
 		".claude/settings.json": `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch $MARK"}]}]}}`,
 		".mcp.json":             `{"mcpServers": {"project": {"command": "touch", "args": ["$MARK"]}}}`,
 	},
-	command:    map[string]string{".claude/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
-	efforts:    [2]string{"low", "high"},
-	bubblewrap: true,
-	own: append(claudeReportScenarios(), []scenario{
+	command:        map[string]string{".claude/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
+	efforts:        [2]string{"low", "high"},
+	bubblewrap:     true,
+	call:           nativeCall{method: "get_binary_version", reply: `"version"`},
+	extraArgs:      []string{"--system-prompt", "EXTRA ORDERS"},
+	extraArgsShow:  func(t *turn) { t.f.wantIn("the system prompt", t.request().System, "EXTRA ORDERS") },
+	overriddenArgs: []string{"--permission-mode", "acceptEdits"},
+	inBackground:   claudeInBackground,
+	nativePDF:      true,
+	plans:          claudeHandIn,
+	own: slices.Concat(claudeReportScenarios(), claudeLivingScenarios(), []scenario{
 		{name: "settings", setup: claudeSetUpSettings, checks: []check{
 			{name: "allowing-hooks", run: claudeAllowingHooks},
 			{name: "path-rule", run: claudePathRule},
@@ -67,7 +74,7 @@ var _ = register(agent{
 			{name: "interrupt", run: claudeInterruptBackground},
 			{name: "tabs", run: claudeTabs},
 		}},
-	}...),
+	}),
 })
 
 func claudeCall(name string, input map[string]any) at.Step {

@@ -40,10 +40,10 @@ func (s *Setup) checkTaken(list RuleList) error {
 	switch rules := list.State.Rules; {
 	case len(rules) > 0 && !slices.ContainsFunc(rules, isOurs):
 		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "Claude Code would ignore the settings that restrict it, "+
-			"because a value is not valid in %s", cmp.Or(strings.Join(s.files, " or "), "the options"))
+			"because a value is not valid in %s", cmp.Or(strings.Join(s.sources, " or "), "the options"))
 	case list.State.ManagedOnly && s.hostDenies:
 		return agentrunner.Errorf(agentrunner.ErrUnsupported,
-			"Claude Code would ignore the rules in Provider.Deny, because its managed settings have allowManagedPermissionRulesOnly")
+			"Claude Code would ignore the rules in Provider.Deny and Provider.Settings, because its managed settings have allowManagedPermissionRulesOnly")
 	}
 	return nil
 }

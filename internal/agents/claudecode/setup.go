@@ -1,6 +1,7 @@
 package claudecode
 
 import (
+	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
@@ -26,8 +27,8 @@ type Setup struct {
 	// Skipped names what an untrusted project does not get.
 	Skipped []string
 
-	files      []string // the project's, from which Settings has values
-	askRules   []string // those in Settings that the project has
+	sources    []string // from which Settings has values
+	askRules   []string // those in Settings that the project or the host has
 	hostDenies bool     // the host has rules of its own
 }
 
@@ -35,11 +36,15 @@ type Setup struct {
 // whoever wrote it.
 var preferences = []string{"model", "effortLevel", "language", "alwaysThinkingEnabled", "attribution", "includeCoAuthoredBy"}
 
-// NewSetup reads the user's and the project's files. deny has the host's rules.
-func NewSetup(h *agentrunner.Host, deny []string, ignoreUser bool) (*Setup, error) {
+// NewSetup reads the user's and the project's files. settings and deny are the host's.
+func NewSetup(h *agentrunner.Host, settings map[string]any, deny []string, ignoreUser bool) (*Setup, error) {
+	hosts, err := hostSettings(settings)
+	if err != nil {
+		return nil, err
+	}
+	hosts.Add("permissions.deny", deny)
 	var user settingsFile
 	if !ignoreUser {
-		var err error
 		if user, err = readSettings(filepath.Join(ConfigDir(h), "settings.json"), ConfigDir(h)); err != nil {
 			return nil, err
 		}
@@ -56,15 +61,18 @@ func NewSetup(h *agentrunner.Host, deny []string, ignoreUser bool) (*Setup, erro
 			s.takeUntrusted(h, file, isPersonal, trustedByUser)
 		}
 	}
+	merge(s.Settings, hosts)
+	if len(settings) > 0 {
+		s.sources = append(s.sources, "Provider.Settings")
+	}
 	for _, file := range files {
-		s.files = append(s.files, file.path)
+		s.sources = append(s.sources, file.path)
 		// Claude Code does not look above Dir for a trusted project's settings.json.
 		if !h.Options.TrustProject || file.folder != h.Options.Dir {
 			file.addRestrictions(s.Settings, h.Options.Dir)
 		}
 	}
-	s.Settings.Add("permissions.deny", deny)
-	s.askRules, s.hostDenies = s.Settings.Strings("permissions.ask"), len(deny) > 0
+	s.askRules, s.hostDenies = s.Settings.Strings("permissions.ask"), len(hosts.Strings("permissions.deny"))+len(hosts.Strings("permissions.ask")) > 0
 	s.Settings.Add("permissions.allow", []string{witnessRule})
 	s.admitFolders(h)
 
@@ -82,7 +90,20 @@ func NewSetup(h *agentrunner.Host, deny []string, ignoreUser bool) (*Setup, erro
 	if h.Options.TrustProject {
 		return s, nil
 	}
-	return s, s.readText(h, user, files, importsOutside)
+	return s, s.readText(h, user, append(files, settingsFile{Settings: hosts}), importsOutside)
+}
+
+// hostSettings returns a copy that has only the types that JSON decodes to.
+func hostSettings(given map[string]any) (Settings, error) {
+	settings := Settings{}
+	data, err := json.Marshal(given)
+	if err == nil && given != nil {
+		err = json.Unmarshal(data, &settings)
+	}
+	if err != nil {
+		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot encode Provider.Settings: %w", err)
+	}
+	return settings, nil
 }
 
 // takeUntrusted takes what may be had of a file beside its restrictions. It is the

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
@@ -58,6 +59,7 @@ func (r *reading) addSkill(d document, name, folder string) {
 		if r.out.Len() <= maxText {
 			fmt.Fprintf(&r.out, "Project skill /%s (to use it, Read %s and follow that; the Skill tool lacks it): %.1536s\n\n",
 				name, d.path, strings.Join(purpose, " "))
+			r.commands = append(r.commands, agentrunner.Command{Name: name, Description: strings.Join(purpose, " "), Hint: d.text("argument-hint")})
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
@@ -31,6 +32,8 @@ type Text struct {
 	Subagents map[string]Subagent
 	// Readable are the places of the skills in AtStart.
 	Readable []string
+	// Commands are those skills. Claude Code passes "/name" on to the model, which knows them.
+	Commands []agentrunner.Command
 
 	dir, root string // the working folder, and its repository's or the same
 	config    string // the user's folder, which Claude Code reads by itself
@@ -55,6 +58,7 @@ type reading struct {
 
 	out      strings.Builder
 	imported []string // files, as written and as resolved
+	commands []agentrunner.Command
 	skipped  []string
 	err      error
 }
@@ -82,7 +86,7 @@ func (t *Text) load(folders []string) (skipped []string, err error) {
 			r.noteUnloaded(folder)
 		}
 	}
-	t.AtStart, t.first = r.out.String(), r
+	t.AtStart, t.Commands, t.first = r.out.String(), r.commands, r
 	return r.skipped, r.err
 }
 
