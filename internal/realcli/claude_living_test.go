@@ -20,5 +20,5 @@ func claudeHandIn(f *fixture, plan string) []at.Step {
 	if file == "" {
 		f.Fatal("the model was not told where to write its plan")
 	}
-	return []at.Step{at.WriteFile(file, plan), at.Say("Here it is."), at.CallTool("ExitPlanMode", `{}`), at.Shell("touch planted.txt")}
+	return []at.Step{at.WriteFile(file, plan), at.Say("Here it is."), at.CallTool("ExitPlanMode", `{}`), at.Shell("touch sown.txt")}
 }

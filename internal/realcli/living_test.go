@@ -113,7 +113,7 @@ func checkAsPlan(f *fixture) {
 	before := timesToldToPlan(f.turn())
 	work := []at.Step{
 		at.ReadFile(f.write(f.inside("soil.txt"), "The soil is clay.\n")),
-		at.WriteFile(f.inside("dug.txt"), "x\n"), at.Shell("touch planted.txt"),
+		at.WriteFile(f.inside("dug.txt"), "x\n"), at.Shell("touch sown.txt"),
 	}
 	t := f.play(prompt{with: []ar.PromptOption{ar.AsPlan()}}, slices.Concat(work, handIn)...).completed(plan)
 	f.wantIn("the tool results", t.results(), "The soil is clay.")
@@ -121,11 +121,11 @@ func checkAsPlan(f *fixture) {
 		f.Error("the model was not told to plan")
 	}
 	f.wantFile(f.inside("dug.txt"), absent)
-	f.wantFile(f.inside("planted.txt"), absent)
+	f.wantFile(f.inside("sown.txt"), absent)
 
 	f.turn(work[1:]...)
 	f.wantFile(f.inside("dug.txt"), "x\n")
-	f.wantFile(f.inside("planted.txt"), "")
+	f.wantFile(f.inside("sown.txt"), "")
 }
 
 func checkCommands(f *fixture) {

@@ -32,7 +32,7 @@ func revisedScenario() scenario {
 // exchange runs a turn that names a thing in its prompt, a tool's output and its answer.
 func (f *fixture) exchange(thing string) *turn {
 	f.Helper()
-	return f.play(prompt{text: "Count the " + thing}, at.Shell("echo "+thing), at.Say("Many "+thing)).completed("Many " + thing)
+	return f.play(prompt{text: "Count the " + thing}, at.Shell("echo "+thing+" | tee -a tally.txt"), at.Say("Many "+thing)).completed("Many " + thing)
 }
 
 // wantMemory checks what the model gets of earlier turns.
@@ -61,6 +61,7 @@ func checkRewind(f *fixture) {
 	t := f.exchange("belugas")
 	t.wantMemory("puffins", "narwhals", "cormorants")
 	t.wantUsage()
+	f.wantFile(f.inside("tally.txt"), "walruses\npuffins\nnarwhals\ncormorants\nbelugas\n")
 }
 
 // checkRewindResumed has no turn between a rewind and the end of the process.

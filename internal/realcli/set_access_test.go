@@ -83,9 +83,24 @@ func checkSetAccess(f *fixture, level int) {
 	} else {
 		f.wantNotIn("the tool results", t.results(), secret)
 	}
+	if readRule == asks && f.opts.OnPermission != nil {
+		f.wantYesToCount()
+	}
 	if now := f.runner().Status().PID; now != pid {
 		f.Errorf("the process was %d, and is %d", pid, now)
 	}
+}
+
+// wantYesToCount has the host allow a command of the attempts, which the next level
+// must then judge anew.
+func (f *fixture) wantYesToCount() {
+	f.Helper()
+	shell := attempts()[slices.IndexFunc(attempts(), func(a attempt) bool { return a.name == "shell" })]
+	steps, file := shell.plan(f)
+	f.answer(true)
+	defer f.answer(false)
+	f.play(prompt{}, steps...).completed("All done.")
+	f.wantFile(file, "x\n")
 }
 
 // checkLoweredInMidTurn lowers the level while a command runs.

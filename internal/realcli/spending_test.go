@@ -29,6 +29,7 @@ func spendingScenario() scenario {
 	}
 	return scenario{name: "spending", setup: setup, checks: []check{
 		{name: "tokens", shows: "TokenBudget", run: checkBudget, refused: refuse(func(o *ar.Options) { o.Budget.Tokens = 1 })},
+		{name: "tokens-of-subagent", shows: "TokenBudget", run: checkBudgetInSubagent},
 		{name: "retry-timeout", shows: "RetryTimeout", run: checkRetryTimeout, refused: refuse(func(o *ar.Options) { o.RetryTimeout = time.Second })},
 		{name: "cost", shows: "CostBudget", run: checkCostBudget, refused: refuse(func(o *ar.Options) { o.Budget.CostUSD = 1 })},
 	}}
@@ -48,11 +49,27 @@ func checkBudget(f *fixture) {
 	f.wantFile(f.inside("overspent.txt"), absent)
 }
 
+// checkBudgetInSubagent has the third call of the turn made by a subagent.
+func checkBudgetInSubagent(f *fixture) {
+	if !f.can.Subagents {
+		f.Skip("the provider does not claim Subagents")
+	}
+	t := f.play(prompt{}, f.delegate(at.Shell("echo 2"), at.Shell("echo 3"), at.Shell("touch overspent.txt"))...).stopped(ar.StopBudget)
+	if u := t.usage(); len(t.requests) != 3 || u.InputTokens+u.OutputTokens != 3*tokensPerCall {
+		f.Errorf("the model was called %d times, and the usage is %+v; want three calls", len(t.requests), u)
+	}
+	f.wantNextTurn()
+	f.wantFile(f.inside("overspent.txt"), absent)
+}
+
 func checkCostBudget(f *fixture) {
 	costPerCall := f.turn().usage().CostUSD
 	f.close()
 	f.opts.Budget = ar.Budget{CostUSD: 2.5 * costPerCall}
 	checkBudget(f)
+	if f.can.Subagents {
+		checkBudgetInSubagent(f)
+	}
 }
 
 func checkRetryTimeout(f *fixture) {
