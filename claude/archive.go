@@ -31,7 +31,9 @@ type record struct {
 	// CompactedUUID is the parent of the record that a compaction starts with.
 	CompactedUUID string `json:"logicalParentUuid"`
 	// LeafUUID is the record after which a writer left off.
-	LeafUUID   string       `json:"leafUuid"`
+	LeafUUID string `json:"leafUuid"`
+	// IsCut means that a rewind has dropped what follows that record, or all if there is none.
+	IsCut      bool         `json:"explicit"`
 	Timestamp  string       `json:"timestamp"`
 	Subtype    string       `json:"subtype"`
 	Cwd        string       `json:"cwd"`

@@ -51,7 +51,8 @@ func (Provider) History(ctx context.Context, h *agentrunner.Host, emit func(agen
 
 // currentBranch returns the ids of the records, and of their messages, that a
 // resume continues from. A rewind or a second writer leaves other branches. Claude
-// Code takes the record that was last marked as the leaf, or its newest descendant.
+// Code takes the record that was last marked as the leaf, or its newest descendant
+// that no rewind has dropped.
 func currentBranch(ctx context.Context, path string) (map[string]bool, error) {
 	type link struct{ parent, messageID string }
 	var (
@@ -60,7 +61,9 @@ func currentBranch(ctx context.Context, path string) (map[string]bool, error) {
 		latest, marked string
 	)
 	err := scan(ctx, path, 0, func(r *record) bool {
-		if r.Type == "last-prompt" {
+		if r.Type == "last-prompt" && r.IsCut {
+			order, latest, marked = nil, r.LeafUUID, r.LeafUUID
+		} else if r.Type == "last-prompt" {
 			marked = cmp.Or(r.LeafUUID, marked)
 		}
 		_, isRepeated := links[r.UUID]
@@ -75,8 +78,11 @@ func currentBranch(ctx context.Context, path string) (map[string]bool, error) {
 		return true
 	})
 	leaf, descends := latest, map[string]bool{}
+	if _, isStored := links[marked]; isStored {
+		leaf, descends[marked] = marked, true
+	}
 	for _, uuid := range order {
-		if uuid == marked || descends[links[uuid].parent] {
+		if descends[links[uuid].parent] {
 			leaf, descends[uuid] = uuid, true
 		}
 	}
