@@ -24,7 +24,7 @@ func isChange(kind agentrunner.ToolKind) bool {
 // about it or shows a diff: to-do lists and the like have no kind either.
 func (c *Conversation) noteChangeLocked(t *Tool) {
 	ran := t.Status == StatusCompleted && !t.IsError || t.ExitCode != nil
-	matters := t.changes || isChange(t.Kind) || len(t.Diffs) > 0 || t.asked
+	matters := t.changes || isChange(t.Kind) || len(t.Diffs) > 0 || t.asked && !t.switchesMode
 	wasFree := t.beganAtFull && !t.asked // a lower level lets a running command go on
 	if c.provider.Gated || !c.prompted || !ran || !matters || wasFree {
 		return

@@ -45,6 +45,8 @@ type Conversation struct {
 	history  *history
 	tools    map[string]*Tool
 	ended    map[string]bool // calls whose further updates are dropped
+	// refused has the inputs of those that were denied.
+	refused map[string]json.RawMessage
 	// replay shows briefing the prompts of a resumed conversation.
 	replay   history
 	briefing briefing
@@ -62,7 +64,7 @@ type Conversation struct {
 func newConversation(h *agentrunner.Host, p Provider, d Dialect, conn io.ReadWriteCloser) *Conversation {
 	c := &Conversation{
 		Host: h, provider: p, dialect: d, mutex: make(chan struct{}, 1), mode: make(chan modeState, 1),
-		tools: map[string]*Tool{}, ended: map[string]bool{}, cutOff: map[string]bool{},
+		tools: map[string]*Tool{}, ended: map[string]bool{}, refused: map[string]json.RawMessage{}, cutOff: map[string]bool{},
 		cost: adapter.CostMeter{Resumed: h.Options.SessionID != ""},
 	}
 	if !d.OwnInstructions {

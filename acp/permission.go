@@ -1,10 +1,12 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 // Decide takes in a call that waits for permission, and returns a function, for
@@ -15,16 +17,16 @@ func (c *Conversation) Decide(call *ToolCall) func(context.Context) agentrunner.
 			return agentrunner.Decision{Reason: "the turn was stopped"}
 		}
 	}
-	t := c.trackLocked(call, true)
+	return c.decideLocked(c.trackLocked(call, true))
+}
+
+func (c *Conversation) decideLocked(t *Tool) func(context.Context) agentrunner.Decision {
 	t.asked = true
 	if t.switchesMode {
-		c.SetPlan(planIn(t, call))
+		c.SetPlan(cmp.Or(planIn(t), t.description))
 	}
 	c.announceLocked(t)
-	if t.life == nil {
-		t.life, t.withdraw = context.WithCancel(context.Background())
-	}
-	turn, req, life := c.Turn(), t.request(), t.life
+	turn, req, life := c.Turn(), t.request(), t.lifetime()
 	return func(ctx context.Context) agentrunner.Decision {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -42,6 +44,9 @@ func (c *Conversation) Decide(call *ToolCall) func(context.Context) agentrunner.
 func (t *Tool) request() agentrunner.PermissionRequest {
 	req := t.PermissionRequest
 	req.Paths = slices.Clone(req.Paths)
+	if hasNoInput := len(req.Input) <= len("{}"); hasNoInput && t.description+t.draft != "" {
+		req.Input, _ = jsonl.Marshal(map[string]string{"description": cmp.Or(t.description, t.draft)}) // text always encodes
+	}
 	seemsHarmless := req.Kind == agentrunner.ToolRead || req.Kind == agentrunner.ToolSearch || req.Kind == agentrunner.ToolInternal
 	isEditorsView := t.line == "view" && len(req.Paths) > 0 // a widespread editor tool calls its operation "command"
 	if seemsHarmless && t.line != "" && !isEditorsView {    // some agents give a command the kind of what it seems to do
@@ -65,7 +70,19 @@ func (c *Conversation) permission(req *PermissionRequest) Responder {
 	if c.strayLocked(req.SessionID, req.ToolCall.ID) {
 		return answer(PermissionResult{})
 	}
-	turn, decide := c.Turn(), c.Decide(&req.ToolCall)
+	isChoice := len(req.answers()) > 1
+	if isChoice && c.tools[req.ToolCall.ID] == nil && !isChange(toolKind(req.ToolCall.Kind)) && req.ToolCall.Kind != kindSwitchMode {
+		return c.Question(req) // it is about no call, and so starts none
+	}
+	t := c.trackLocked(&req.ToolCall, true)
+	switch plan := planIn(t); {
+	case t.switchesMode && c.Planning(): // the level denies it
+	case isChoice && !t.changes:
+		return c.Question(req)
+	case t.switchesMode && plan != "":
+		return c.approvePlan(req, plan)
+	}
+	turn, decide := c.Turn(), c.decideLocked(t)
 	allow, reject := req.Pick(AllowOnce), req.Pick(RejectOnce)
 	if allow.OptionID == "" {
 		c.Emit(agentrunner.CodingAgentEvent{
@@ -74,13 +91,17 @@ func (c *Conversation) permission(req *PermissionRequest) Responder {
 		})
 		return answer(reject)
 	}
+	proceed := answer(allow)
+	if isChoice { // no answer may get a change past the level
+		proceed = c.Question(req)
+	}
 	return func(ctx context.Context) (any, error) {
 		decision := decide(ctx)
 		switch {
 		case turn.Stopped() || ctx.Err() != nil:
 			return PermissionResult{}, nil
 		case decision.Allow:
-			return allow, nil
+			return proceed(ctx)
 		}
 		return reject, nil
 	}

@@ -1,8 +1,6 @@
 package acp
 
 import (
-	"cmp"
-
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
@@ -22,11 +20,13 @@ func (c *Conversation) SetPlan(text string) {
 }
 
 // planIn returns the plan of a call that would leave plan mode.
-func planIn(t *Tool, call *ToolCall) string {
-	input := jsonl.Decode[struct {
+func planIn(t *Tool) string {
+	if !t.switchesMode {
+		return ""
+	}
+	return jsonl.Decode[struct {
 		Plan string `json:"plan"`
-	}](t.Input)
-	return cmp.Or(input.Plan, call.Content.Text())
+	}](t.Input).Plan
 }
 
 func (t *turn) sayPlan() {

@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -8,16 +9,19 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/diff"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
 // maxTools bounds the calls that are remembered, running or ended.
 const maxTools = 4096
+
+// inputWait is how long a running call's start waits for its input.
+const inputWait = 250 * time.Millisecond
 
 // Tool is a tool call, put together from all that the agent has said of it. A
 // field keeps its value until a message changes it.
@@ -52,6 +56,18 @@ type Tool struct {
 	asked, beganAtFull  bool
 	// switchesMode means that the call would change the agent's mode.
 	switchesMode bool
+	// draft is the input so far, while drafting, of an agent that streams it as content.
+	draft    string
+	drafting bool
+	// description is the text that came before the call ran.
+	description string
+	streamed    []byte // the latest deltas of the output
+	// overdue announces a running call whose input does not come.
+	overdue *time.Timer
+	// isEcho means that the call seems only to repeat one that was denied, whose
+	// input was echoOf. It is then kept out of the events.
+	isEcho bool
+	echoOf json.RawMessage
 	// allowed is the request as it was allowed. It is set without the mutex.
 	allowed atomic.Pointer[agentrunner.PermissionRequest]
 }
@@ -70,7 +86,8 @@ func (c *Conversation) toolUpdateLocked(u *Update) {
 		return
 	}
 	t := c.trackLocked(&u.ToolCall, false)
-	if t.Ready || t.Ended() || t.More != "" {
+	hasOutput := t.More != "" || t.Output != "" && t.overdue != nil
+	if t.Ready || t.Ended() || hasOutput {
 		c.announceLocked(t)
 	}
 	e := agentrunner.CodingAgentEvent{Type: agentrunner.EventToolUpdate, ID: t.ID, ParentID: t.ParentID}
@@ -106,23 +123,42 @@ func (c *Conversation) trackLocked(call *ToolCall, asking bool) *Tool {
 		t.ID = call.ID
 		if call.ID != "" {
 			c.tools[call.ID] = t
+			t.echoOf, t.isEcho = c.refused[call.ID]
+			delete(c.refused, call.ID)
 			delete(c.ended, call.ID)
 			delete(c.cutOff, call.ID)
 		}
 	}
 	t.Asking = asking
 	t.merge(call, c.Host.Options.Dir)
+	isRunning := t.Status == StatusInProgress && !t.drafting
 	if c.dialect.Tool != nil {
+		t.Ready = t.Ready || isRunning
 		c.dialect.Tool(c, t, call)
+	} else if isRunning && !t.Ready && t.overdue == nil && c.prompted {
+		t.overdue = time.AfterFunc(inputWait, func() { c.announceOverdue(t) })
+	}
+	succeeded := t.Status == StatusCompleted && !t.IsError || t.ExitCode != nil
+	if asking || succeeded || t.Input != nil && !bytes.Equal(t.Input, t.echoOf) {
+		t.isEcho = false
 	}
 	return t
+}
+
+// announceOverdue gives up on the input of a call that is running.
+func (c *Conversation) announceOverdue(t *Tool) {
+	c.lock()
+	defer c.unlock()
+	if c.tools[t.ID] == t {
+		c.announceLocked(t)
+	}
 }
 
 func (t *Tool) merge(call *ToolCall, dir string) {
 	t.ParentID = cmp.Or(call.ParentID, t.ParentID)
 	t.Name = cmp.Or(call.Name, t.Name, call.Title)
 	t.Title = cmp.Or(call.Title, t.Title)
-	input := call.RawInput
+	input, output := t.splitContent(call)
 	if call.Kind != "" {
 		if t.Kind == "" && input == nil {
 			input = t.Input // it can be read only now
@@ -151,46 +187,29 @@ func (t *Tool) merge(call *ToolCall, dir string) {
 	}
 	if !t.Asking { // a request's content describes the call, and is no output
 		t.Status = cmp.Or(call.Status, t.Status)
-		t.mergeOutput(call)
+		t.mergeOutput(call, output)
 	}
-	t.Ready = t.Ready || t.Input != nil && string(t.Input) != "{}" || t.Status == StatusInProgress
+	t.Ready = t.Ready || t.hasWholeInput()
 }
 
-func (t *Tool) mergeOutput(call *ToolCall) {
-	text := call.Content.Text()
-	if len(call.RawOutput) > 0 && t.Kind == agentrunner.ToolExecute {
-		status := jsonl.Decode[struct {
-			Camel json.RawMessage `json:"exitCode"`
-			Snake json.RawMessage `json:"exit_code"`
-		}](call.RawOutput)
-		t.ExitCode = cmp.Or(integer(status.Camel), integer(status.Snake), t.ExitCode)
+// hasWholeInput guesses, since an input can grow until the call runs.
+func (t *Tool) hasWholeInput() bool {
+	hasSome := t.Input != nil && string(t.Input) != "{}"
+	switch t.Kind {
+	case agentrunner.ToolExecute:
+		return t.Command != ""
+	case agentrunner.ToolEdit:
+		return len(t.Diffs) > 0 || hasSome && t.Status == StatusInProgress
 	}
-	if text == "" && len(call.RawOutput) > 0 {
-		if call.RawOutput[0] == '"' {
-			text = jsonl.Decode[string](call.RawOutput)
-		} else {
-			out := jsonl.Decode[struct {
-				Output  string `json:"output"`
-				Content string `json:"content"`
-				Stdout  string `json:"stdout"`
-				Stderr  string `json:"stderr"`
-				Error   string `json:"error"`
-			}](call.RawOutput)
-			text = cmp.Or(out.Output, out.Content, out.Stdout+out.Stderr, out.Error)
-		}
-	}
-	if text != "" {
-		t.Output = text
-	}
+	return hasSome
 }
 
-// integer returns nil for any other value.
-func integer(raw json.RawMessage) *int {
-	var n *int
-	if json.Unmarshal(raw, &n) != nil {
-		return nil
+// lifetime returns a context that ends with the call.
+func (t *Tool) lifetime() context.Context {
+	if t.life == nil {
+		t.life, t.withdraw = context.WithCancel(context.Background())
 	}
-	return n
+	return t.life
 }
 
 func toolKind(kind string) agentrunner.ToolKind {
@@ -224,7 +243,7 @@ func contentDiffs(content Content, dir string) (diffs []agentrunner.Diff) {
 }
 
 func (c *Conversation) announceLocked(t *Tool) {
-	if t.announced || t.Hidden || t.ID == "" {
+	if t.announced || t.Hidden || t.isEcho || t.ID == "" {
 		return
 	}
 	t.announced = true
@@ -235,8 +254,15 @@ func (c *Conversation) forgetLocked(t *Tool) {
 	if t.withdraw != nil {
 		t.withdraw()
 	}
+	if t.overdue != nil {
+		t.overdue.Stop()
+	}
 	if len(c.ended) >= 2*maxTools {
 		clear(c.ended)
+		clear(c.refused)
+	}
+	if t.Denied() && t.Ended() {
+		c.refused[t.ID] = t.Input
 	}
 	delete(c.tools, t.ID)
 	c.ended[t.ID] = true
@@ -247,6 +273,7 @@ func (c *Conversation) forgetLocked(t *Tool) {
 // an id again in its next turn.
 func (c *Conversation) forgetToolsLocked() {
 	clear(c.ended)
+	clear(c.refused)
 	for _, t := range slices.SortedFunc(maps.Values(c.tools), func(a, b *Tool) int { return a.order - b.order }) {
 		c.announceLocked(t)
 		c.forgetLocked(t)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/fake"
@@ -49,6 +51,32 @@ func TestToolCalls(t *testing.T) {
 			[]string{toolCall + `"title":"sh","kind":"execute","status":"completed","rawOutput":{"exitCode":"?","stdout":"ok"}`},
 			[]string{"tool_start sh execute", "tool_end ok"},
 		},
+		"input as text, each part longer": {[]string{
+			toolCall + `"title":"Bash","kind":"execute","status":"pending",` + output(""),
+			toolUpdate + `"status":"in_progress",` + output(`{\"command\":\"ma`), toolUpdate + output(`{\"command\":\"make\"}`),
+			toolUpdate + `"rawInput":{"command":"make"},` + output(`{\"command\":\"make\"}`),
+			toolUpdate + `"status":"failed",` + output(`no\nCommand failed with exit code: 2.`),
+		}, []string{"tool_start Bash execute make", "tool_end no\nCommand failed with exit code: 2. (failed)"}},
+		"input as text, in pieces": {[]string{
+			toolCall + `"title":"Bash","kind":"execute",` + output(`{\"command\":`), toolUpdate + output(`\"make\"}`),
+			toolUpdate + `"status":"completed",` + output(`{}`),
+		}, []string{"tool_start Bash execute make", "tool_end {}"}},
+		"input after the call has begun": {[]string{
+			toolCall + `"title":"bash","kind":"execute","status":"in_progress","rawInput":{"cwd":"."}`, toolUpdate + `"rawInput":"{\"cmd\":\"make\"}"`,
+			toolUpdate + `"status":"completed","rawOutput":{"output":"no","metadata":{"exit":2}}`,
+		}, []string{"tool_start bash execute make", "tool_end no (failed)"}},
+		"output that is JSON": {[]string{
+			toolCall + `"title":"sh","kind":"execute","status":"in_progress"`, toolUpdate + output(`{\"command\":\"ls\"}`), toolUpdate + `"status":"completed"`,
+		}, []string{"tool_start sh execute", `tool_update {"command":"ls"}`, `tool_end {"command":"ls"}`}},
+		"lists": {[]string{
+			toolCall + `"title":"run","kind":"execute","rawInput":{"commands":["a","b"]}`,
+			toolUpdate + `"status":"completed","rawOutput":[{"result":"","error":"no a","success":false},{"result":"b","success":true}]`,
+		}, []string{"tool_start run execute a\nb", "tool_end no a\nb (failed)"}},
+		"a terminal in the meta": {[]string{
+			toolCall + `"title":"sh","kind":"execute","rawInput":{"command":"make"}`,
+			toolUpdate + `"_meta":{"terminal_output_delta":{"data":"a"}}`,
+			toolUpdate + `"status":"completed","_meta":{"terminal_output":{"data":"b"},"terminal_exit":{"exit_code":1}}`,
+		}, []string{"tool_start sh execute make", "tool_update a", "tool_update b", "tool_end ab (failed)"}},
 		"never begun": {
 			[]string{toolCall + `"title":"rm","kind":"delete"`},
 			[]string{"tool_start rm edit", "tool_end The turn ended before this tool did. (failed)"},
@@ -95,6 +123,7 @@ func TestPermissions(t *testing.T) {
 		"a command as a read":   {ar.AccessReadOnly, "", permission(`"kind":"read","rawInput":{"command":"rm a","path":"a"}`, allOptions), selected("no")},
 		"an editor's view":      {ar.AccessReadOnly, "", permission(`"kind":"read","rawInput":{"command":"view","path":"a"}`, allOptions), selected("yes")},
 		"a command":             {ar.AccessReadOnly, "", permission(`"kind":"execute"`, allOptions), selected("no")},
+		"input as content":      {ar.AccessEdit, `"kind":"edit",` + output(`{\"path\":\"in\"}`), permission(output("May I?"), allOptions), selected("yes")},
 		"no kind":               {ar.AccessEdit, "", permission(`"title":"x"`, allOptions), selected("no")},
 		"an edit inside":        {ar.AccessEdit, "", permission(inside, allOptions), selected("yes")},
 		"described earlier":     {ar.AccessEdit, inside, permission(`"title":"x"`, allOptions), selected("yes")},
@@ -151,5 +180,114 @@ func TestUnknownRequestIsAnswered(t *testing.T) {
 	_, r := start(t, turns(func(c *call) { says(c.Ask("fs/write_text_file", `{}`))(c) }), ar.Options{})
 	if got := last(r.Turn("go")).Output; !strings.Contains(got, "-32601") {
 		t.Errorf("the answer is %s", got)
+	}
+}
+
+func TestExitCodes(t *testing.T) {
+	for end, want := range map[string]*int{
+		`"status":"completed","rawOutput":{"metadata":{"exit":3}}`:                                                                new(3),
+		`"status":"completed","_meta":{"terminal_exit":{"exit_code":0}}`:                                                          new(0),
+		`"status":"completed","rawOutput":[{"exitCode":0},{"error":"Command exited with code 3","success":false},{"exitCode":0}]`: new(3),
+		`"status":"failed",` + output(`Exit code 3\nno`):                                                                          new(3),
+		`"status":"completed",` + output(`Exit code 3`):                                                                           nil,
+	} {
+		_, r := start(t, turns(sends(toolCall+`"kind":"execute",`+end)), ar.Options{Access: ar.AccessFull})
+		events := r.Turn("go")
+		equal(t, end, events[len(events)-2].ExitCode, want)
+	}
+}
+
+func TestRunningCallWithNoInputStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, r := start(t, turns(func(c *call) {
+			c.Update(toolCall + `"title":"sh","kind":"execute","status":"in_progress"`)
+			time.Sleep(time.Second)
+			c.Say("a")
+			sends(toolUpdate + `"status":"completed"`)(c)
+		}), ar.Options{Access: ar.AccessFull})
+		fake.Want(t, r.Turn("go"), "tool_start sh execute", "text_delta a", "tool_end", "done completed")
+	})
+}
+
+func TestDeniedCallStartsAndEndsOnce(t *testing.T) {
+	const remove = `"title":"sh","kind":"execute","rawInput":{"command":"rm a"}`
+	denied := []string{"tool_start sh execute rm a", "permission false", "tool_end (failed)"}
+	for end, rest := range map[string][]string{
+		"failed":    {"done completed"},
+		"completed": {"tool_start sh execute rm a", "tool_end", "error unsupported"},
+	} {
+		_, r := start(t, turns(func(c *call) {
+			c.Ask("session/request_permission", permission(remove, allOptions))
+			sends(toolUpdate+`"status":"failed"`, toolCall+remove, toolUpdate+`"status":"`+end+`"`)(c)
+		}), ar.Options{Access: ar.AccessReadOnly})
+		fake.Want(t, r.Turn("go"), append(denied, rest...)...)
+	}
+}
+
+func TestSeveralWaysToAllowAreAQuestion(t *testing.T) {
+	const options = `{"optionId":"drop","name":"Yes, drop it","kind":"allow_once"},{"optionId":"keep","name":"No","kind":"allow_once"},
+		{"optionId":"skip","kind":"reject_once"}`
+	answers := func(label string) func(context.Context, ar.QuestionRequest) (ar.Answer, error) {
+		return func(_ context.Context, req ar.QuestionRequest) (ar.Answer, error) {
+			equal(t, "the questions", req.Questions, []ar.Question{{ID: "0", Text: "Drop it?", Choices: []ar.Choice{{Label: "Yes, drop it"}, {Label: "No"}}}})
+			return ar.Answer{Values: map[string][]string{"0": {label}}}, nil
+		}
+	}
+	for name, c := range map[string]struct {
+		kind, want string
+		opts       ar.Options
+	}{
+		"nobody to ask":   {"other", "skip", ar.Options{Access: ar.AccessFull}},
+		"only a decider":  {"other", "skip", ar.Options{OnPermission: allow}},
+		"answered":        {"other", "keep", ar.Options{OnQuestion: answers("No")}},
+		"not on offer":    {"other", "skip", ar.Options{OnQuestion: answers("Maybe")}},
+		"a change":        {"execute", "keep", ar.Options{Access: ar.AccessFull, OnQuestion: answers("No")}},
+		"a denied change": {"execute", "skip", ar.Options{OnQuestion: answers("No")}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, r := start(t, turns(func(agent *call) {
+				agent.Update(toolCall + `"kind":"` + c.kind + `"`)
+				answer := agent.Ask("session/request_permission", permission(output("Drop it?"), options))
+				if c.kind == "other" {
+					agent.Update(toolUpdate + `"status":"completed"`)
+				}
+				says(answer)(agent)
+			}), c.opts)
+			end := last(r.Turn("go"))
+			equal(t, "the error", end.Error, nil)
+			equal(t, "the answer", end.Output, selected(c.want))
+		})
+	}
+}
+
+func TestPlanToApproveIsAQuestion(t *testing.T) {
+	approves := func(_ context.Context, req ar.QuestionRequest) (ar.Answer, error) {
+		return ar.Answer{Accept: req.Kind == ar.QuestionPlan && req.Text == "1. Do it."}, nil
+	}
+	for want, opts := range map[string]ar.Options{"no": {Access: ar.AccessFull}, "yes": {OnQuestion: approves}} {
+		_, r := start(t, turns(func(c *call) {
+			says(c.Ask("session/request_permission", permission(`"kind":"switch_mode","rawInput":{"plan":"1. Do it."}`, allOptions)))(c)
+		}), opts)
+		equal(t, "the answer", last(r.Turn("go")).Output, selected(want))
+	}
+}
+
+func TestRequestShowsTheWholeCall(t *testing.T) {
+	for name, c := range map[string]struct{ before, request, want string }{
+		"only a description":    {`"title":"sh"`, output("Run rm a"), `execute {"description":"Run rm a"}`},
+		"input in parts":        {`"rawInput":{"env":{"A":"b"}}`, `"rawInput":{"command":"pwd"}`, `other {"command":"pwd","env":{"A":"b"}}`},
+		"a list":                {`"title":"sh"`, `"rawInput":{"commands":["a","b"]}`, `execute {"commands":["a","b"]}`},
+		"a quote across a list": {`"title":"sh"`, `"rawInput":{"commands":["echo '","rm a","'"]}`, `other {"commands":["echo '","rm a","'"]}`},
+	} {
+		var got string
+		_, r := start(t, turns(func(agent *call) {
+			agent.Update(toolCall + `"kind":"execute",` + c.before)
+			says(agent.Ask("session/request_permission", permission(c.request, allOptions)))(agent)
+		}), ar.Options{OnPermission: func(_ context.Context, req ar.PermissionRequest) (ar.Decision, error) {
+			got = string(req.Kind) + " " + string(req.Input)
+			return ar.Decision{}, nil
+		}})
+		r.Turn("go")
+		equal(t, name, got, c.want)
 	}
 }
