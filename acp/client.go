@@ -119,6 +119,10 @@ func (c *Client) Notify(method string, params any) error { return c.conn.Notify(
 // Initialize does the handshake, which comes before any other call. It sends
 // capabilities as clientCapabilities; nil offers the agent nothing.
 func (c *Client) Initialize(ctx context.Context, capabilities any) (Handshake, error) {
+	return c.initialize(ctx, capabilities, nil)
+}
+
+func (c *Client) initialize(ctx context.Context, capabilities, meta any) (Handshake, error) {
 	if capabilities == nil {
 		capabilities = struct{}{}
 	}
@@ -126,7 +130,8 @@ func (c *Client) Initialize(ctx context.Context, capabilities any) (Handshake, e
 	err := c.Call(ctx, "initialize", struct {
 		Version      int `json:"protocolVersion"`
 		Capabilities any `json:"clientCapabilities"`
-	}{protocolVersion, capabilities}, &h)
+		Meta         any `json:"_meta,omitempty"`
+	}{protocolVersion, capabilities, meta}, &h)
 	if err == nil && h.ProtocolVersion != protocolVersion {
 		err = fmt.Errorf("the agent did not agree to version %d of ACP: its handshake names version %d", protocolVersion, h.ProtocolVersion)
 	}

@@ -20,6 +20,8 @@ type Dialect struct {
 	// ClientMeta and SessionMeta are sent as the _meta of the client's
 	// capabilities and of the request that opens the conversation.
 	ClientMeta, SessionMeta any
+	// InitializeMeta is sent as the _meta of the handshake's request.
+	InitializeMeta any
 
 	// OwnInstructions means that the dialect gives the agent the host's
 	// Instructions. If not, they follow the first prompt in a <system> block.

@@ -21,7 +21,7 @@ func (c *Conversation) greet(ctx context.Context) error {
 	if c.Host.Options.OnQuestion != nil {
 		offer.Elicitation.Form = &struct{}{}
 	}
-	handshake, err := c.Client.Initialize(ctx, offer)
+	handshake, err := c.Client.initialize(ctx, offer, c.dialect.InitializeMeta)
 	if err != nil {
 		return c.explain("initialize", err)
 	}
