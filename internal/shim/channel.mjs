@@ -56,7 +56,9 @@ function take(line) {
     return waiting.delete(id);
   }
   if (!method?.startsWith(PREFIX)) return false;
-  methods[method.slice(PREFIX.length)](params).then(
+  const name = method.slice(PREFIX.length);
+  if (!Object.hasOwn(methods, name)) return false; // the ACP server refuses it
+  methods[name](params).then(
     (result) => send({ id, result }),
     (error) => send({ id, error: { code: -32603, message: String(error) } }),
   );
