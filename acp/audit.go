@@ -25,7 +25,7 @@ func isChange(kind agentrunner.ToolKind) bool {
 func (c *Conversation) noteChangeLocked(t *Tool) {
 	ran := t.Status == StatusCompleted && !t.IsError || t.ExitCode != nil
 	matters := t.changes || isChange(t.Kind) || len(t.Diffs) > 0 || t.asked && !t.switchesMode
-	wasFree := t.beganAtFull && !t.asked // a lower level lets a running command go on
+	wasFree := (t.beganAtFull || t.Confined) && !t.asked // a lower level lets a running command go on
 	if c.provider.Gated || !c.prompted || !ran || !matters || wasFree {
 		return
 	}

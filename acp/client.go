@@ -218,13 +218,14 @@ func (c *Client) ListSessions(ctx context.Context, dir string) ([]agentrunner.Se
 
 // sessionParams are the parameters of the calls about one conversation.
 type sessionParams struct {
-	SessionID string  `json:"sessionId"`
-	Prompt    []Block `json:"prompt,omitempty"`
-	ConfigID  string  `json:"configId,omitempty"`
-	Value     string  `json:"value,omitempty"`
-	ModeID    string  `json:"modeId,omitempty"`
-	ModelID   string  `json:"modelId,omitempty"`
-	Title     string  `json:"title,omitempty"`
+	SessionID string          `json:"sessionId"`
+	Prompt    []Block         `json:"prompt,omitempty"`
+	ConfigID  string          `json:"configId,omitempty"`
+	Value     string          `json:"value,omitempty"`
+	ModeID    string          `json:"modeId,omitempty"`
+	ModelID   string          `json:"modelId,omitempty"`
+	Title     string          `json:"title,omitempty"`
+	Meta      json.RawMessage `json:"_meta,omitempty"`
 }
 
 // SetOption changes a setting of a conversation, and returns all of them.

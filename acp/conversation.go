@@ -67,9 +67,6 @@ func newConversation(h *agentrunner.Host, p Provider, d Dialect, conn io.ReadWri
 		tools: map[string]*Tool{}, ended: map[string]bool{}, refused: map[string]json.RawMessage{}, cutOff: map[string]bool{},
 		cost: adapter.CostMeter{Resumed: h.Options.SessionID != ""},
 	}
-	if !d.OwnInstructions {
-		c.briefing.instructions = h.Instructions()
-	}
 	c.replay.emit = c.briefing.replayed
 	c.session.Store(&Session{})
 	c.commands.arrived = make(chan struct{})

@@ -24,7 +24,8 @@ type Dialect struct {
 	InitializeMeta any
 
 	// OwnInstructions means that the dialect gives the agent the host's
-	// Instructions. If not, they follow the first prompt in a <system> block.
+	// Instructions. If not, they are the protocol's system prompt where the agent
+	// takes one, and else follow the first prompt in a <system> block.
 	OwnInstructions bool
 	// OwnMCP means that the dialect gives the agent the host's MCP servers.
 	OwnMCP bool
@@ -88,11 +89,14 @@ type Dialect struct {
 	// A leading "/" that is no command has had U+200B put before it.
 	Prompt func(c *Conversation, p *agentrunner.Prompt) error
 	// Steer takes each steer of the running turn, as [agentrunner.Turn.Steers]
-	// describes. The protocol has no way of its own.
+	// describes, in place of _session/steering.
 	Steer func(c *Conversation, s *agentrunner.Steer)
 	// Stoppable reports whether the running turn can take a cancel yet. It is
 	// asked again after a pause.
 	Stoppable func(c *Conversation) bool
+	// Continue gets the result of a prompt that has neither failed nor been stopped.
+	// If it returns a text, the turn goes on with that as a further prompt.
+	Continue func(c *Conversation, result *PromptResult) string
 	// Finish ends a turn, with its result or else its error. It may still emit
 	// events and change the result, and returns the turn's error.
 	Finish func(c *Conversation, result *PromptResult, err error) error

@@ -28,8 +28,8 @@ var (
 	cutTag = regexp.MustCompile(`<(?:/[user\d-]*)?(?:\.\.\.|…)?$`)
 )
 
-// A briefing gets the host's instructions to a model once. The protocol has no
-// system prompt, so they go with a prompt, and stay in the stored conversation.
+// A briefing gets the host's instructions to a model once. Where an agent takes no
+// system prompt, they go with a prompt, and stay in the stored conversation.
 type briefing struct {
 	instructions string
 	// delivered means that the latest block that the model has is the right one.

@@ -45,6 +45,9 @@ type Provider struct {
 	// Dialect, if set, is called for each new process, before it starts. The
 	// functions that it returns can share state for the life of that process.
 	Dialect func(h *agentrunner.Host) (Dialect, error)
+	// Recognize, if set, may tell from the handshake which agent this is. What it
+	// returns then replaces this provider, but for all that concerns the launch.
+	Recognize func(Handshake) (known Provider, ok bool)
 }
 
 // Info describes the provider.
@@ -62,7 +65,7 @@ func (p Provider) Capabilities() agentrunner.Capabilities {
 		Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
 		ListModels: true, SetModel: true, Effort: true,
 		Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
-		RenameSession: true, DeleteSession: true, Account: true, Call: true,
+		RenameSession: true, DeleteSession: true, Account: true, Call: true, Steer: true,
 	}
 }
 
@@ -104,6 +107,7 @@ func (a agent) Capabilities() agentrunner.Capabilities {
 	can.DeleteSession = can.DeleteSession && (has.Session.Delete != nil || a.dialect.Delete != nil)
 	can.Rewind = can.Rewind && a.dialect.Prompts != nil && a.dialect.Forget != nil
 	can.Account = can.Account && (has.Quota != nil || a.dialect.Account != nil)
+	can.Steer = can.Steer && a.canSteer()
 	can.Images = can.Images && has.Prompt.Image
 	can.MCPHTTP = can.MCPHTTP && (has.MCP.HTTP || a.dialect.OwnMCP)
 	return can

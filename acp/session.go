@@ -13,6 +13,11 @@ type clientCapabilities struct {
 	Elicitation struct {
 		Form *struct{} `json:"form"`
 	} `json:"elicitation,omitzero"`
+	// Session asks for updates that an agent would otherwise send as answer text.
+	Session struct {
+		Notices    struct{} `json:"notices"`
+		Compaction struct{} `json:"compaction"`
+	} `json:"session"`
 	Meta any `json:"_meta,omitempty"`
 }
 
@@ -25,15 +30,42 @@ func (c *Conversation) greet(ctx context.Context) error {
 	if err != nil {
 		return c.explain("initialize", err)
 	}
+	provider, dialect, err := c.recognize(handshake)
+	if err != nil {
+		return err
+	}
 	if err := c.lockUnless(ctx); err != nil {
 		return err
 	}
-	c.Handshake = handshake
+	c.Handshake, c.provider, c.dialect = handshake, provider, dialect
+	if c.needsBriefing() {
+		c.briefing.instructions = c.Host.Instructions()
+	}
 	c.unlock()
 	if c.dialect.Initialized == nil {
 		return nil
 	}
 	return c.explain("the set-up", c.dialect.Initialized(ctx, c))
+}
+
+// recognize returns what holds from the handshake on.
+func (c *Conversation) recognize(handshake Handshake) (p Provider, d Dialect, err error) {
+	known := false
+	if c.provider.Recognize != nil {
+		p, known = c.provider.Recognize(handshake)
+	}
+	if !known {
+		return c.provider, c.dialect, nil
+	}
+	if p.Dialect != nil {
+		d, err = p.Dialect(c.Host)
+	}
+	return p, d, err
+}
+
+// needsBriefing reports whether the host's instructions must go with a prompt.
+func (c *Conversation) needsBriefing() bool {
+	return !c.dialect.OwnInstructions && c.Handshake.Capabilities.Session.SystemPrompt == nil
 }
 
 func (a agent) Open(ctx context.Context) (agentrunner.Session, error) {
@@ -42,7 +74,7 @@ func (a agent) Open(ctx context.Context) (agentrunner.Session, error) {
 		return agentrunner.Session{}, err
 	}
 	// Only a replay shows which instructions the model has been given.
-	needsReplay := !c.dialect.OwnInstructions && c.Handshake.Capabilities.LoadSession
+	needsReplay := c.needsBriefing() && c.Handshake.Capabilities.LoadSession
 	method := methodLoad
 	switch {
 	case o.SessionID == "", o.Fork && c.dialect.OwnFork:
@@ -78,7 +110,10 @@ func (c *Conversation) open(ctx context.Context, method string) error {
 		req.ID = o.SessionID
 	}
 	if !c.dialect.OwnMCP {
-		req.MCPServers = o.MCPServers
+		req.MCPServers = mcpServers(c.Host)
+	}
+	if !c.dialect.OwnInstructions && !c.needsBriefing() {
+		req.SystemPrompt = c.Host.Instructions()
 	}
 	_, err := c.Client.open(ctx, method, req, func(s Session) {
 		c.lock()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -187,4 +189,39 @@ func TestOlderWayToSetAModel(t *testing.T) {
 	wantKind(t, startError(t, s, ar.Options{Model: "c"}), ar.ErrInvalidOptions)
 	wantKind(t, startError(t, s, ar.Options{Effort: "high"}), ar.ErrUnsupported)
 	wantKind(t, startError(t, nil, ar.Options{Model: "a"}), ar.ErrUnsupported)
+}
+
+func TestMCPCommandsAreAbsolute(t *testing.T) {
+	self, err := os.Executable()
+	must(t, err)
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	agent, _ := start(t, nil, ar.Options{Dir: dir, Env: []string{"PATH=" + filepath.Dir(self)}, MCPServers: []ar.MCPServer{
+		{Name: "a", Command: filepath.Base(self)}, {Name: "b", Command: "./serve"},
+	}})
+	sent := fake.Decode[struct{ MCPServers []struct{ Command string } }](agent.Got("session/new")[0]).MCPServers
+	equal(t, "commands", []string{sent[0].Command, sent[1].Command}, []string{self, filepath.Join(dir, "serve")})
+}
+
+func TestProtocolsOwnSystemPrompt(t *testing.T) {
+	s := turns(says("a"), says("b"))
+	s["initialize"], s["session/resume"] = offers(`"loadSession":true,"sessionCapabilities":{"systemPrompt":{},"resume":{}}`), fake.Result(`{}`)
+	for id, method := range map[string]string{"": "session/new", "s": "session/resume"} {
+		agent, r := start(t, s, ar.Options{SessionID: id, SystemPrompt: "Be brief."})
+		r.Turn("go")
+		_, sent, _ := strings.Cut(agent.Got(method)[0], `"systemPrompt":`)
+		equal(t, "the system prompt", sent, `{"mode":"append","content":[{"type":"text","text":"Be brief."}]}}`)
+		equal(t, "prompts", prompts(t, agent), []string{"go"})
+		equal(t, "the offer", agent.Got("initialize")[0], `{"protocolVersion":1,"clientCapabilities":{"session":{"notices":{},"compaction":{}}}}`)
+		must(t, r.Close())
+	}
+}
+
+func TestRecognizedAgent(t *testing.T) {
+	p := acp.Provider{Recognize: func(h acp.Handshake) (acp.Provider, bool) {
+		return acp.Provider{Modes: map[ar.Access]string{ar.AccessReadOnly: "asks"}}, h.Agent.Name == "acme"
+	}}
+	wantKind(t, startError(t, nil, ar.Options{Provider: p}), ar.ErrUnsupported)
+	agent, _ := start(t, withModes(script{"initialize": fake.Result(`{"protocolVersion":1,"agentInfo":{"name":"acme"}}`)}), ar.Options{Provider: p})
+	equal(t, "modes", modesSet(agent), []string{"asks"})
 }

@@ -41,6 +41,9 @@ type Tool struct {
 	Ready bool
 	// Hidden keeps a call that has not been announced out of the events.
 	Hidden bool
+	// Confined means that the agent runs the call in a sandbox where it can change
+	// nothing, so that it need not ask first.
+	Confined bool
 	// Asking is true while the message at hand is a permission request.
 	Asking bool
 

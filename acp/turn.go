@@ -41,6 +41,12 @@ type turn struct {
 	// planning means that it only plans, and plan is what it has handed to a tool.
 	planning bool
 	plan     string
+	// further is the prompt that [Dialect.Continue] has added, until it is waited for.
+	further *rpc.Pending
+	// answered means that there is text since the last tool call began, and
+	// complaint is a notice of an error that came in its place.
+	answered  bool
+	complaint string
 	// endOwn is set if the agent has started it.
 	endOwn func(agentrunner.Outcome, error)
 }
@@ -66,13 +72,7 @@ func (a agent) Prompt(ctx context.Context, host *agentrunner.Turn, p agentrunner
 	}
 	ctx, abandon := context.WithCancel(ctx)
 	var wait sync.WaitGroup
-	wait.Go(func() {
-		if err := call.Wait(ctx, nil); err != nil {
-			c.lock()
-			defer c.unlock()
-			c.finishLocked(t, err)
-		}
-	})
+	wait.Go(func() { c.await(ctx, t, call) })
 	c.follow(t, nil)
 	abandon()
 	wait.Wait()
@@ -137,20 +137,47 @@ func (c *Conversation) beginLocked(t *turn, p agentrunner.Prompt) (*rpc.Pending,
 	}
 	c.prompted = true
 	c.briefing.delivered = c.briefing.delivered || t.briefs
-	// The turn ends on the read loop, so that what follows the reply is no part of it.
+	return c.sendLocked(t, p), nil
+}
+
+// sendLocked ends the turn on the read loop, so that what follows the reply is no part of it.
+func (c *Conversation) sendLocked(t *turn, p agentrunner.Prompt) *rpc.Pending {
 	params := sessionParams{SessionID: c.Session().ID, Prompt: blocks(p)}
 	return c.Client.conn.Start(methodPrompt, params, func(result json.RawMessage, failure *Error) {
 		c.lock()
 		defer c.unlock()
-		var err error
-		if failure != nil && !t.Stopped() { // some agents answer a cancel with an error
-			err = c.explain(methodPrompt, failure)
+		if t.ending {
+			return
 		}
-		if !t.ending {
-			t.result = jsonl.Decode[PromptResult](result)
+		t.result = jsonl.Decode[PromptResult](result)
+		var err error
+		switch {
+		case t.Stopped(): // some agents answer a cancel with an error
+		case failure != nil:
+			err = c.explain(methodPrompt, failure)
+		case t.complaint != "" && t.result.StopReason == "end_turn":
+			err = agentrunner.ModelError(0, t.complaint)
+		case t.err == nil && c.dialect.Continue != nil:
+			if text := c.dialect.Continue(c, &t.result); text != "" {
+				t.further = c.sendLocked(t, agentrunner.Prompt{Text: text})
+				return
+			}
 		}
 		c.finishLocked(t, err)
-	}), nil
+	})
+}
+
+// await ends the turn if the reply to its prompt, or to a further one, cannot come.
+func (c *Conversation) await(ctx context.Context, t *turn, call *rpc.Pending) {
+	for call != nil {
+		err := call.Wait(ctx, nil)
+		c.lock()
+		if err != nil {
+			c.finishLocked(t, err)
+		}
+		call, t.further = t.further, nil
+		c.unlock()
+	}
 }
 
 // follow passes on steers and cancels until the turn is over or abandoned is closed.
@@ -160,8 +187,14 @@ func (c *Conversation) follow(t *turn, abandoned <-chan struct{}) {
 		steers              <-chan *agentrunner.Steer
 		again               <-chan time.Time
 		pause               = firstCancelPause
+		steered             []*rpc.Pending
 	)
-	if c.dialect.Steer != nil {
+	defer func() {
+		for _, call := range steered {
+			call.Forget()
+		}
+	}()
+	if c.canSteer() {
 		steers = t.Steers()
 	}
 	for {
@@ -173,7 +206,7 @@ func (c *Conversation) follow(t *turn, abandoned <-chan struct{}) {
 		case s := <-steers:
 			c.lock()
 			if c.turn == t && t.err == nil && !t.Stopped() {
-				c.dialect.Steer(c, s)
+				steered = append(steered, c.steerLocked(s))
 			}
 			c.unlock()
 			continue

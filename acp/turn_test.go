@@ -269,3 +269,39 @@ func TestForm(t *testing.T) {
 		equal(t, "forms on offer", strings.Contains(agent.Got("initialize")[0], "elicitation"), opts.OnQuestion != nil)
 	}
 }
+
+func TestSteering(t *testing.T) {
+	for outcome, want := range map[string][]string{"injected": {"go"}, "promptRequired": {"go", "/more"}} {
+		synctest.Test(t, func(t *testing.T) {
+			steered := make(chan struct{})
+			s := turns(func(c *call) { <-steered; says("a")(c) }, says("b"))
+			s["initialize"] = fake.Result(`{"protocolVersion":1,"_meta":{"steering":{"supported":true}}}`)
+			s["_session/steering"] = func(c *call) { c.Reply(`{"outcome":"` + outcome + `"}`); close(steered) }
+			agent, r := start(t, s, ar.Options{})
+			time.AfterFunc(time.Second, func() { equal(t, "the error", r.Steer(t.Context(), "/more"), nil) })
+			equal(t, "undelivered", last(r.Turn("go")).Undelivered, nil)
+			equal(t, "prompts", strings.ReplaceAll(strings.Join(prompts(t, agent), " "), "\u200b", ""), strings.Join(want, " "))
+			equal(t, "the steer", agent.Got("_session/steering"), []string{
+				`{"sessionId":"s","prompt":[{"type":"text","text":"` + "\u200b" + `/more"}],"_meta":{"steering":{"idleBehavior":"promptRequired"}}}`,
+			})
+		})
+	}
+}
+
+func TestErrorNoticeInPlaceOfAnAnswer(t *testing.T) {
+	const notice = `"sessionUpdate":"notice","severity":"error","title":"HTTP 401"`
+	_, r := start(t, turns(sends(notice), func(c *call) { c.Update(notice); says("a")(c) }), ar.Options{})
+	fake.Want(t, r.Turn("go"), "notice warning HTTP 401", "error auth")
+	fake.Want(t, r.Turn("go"), "notice warning HTTP 401", "text_delta a", "done completed")
+}
+
+func TestDialectContinuesATurn(t *testing.T) {
+	p := speaking(acp.Dialect{Continue: func(_ *acp.Conversation, result *acp.PromptResult) string {
+		return map[string]string{"cancelled": "go on"}[result.StopReason]
+	}})
+	gaveUp := fake.Result(`{"stopReason":"cancelled"}`)
+	agent, r := start(t, turns(gaveUp, says("a"), gaveUp, func(c *call) { c.Close() }), ar.Options{Provider: p})
+	fake.Want(t, r.Turn("go"), "text_delta a", "done completed")
+	equal(t, "prompts", prompts(t, agent), []string{"go", "go on"})
+	equal(t, "the end after a hang-up", last(r.Turn("go")).Type, ar.EventError)
+}

@@ -23,6 +23,9 @@ func (c *Conversation) Apply(u *Update) {
 		c.chunk(agentrunner.EventUserMessage, u)
 	case UpdateToolCall, UpdateTool:
 		c.noteActivityLocked()
+		if c.turn != nil && u.Type == UpdateToolCall {
+			c.turn.answered = false
+		}
 		c.toolUpdateLocked(u)
 	case UpdatePlan:
 		c.noteActivityLocked()
@@ -38,7 +41,7 @@ func (c *Conversation) Apply(u *Update) {
 	case UpdateCommands:
 		c.commands.set(u.Commands)
 	case UpdateNotice:
-		c.Emit(adapter.Notice(agentrunner.NoticeWarning, strings.TrimSuffix(u.Title+": "+u.Description, ": ")))
+		c.noticeLocked(u)
 	case UpdateCompaction:
 		if u.Status == StatusCompleted && c.prompted {
 			c.Emit(adapter.Compacted())
@@ -49,8 +52,20 @@ func (c *Conversation) Apply(u *Update) {
 	}
 }
 
+// noticeLocked also keeps an error, since some agents end a failed turn as any other.
+func (c *Conversation) noticeLocked(u *Update) {
+	text := strings.TrimSuffix(u.Title+": "+u.Description, ": ")
+	if u.Severity == "error" && c.turn != nil && !c.turn.answered {
+		c.turn.complaint = text
+	}
+	c.Emit(adapter.Notice(agentrunner.NoticeWarning, text))
+}
+
 func (c *Conversation) chunk(kind agentrunner.EventType, u *Update) {
 	c.noteActivityLocked()
+	if c.turn != nil && kind == agentrunner.EventTextDelta {
+		c.turn.answered, c.turn.complaint = true, ""
+	}
 	isPicture := kind == agentrunner.EventUserMessage && len(u.Content) > 0 && u.Content[0].Type == "image"
 	if text := u.Content.Text(); text != "" || isPicture {
 		c.Emit(agentrunner.CodingAgentEvent{Type: kind, ID: u.MessageID, ParentID: u.ParentID, Text: text})

@@ -47,6 +47,8 @@ type AgentCapabilities struct {
 		Close  *struct{} `json:"close"`
 		Title  *struct{} `json:"title"`
 		Delete *struct{} `json:"delete"`
+		// SystemPrompt is no method, but a field of those that open a conversation.
+		SystemPrompt *struct{} `json:"systemPrompt"`
 	} `json:"sessionCapabilities"`
 	// Auth.Status and Quota have a value if the agent can tell its account and its limits.
 	Auth struct {
@@ -62,6 +64,8 @@ type SessionRequest struct {
 	// Dir is an absolute path.
 	Dir        string
 	MCPServers []agentrunner.MCPServer
+	// SystemPrompt is added to the agent's own. It is only for one that advertises it.
+	SystemPrompt string
 	// Meta is sent as _meta, unless it is nil.
 	Meta any
 }
@@ -99,12 +103,21 @@ func (r SessionRequest) MarshalJSON() ([]byte, error) {
 			servers = append(servers, server{Name: s.Name, Command: s.Command, Args: append([]string{}, s.Args...), Env: pairs(s.Env)})
 		}
 	}
+	type systemPrompt struct {
+		Mode    string  `json:"mode"`
+		Content []Block `json:"content"`
+	}
+	var system *systemPrompt
+	if r.SystemPrompt != "" {
+		system = &systemPrompt{"append", []Block{{Type: "text", Text: Text(r.SystemPrompt)}}}
+	}
 	return jsonl.Marshal(struct {
-		ID      string   `json:"sessionId,omitempty"`
-		Dir     string   `json:"cwd"`
-		Servers []server `json:"mcpServers"`
-		Meta    any      `json:"_meta,omitempty"`
-	}{r.ID, r.Dir, servers, r.Meta})
+		ID      string        `json:"sessionId,omitempty"`
+		Dir     string        `json:"cwd"`
+		Servers []server      `json:"mcpServers"`
+		System  *systemPrompt `json:"systemPrompt,omitempty"`
+		Meta    any           `json:"_meta,omitempty"`
+	}{r.ID, r.Dir, servers, system, r.Meta})
 }
 
 // Session is an open conversation and its settings.
@@ -272,6 +285,7 @@ type Update struct {
 	Options     []ConfigOption     `json:"configOptions"`
 	Mode        string             `json:"currentModeId"`
 	Description string             `json:"description"`
+	Severity    string             `json:"severity"` // of a notice
 	Commands    []AvailableCommand `json:"availableCommands"`
 	// Time is not in the protocol. A [Dialect] sets it in a replay, to when the
 	// update was stored.
