@@ -28,7 +28,7 @@ anything. From a pipe it takes one line per turn, and nobody is asked.`,
 			{"continue", "", "reopen this folder's latest conversation", toggle(&resume)},
 			a.jsonFlag("print each event as a line of JSON"),
 		}}),
-		epilogue: chatHelp,
+		epilogue: chatHelp(),
 	}, args)
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ anything. From a pipe it takes one line per turn, and nobody is asked.`,
 			return err
 		}
 	}
-	if c.images, err = c.request.load(ctx); err != nil {
+	if c.attachments, err = c.request.load(ctx); err != nil {
 		return err
 	}
 	if c.opts, err = c.request.options(ctx); err != nil {
@@ -97,10 +97,10 @@ func (r *request) continueLatest() error {
 
 // A conversation is what chat holds, in a terminal or from a pipe.
 type conversation struct {
-	request request
-	opts    agentrunner.Options
-	images  []agentrunner.PromptOption // for the first prompt
-	runner  *agentrunner.Runner
+	request     request
+	opts        agentrunner.Options
+	attachments []agentrunner.PromptOption // for the first prompt
+	runner      *agentrunner.Runner
 	// warn tells the user of a problem that does not end the chat.
 	warn func(string)
 
@@ -128,13 +128,6 @@ func (c *conversation) close() {
 	}
 }
 
-// send starts a turn. The caller passes each of its events to observe.
-func (c *conversation) send(ctx context.Context, prompt string) (<-chan agentrunner.CodingAgentEvent, error) {
-	images := c.images
-	c.images, c.saved = nil, false
-	return c.runner.Stream(ctx, prompt, images...)
-}
-
 func (c *conversation) observe(e agentrunner.CodingAgentEvent) {
 	switch e.Type {
 	case agentrunner.EventSession:
@@ -144,10 +137,15 @@ func (c *conversation) observe(e agentrunner.CodingAgentEvent) {
 		// and a failed start must not displace the last good one.
 		c.save()
 	case agentrunner.EventDone, agentrunner.EventError:
-		c.turns++
-		if e.Usage != nil {
-			c.usage = c.usage.Add(*e.Usage)
-		}
+		c.count(e)
+	}
+}
+
+// count adds the last event of a turn to the totals.
+func (c *conversation) count(end agentrunner.CodingAgentEvent) {
+	c.turns++
+	if end.Usage != nil {
+		c.usage = c.usage.Add(*end.Usage)
 	}
 }
 
@@ -168,7 +166,7 @@ func (a *app) chatFromPipe(ctx context.Context, c *conversation) error {
 	if err := c.open(ctx, c.opts); err != nil {
 		return err
 	}
-	show := a.newOutput(c.opts)
+	show := a.newOutput(&c.opts)
 	input := bufio.NewScanner(transform.NewReader(a.stdin, textDecoder()))
 	input.Buffer(nil, maxInput+len("\r\n"))
 	for n := 1; ; n++ {
@@ -178,29 +176,36 @@ func (a *app) chatFromPipe(ctx context.Context, c *conversation) error {
 			}
 			return input.Text(), checkText("stdin", n, input.Bytes())
 		})
-		switch name, arg := parseCommand(line); {
+		switch command, arg := parseCommand(line); {
 		case errors.Is(err, bufio.ErrTooLong) || len(line) > maxInput:
 			return tooLarge(fmt.Sprintf("line %d of stdin", n))
-		case errors.Is(err, io.EOF) || name == "/exit":
+		case errors.Is(err, io.EOF) || command.name == "/exit":
 			return nil
 		case err != nil:
 			return err
-		case name != "":
-			reply, err := c.command(ctx, name, arg)
+		case command.name != "":
+			reply, err := c.carryOut(ctx, command, arg)
 			if err != nil {
 				return err
 			}
 			a.stderr.Print(term.Plain, reply+"\n")
 		case !isBlank(line):
-			turn, cancel := c.request.withTimeout(ctx)
-			err := output(func(e agentrunner.CodingAgentEvent) {
-				c.observe(e)
-				show(e)
-			}).turn(c.send(turn, line))
-			cancel()
-			if err != nil {
+			if err := c.runTurn(ctx, line, show); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+func (c *conversation) runTurn(ctx context.Context, line string, show output) error {
+	ctx, cancel := c.request.withTimeout(ctx)
+	defer cancel()
+	m, err := c.compose(ctx, line)
+	if err != nil {
+		return err
+	}
+	return output(func(e agentrunner.CodingAgentEvent) {
+		c.observe(e)
+		show(e)
+	}).turn(c.send(ctx, m))
 }

@@ -7,75 +7,161 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
 )
 
-const chatHelp = `In a chat:
-  /help                   show this
-  /session                show the conversation's id
-  /state                  show the agent, model, access and usage so far
-  /cwd [DIR]              show the folder, or start afresh in another
-  /model [NAME [EFFORT]]  list the models, or change to one
-  /new                    start a new conversation
-  /cancel                 stop the turn
-  /exit                   leave
-
-  Ctrl-C stops the turn; at an empty prompt it leaves. What you type during a
-  turn steers it. Up and Down recall earlier lines, and Alt-Enter breaks a line.
-  To send a line that looks like a command, start it with a space.`
-
-func chatCommands() []string {
-	return []string{"/help", "/session", "/state", "/cwd", "/model", "/new", "/cancel", "/exit"}
+// A chatCommand is a line that the chat carries out itself.
+type chatCommand struct {
+	name string
+	// words is what may follow the name; empty if nothing may.
+	words, help string
+	timing      timing
+	// run returns the reply. It is nil for /exit, which each kind of chat handles.
+	run func(c *conversation, ctx context.Context, arg string) (string, error)
 }
 
-// parseCommand splits one of the chat's own commands. The name is empty for any
-// other line.
-func parseCommand(line string) (name, arg string) {
-	if words := strings.Fields(line); len(words) > 0 && line[0] == '/' && slices.Contains(chatCommands(), words[0]) {
-		return words[0], strings.TrimSpace(line[len(words[0]):])
+// timing says when a command may run.
+type timing int
+
+const (
+	atOnce       timing = iota // it takes no time
+	besideTurn                 // it waits for the agent, and touches nothing that a turn does
+	betweenTurns               // it waits for the running turn to end
+)
+
+func chatCommands() []chatCommand {
+	says := func(text func(*conversation) string) func(*conversation, context.Context, string) (string, error) {
+		return func(c *conversation, _ context.Context, _ string) (string, error) { return text(c), nil }
+	}
+	return []chatCommand{
+		{"/help", "", "show this, and the agent's own commands", besideTurn, (*conversation).help},
+		{"/session", "", "show the conversation's id", atOnce, says(func(c *conversation) string { return c.runner.SessionID() })},
+		{"/state", "", "show the agent, model, access and usage so far", atOnce, says((*conversation).describe)},
+		{"/access", "[LEVEL]", "show the access level, or change it at once", besideTurn, (*conversation).changeAccess},
+		{"/plan", "[PROMPT]", "plan one prompt, or turn planning on or off", betweenTurns, says((*conversation).togglePlanning)},
+		{"/limits", "", "show the subscription's usage limits", besideTurn, (*conversation).limits},
+		{"/cwd", "[DIR]", "show the folder, or start afresh in another", betweenTurns, (*conversation).changeDir},
+		{"/model", "[NAME [EFFORT]]", "list the models, or change to one", betweenTurns, (*conversation).changeModel},
+		{"/new", "", "start a new conversation", betweenTurns, (*conversation).startAfresh},
+		{"/cancel", "", "stop the turn", atOnce, says(func(*conversation) string { return "No turn is running." })},
+		{"/exit", "", "leave", atOnce, nil},
+	}
+}
+
+func chatHelp() string {
+	text := "In a chat:\n"
+	for _, command := range chatCommands() {
+		text += helpRow(command.name, command.words, command.help)
+	}
+	return text + `
+  Ctrl-C stops the turn; at an empty prompt it leaves. What you type during a
+  turn steers it. Up and Down recall earlier lines, and Alt-Enter breaks a line.
+  Tab completes a command, also one of the agent's own. To send a line that
+  looks like a command, start it with a space.`
+}
+
+func helpRow(name, words, help string) string {
+	return strings.TrimRight(fmt.Sprintf("  %-23s %s", name+" "+words, help), " ") + "\n"
+}
+
+// parseCommand splits one of the chat's own commands. Its name is empty for any
+// other line, and for "/plan PROMPT", which is a turn.
+func parseCommand(line string) (command chatCommand, arg string) {
+	name, arg := splitCommand(line)
+	all := chatCommands()
+	i := slices.IndexFunc(all, func(c chatCommand) bool { return c.name == name })
+	if isTurn := name == "/plan" && arg != ""; i < 0 || isTurn {
+		return chatCommand{}, ""
+	}
+	if command = all[i]; name == "/cwd" && arg == "" {
+		command.timing = atOnce
+	}
+	return command, arg
+}
+
+// commandName matches a first word that may be a command, as a path such as /usr/bin is not.
+var commandName = regexp.MustCompile(`^(/[\pL\pN_][\pL\pN_:.-]*)(\s|$)`)
+
+// splitCommand returns a line's leading "/name" and the rest, if it has that form.
+func splitCommand(line string) (name, arg string) {
+	if m := commandName.FindStringSubmatch(line); m != nil {
+		return m[1], strings.TrimSpace(line[len(m[1]):])
 	}
 	return "", ""
 }
 
-// needsAgent reports whether a command takes time, and must wait for the turn.
-func needsAgent(name, arg string) bool {
-	return name == "/model" || name == "/new" || name == "/cwd" && arg != ""
+func (c *conversation) carryOut(ctx context.Context, command chatCommand, arg string) (string, error) {
+	if arg != "" && command.words == "" {
+		return "", invalid("%s takes nothing after it: to send the line as text, start it with a space", command.name)
+	}
+	return command.run(c, ctx, arg)
 }
 
-// command carries out any command but /exit, and returns the reply.
-func (c *conversation) command(ctx context.Context, name, arg string) (string, error) {
-	switch {
-	case name == "/model":
-		return c.changeModel(ctx, strings.Fields(arg))
-	case name == "/cwd" && arg != "":
-		if strings.HasPrefix(filepath.ToSlash(arg)+"/", "~/") { // no shell has seen the line
-			home, err := os.UserHomeDir()
-			if err != nil {
-				return "", err
-			}
-			arg = home + arg[1:]
-		}
-		if !filepath.IsAbs(arg) {
-			arg = filepath.Join(c.opts.Dir, arg)
-		}
-		return c.restart(ctx, arg)
-	case arg != "":
-		return "", invalid("%s takes nothing after it: to send the line as text, start it with a space", name)
-	case name == "/cwd":
-		return c.opts.Dir, nil
-	case name == "/new":
-		return c.restart(ctx, c.opts.Dir)
-	case name == "/session":
-		return c.runner.SessionID(), nil
-	case name == "/state":
-		return c.describe(), nil
-	case name == "/cancel":
-		return "No turn is running.", nil
+func (c *conversation) help(ctx context.Context, _ string) (string, error) {
+	text := chatHelp()
+	commands, err := c.agentCommands(ctx)
+	if err != nil {
+		return text + "\n\nThe agent did not list its commands: " + asError(err).Message, nil
 	}
-	return chatHelp, nil
+	if len(commands) > 0 {
+		text += "\n\nThe agent's own:\n"
+	}
+	for _, command := range commands {
+		text += helpRow("/"+command.Name, clip(oneLine(command.Hint), 30), clip(oneLine(command.Description), 52))
+	}
+	return strings.TrimSuffix(text, "\n"), nil
+}
+
+func (c *conversation) changeAccess(ctx context.Context, level string) (string, error) {
+	if level == "" {
+		return "Access is " + string(c.access()) + ". /access read-only, ask, edit or full changes it.", nil
+	}
+	// The level holds even if the wait for the agent is cut short, and /state must say so.
+	if err := c.runner.SetAccess(context.WithoutCancel(ctx), agentrunner.Access(level)); err != nil {
+		return "", err
+	}
+	c.opts.Access = agentrunner.Access(level)
+	return "Access is now " + level + ".", nil
+}
+
+func (c *conversation) togglePlanning() string {
+	if c.request.Plan = !c.request.Plan; c.request.Plan {
+		return "Planning is on: from the next prompt the agent plans, and changes nothing. /plan turns it off."
+	}
+	return "Planning is off."
+}
+
+func (c *conversation) limits(ctx context.Context, _ string) (string, error) {
+	if !c.runner.Capabilities().Account {
+		return "This agent does not tell its limits.", nil
+	}
+	account, err := c.runner.Account(ctx)
+	return describeAccount(account), err
+}
+
+func (c *conversation) changeDir(ctx context.Context, path string) (string, error) {
+	if path == "" {
+		return c.opts.Dir, nil
+	}
+	if strings.HasPrefix(filepath.ToSlash(path)+"/", "~/") { // no shell has seen the line
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
+		}
+		path = home + path[1:]
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(c.opts.Dir, path)
+	}
+	return c.restart(ctx, path)
+}
+
+func (c *conversation) startAfresh(ctx context.Context, _ string) (string, error) {
+	return c.restart(ctx, c.opts.Dir)
 }
 
 func (c *conversation) restart(ctx context.Context, path string) (string, error) {
@@ -92,7 +178,8 @@ func (c *conversation) restart(ctx context.Context, path string) (string, error)
 	return reply, c.open(ctx, opts)
 }
 
-func (c *conversation) changeModel(ctx context.Context, words []string) (string, error) {
+func (c *conversation) changeModel(ctx context.Context, arg string) (string, error) {
+	words := strings.Fields(arg)
 	switch {
 	case len(words) == 0:
 		return c.listModels(ctx)
@@ -137,7 +224,14 @@ func (c *conversation) access() agentrunner.Access {
 }
 
 func (c *conversation) describe() string {
-	return fmt.Sprintf("provider  %s\nmodel     %s\nfolder    %s\naccess    %s\nsession   %s\nusage     %s",
-		c.opts.Provider.Info().ID, join(c.modelName(), c.opts.Effort), c.opts.Dir, c.access(), c.runner.SessionID(),
-		join(count(c.turns, "turn"), describeUsage(c.usage)))
+	access, work := string(c.access()), ""
+	if c.request.Plan {
+		access = join(access, "planning")
+	}
+	if c.runner.Status().State == agentrunner.StateBackground {
+		work = "\nThe agent has work in the background, which leaving would cut off."
+	}
+	return fmt.Sprintf("provider  %s\nmodel     %s\nfolder    %s\naccess    %s\nsession   %s\nusage     %s%s",
+		c.opts.Provider.Info().ID, join(c.modelName(), c.opts.Effort), c.opts.Dir, access, c.runner.SessionID(),
+		join(count(c.turns, "turn"), describeUsage(c.usage)), work)
 }

@@ -73,8 +73,8 @@ func (t *terminalChat) showNextDialog() {
 // answerDialog reports whether a dialog took the line.
 func (t *terminalChat) answerDialog(line string) bool {
 	d := t.dialog()
-	name, _ := parseCommand(line)
-	if isCommand := name != ""; d == nil || isCommand && !d.secret {
+	command, _ := parseCommand(line)
+	if isCommand := command.name != ""; d == nil || isCommand && !d.secret {
 		return false
 	}
 	if isBlank(line) && !d.optional {

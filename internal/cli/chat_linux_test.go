@@ -192,3 +192,19 @@ func TestChatRecordsBesideATerminal(t *testing.T) {
 		t.Errorf("the permission records are %+v", got)
 	}
 }
+
+func TestChatLowersAccessInMidTurn(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	chat := s.openChat().press("!twice\r").see("Make this change?").press("/access read-only\r").see("Access is now read-only.")
+	chat.press("y\r").see("not allowed: access is read-only", "not allowed: access is read-only", "done in").idle().press(term.KeyCtrlD).exits(0)
+	if s.read("note.txt") != "" {
+		t.Error("the file was written")
+	}
+}
+
+func TestChatCompletesTheAgentsCommands(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.openChat().press("/re\t").see("/rename  /review").press("v\t a.go\r").see("heard /review a.go", "done in").idle().press(term.KeyCtrlD).exits(0)
+}

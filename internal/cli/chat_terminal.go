@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -16,9 +14,6 @@ import (
 )
 
 const frameTime = 100 * time.Millisecond
-
-// looksLikeCommand matches a line that is meant as a command.
-var looksLikeCommand = regexp.MustCompile(`^/[A-Za-z]+\s*$`)
 
 // A terminalChat is a chat with a person. One goroutine runs its loop and owns
 // all of it; the conversation is lent to a job while that runs.
@@ -29,13 +24,18 @@ type terminalChat struct {
 	editor term.Editor
 	show   output
 
-	// events is the running turn, and job the running command. Only one of them
-	// is set at a time, and stop ends it.
-	events <-chan agentrunner.CodingAgentEvent
-	job    <-chan func()
-	stop   context.CancelFunc
-	doing  string
-	began  time.Time
+	// events is the running turn, and job the running command. Both are set only
+	// for a command that may run beside a turn.
+	events            <-chan agentrunner.CodingAgentEvent
+	job               <-chan func()
+	stopTurn, stopJob context.CancelFunc
+	// ownTurn means that the agent is in a turn that it has started itself.
+	ownTurn   bool
+	uncounted []agentrunner.CodingAgentEvent // the ends of such turns
+	// stopping means that the user has asked for a stop since the last job began.
+	stopping bool
+	doing    string
+	began    time.Time
 
 	queued  []string  // lines that wait for the turn or the job
 	dialogs []*dialog // what the agent waits for; the user answers the first
@@ -110,7 +110,7 @@ func (t *terminalChat) loop(ctx context.Context, keyboard io.Reader) {
 			t.screen.Draw(t.footer())
 		}
 		var frame <-chan time.Time
-		if t.busy() || len(t.dialogs) > 0 {
+		if t.working() || len(t.dialogs) > 0 {
 			frame = ticker.C
 		}
 		select {
@@ -128,15 +128,16 @@ func (t *terminalChat) loop(ctx context.Context, keyboard io.Reader) {
 		case e := <-t.events:
 			t.receive(e)
 		case e := <-background:
-			t.show(e)
+			t.receiveBackground(e)
 		case d := <-t.asks:
 			t.dialogs = append(t.dialogs, d)
 		case finish := <-t.job:
-			t.stop()
+			t.stopJob()
 			t.job = nil
 			finish()
+			t.countOwnTurns()
 		}
-		for !t.busy() && len(t.queued) > 0 {
+		for len(t.queued) > 0 && t.isDue(t.queued[0]) {
 			line := t.queued[0]
 			t.queued = t.queued[1:]
 			t.submit(ctx, line)
@@ -156,12 +157,25 @@ func sendUnlessDone[T any](ctx context.Context, to chan<- T, v T) bool {
 
 func (t *terminalChat) busy() bool { return t.events != nil || t.job != nil }
 
+// isDue reports whether a line that was queued need wait no longer.
+func (t *terminalChat) isDue(line string) bool {
+	command, _ := parseCommand(line)
+	runsBesideTurn := command.name != "" && command.timing != betweenTurns
+	return t.job == nil && (t.events == nil || runsBesideTurn)
+}
+
+// working reports whether there is something that Ctrl-C would stop.
+func (t *terminalChat) working() bool { return t.busy() || t.ownTurn }
+
 // startJob runs slow work beside the loop, which then calls what the work returns.
 func (t *terminalChat) startJob(ctx context.Context, doing string, work func(context.Context) func()) {
 	job := make(chan func(), 1)
 	ctx, cancel := context.WithCancelCause(ctx)
-	t.stop = func() { cancel(agentrunner.Errorf(agentrunner.ErrCanceled, "stopped while %s", doing)) }
-	t.job, t.doing, t.began = job, doing, time.Now()
+	t.job, t.stopping = job, false
+	t.stopJob = func() { cancel(agentrunner.Errorf(agentrunner.ErrCanceled, "stopped while %s", doing)) }
+	if t.events == nil && !t.ownTurn {
+		t.doing, t.began = doing, time.Now()
+	}
 	go func() { job <- work(ctx) }()
 }
 
@@ -194,7 +208,7 @@ func (t *terminalChat) footer() *term.Footer {
 		if d.secret {
 			f.Input = slices.Repeat([]rune{'*'}, len(f.Input))
 		}
-	case t.busy():
+	case t.working():
 		f.Status = fmt.Sprintf("%c %s %s", spinner[int(time.Since(t.began)/frameTime)%len(spinner)], t.doing, elapsed(t.began))
 		if len(t.queued) > 0 {
 			f.Status = join(f.Status, count(len(t.queued), "line")+" queued")
@@ -205,75 +219,6 @@ func (t *terminalChat) footer() *term.Footer {
 		f.Status = join(f.Status, "Ctrl-C stops")
 	}
 	return f
-}
-
-func (t *terminalChat) press(ctx context.Context, k term.Key) {
-	empty := len(t.editor.Line) == 0
-	switch {
-	case t.leaving:
-	case k.Code == term.KeyCtrlC && (t.busy() || t.dialog() != nil):
-		t.interrupt(ctx)
-	case k.Code == term.KeyCtrlC && !empty:
-		t.editor.Take()
-	case k.Code == term.KeyCtrlC, k.Code == term.KeyCtrlD && empty:
-		t.leave()
-	case k.Code == term.KeyCtrlL:
-		t.screen.Clear()
-	case k.Code == term.KeyTab:
-		t.complete()
-	case k.Code == term.KeyEnter:
-		line := t.editor.Take()
-		if answered := t.answerDialog(line); !answered && !isBlank(line) {
-			t.editor.Remember(line)
-			t.submit(ctx, line)
-		}
-	default:
-		t.editor.Press(k)
-	}
-}
-
-// complete finishes the name of a command, if only one fits.
-func (t *terminalChat) complete() {
-	fits := slices.DeleteFunc(chatCommands(), func(name string) bool { return !strings.HasPrefix(name, string(t.editor.Line)) })
-	if len(fits) == 1 {
-		t.editor.Set(fits[0])
-	}
-}
-
-// submit acts on a line now, or queues it.
-func (t *terminalChat) submit(ctx context.Context, line string) {
-	name, arg := parseCommand(line)
-	mustWait := t.job != nil || t.events != nil && needsAgent(name, arg)
-	switch {
-	case name == "/exit":
-		t.leave()
-	case name == "/cancel" && t.busy():
-		t.interrupt(ctx)
-	case len(line) > maxInput:
-		t.fail(tooLarge("the line"))
-	case name == "" && looksLikeCommand.MatchString(line):
-		t.view.prompt(line)
-		t.fail(invalid("there is no such command: /help lists them. To send it as text, start it with a space."))
-	case mustWait:
-		t.queued = append(t.queued, line)
-	case needsAgent(name, arg):
-		t.view.prompt(line)
-		t.startJob(ctx, name, func(ctx context.Context) func() {
-			reply, err := t.command(ctx, name, arg)
-			return func() { t.reply(reply, err) }
-		})
-	case name != "":
-		t.view.prompt(line)
-		t.reply(t.command(ctx, name, arg))
-	case t.events == nil:
-		t.view.prompt(line)
-		t.beginTurn(ctx, line)
-	case len(t.queued) == 0 && t.runner.Steer(ctx, line) == nil:
-		t.view.prompt(line)
-		t.view.line(term.Dim, "  (the agent sees this at its next step)")
-	default: // the agent cannot be steered, or the turn is just ending
-		t.queued = append(t.queued, line)
-	}
 }
 
 func (t *terminalChat) reply(text string, err error) {
@@ -291,19 +236,19 @@ func (t *terminalChat) fail(err error) {
 	}
 }
 
-func (t *terminalChat) beginTurn(ctx context.Context, prompt string) {
-	ctx, t.stop = t.request.withTimeout(ctx)
+func (t *terminalChat) beginTurn(ctx context.Context, m message) {
+	ctx, t.stopTurn = t.request.withTimeout(ctx)
 	t.doing, t.began, t.view.began = "working", time.Now(), time.Now()
 	var err error
-	if t.events, err = t.send(ctx, prompt); err != nil {
-		t.stop()
+	if t.events, err = t.send(ctx, m); err != nil {
+		t.stopTurn()
 		t.fail(err)
 	}
 }
 
 func (t *terminalChat) receive(e agentrunner.CodingAgentEvent) {
 	if endsTurn(e) {
-		t.stop()
+		t.stopTurn()
 		t.events = nil
 	}
 	t.observe(e)
@@ -316,6 +261,33 @@ func (t *terminalChat) receive(e agentrunner.CodingAgentEvent) {
 	t.reportUnsent(e.Undelivered)
 }
 
+func (t *terminalChat) receiveBackground(e agentrunner.CodingAgentEvent) {
+	t.show(e)
+	switch {
+	case e.Code == agentrunner.NoticeOwnTurn:
+		if t.ownTurn = true; !t.busy() {
+			t.doing, t.began = "working", time.Now()
+		}
+	case endsTurn(e):
+		t.ownTurn, t.uncounted = false, append(t.uncounted, e)
+		t.countOwnTurns()
+		if e.Error != nil {
+			t.fail(e.Error)
+		}
+	}
+}
+
+// countOwnTurns adds the agent's own turns to the totals, unless a job has those.
+func (t *terminalChat) countOwnTurns() {
+	if t.job != nil {
+		return
+	}
+	for _, end := range t.uncounted {
+		t.count(end)
+	}
+	t.uncounted = nil
+}
+
 func (t *terminalChat) reportUnsent(lines []string) {
 	for _, line := range lines {
 		t.view.note(term.Yellow, "! not sent: "+clip(oneLine(line), maxLineLength))
@@ -325,16 +297,17 @@ func (t *terminalChat) reportUnsent(lines []string) {
 // interrupt stops what is running, and drops what waits for it.
 func (t *terminalChat) interrupt(ctx context.Context) {
 	t.reportUnsent(t.queued)
-	t.queued, t.doing = nil, "stopping"
+	t.queued, t.doing, t.stopping = nil, "stopping", true
 	if d := t.dialog(); d != nil {
 		t.editor.Take()
-		if !t.busy() { // a request between turns
+		if !t.working() { // a request between turns
 			d.cancel()
 		}
 	}
 	if t.job != nil {
-		t.stop()
-	} else if t.events != nil {
+		t.stopJob()
+	}
+	if runnerIsOurs := t.job == nil || t.events != nil; runnerIsOurs {
 		// The interrupt holds at once; the turn's last event tells when it is over.
 		now, cancel := context.WithCancel(ctx)
 		cancel()
@@ -344,8 +317,11 @@ func (t *terminalChat) interrupt(ctx context.Context) {
 
 // leave ends the loop as soon as what is running has stopped.
 func (t *terminalChat) leave() {
-	t.leaving, t.queued, t.doing = true, nil, "stopping"
-	if t.busy() {
-		t.stop()
+	t.leaving, t.queued, t.doing, t.stopping = true, nil, "stopping", true
+	if t.job != nil {
+		t.stopJob()
+	}
+	if t.events != nil {
+		t.stopTurn()
 	}
 }

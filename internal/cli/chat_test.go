@@ -143,3 +143,28 @@ func TestChoose(t *testing.T) {
 		}
 	}
 }
+
+func TestChatRunsTheAgentsCommands(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	o := s.pipe("/help\n/review a.go\n/tmp is full\n/reviw\n", s.fake("chat")...).exits(2, "/review [file]", `faults \x1b]0;`, "no such command")
+	if strings.Contains(o.stderr, "Hidden") {
+		t.Error("the help lists a command that cannot be reached")
+	}
+	// Text that starts with a slash gets an invisible character, which keeps the agent from running it.
+	wantText(t, "what the agent got", s.heard(), "prompt /review a.go\nprompt \u200b/tmp is full\n")
+}
+
+func TestChatChangesAccessAndPlans(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	o := s.pipe("/access\n/access edit\n/plan !write\n/plan\n!write\n/state\n/limits\n/access root\n", s.fake("chat")...)
+	o.exits(2, "Access is read-only.", "Access is now edit.", "edit · planning", "does not tell its limits", `unknown access "root"`)
+	if s.read("note.txt") != "" || strings.Count(s.heard(), "you are planning") != 2 {
+		t.Fatal("the two turns were not plans")
+	}
+	s.pipe("/access edit\n/plan\n/new\n!write\n", s.fake("chat", "--plan")...).exits(0, "Planning is off.")
+	if s.read("note.txt") == "" {
+		t.Error("the level did not follow into the new conversation")
+	}
+}

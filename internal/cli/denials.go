@@ -26,7 +26,9 @@ func explainDenials(opts agentrunner.Options, dir string, denied []denial) strin
 		}
 	}
 	denier := string(access) + " access"
-	if !slices.ContainsFunc(denied, denial.byLevel) {
+	if slices.ContainsFunc(denied, denial.byPlan) {
+		denier = "planning"
+	} else if !slices.ContainsFunc(denied, denial.byLevel) {
 		denier = "the agent's own rules"
 	}
 	return fmt.Sprintf("%s denied %s: %s", denier, count(len(denied), "tool call"), strings.Join(remedies, "; "))
@@ -37,6 +39,8 @@ func explainDenials(opts agentrunner.Options, dir string, denied []denial) strin
 func (d denial) needsPerson() bool {
 	return strings.Contains(d.reason, "a decision is demanded") || strings.Contains(d.reason, "leave the sandbox")
 }
+
+func (d denial) byPlan() bool { return strings.HasPrefix(d.reason, "this turn only plans") }
 
 func (d denial) byLevel() bool {
 	byLibrary := strings.HasPrefix(d.reason, "access is ") || strings.Contains(d.reason, "the host's secrets")

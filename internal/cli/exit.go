@@ -73,14 +73,18 @@ func (a *app) report(err error) int {
 	return exitCode(e.Kind)
 }
 
-// explain returns an error's message, and below it what the agent last wrote to
-// stderr.
+// explain returns an error's message, and below it when a limit is lifted and what
+// the agent last wrote to stderr.
 func explain(e *agentrunner.Error) string {
 	const shown = 10
+	message := e.Message
+	if !e.ResetsAt.IsZero() {
+		message += "\nThe limit is lifted at " + localTime(e.ResetsAt) + "."
+	}
 	tail := lines(strings.TrimSpace(e.Stderr))
 	alreadySaid := len(tail) == 1 && strings.Contains(e.Message, tail[0])
 	if len(tail) == 0 || alreadySaid {
-		return e.Message
+		return message
 	}
-	return e.Message + "\nThe agent's stderr ended with:\n  " + strings.Join(tail[max(0, len(tail)-shown):], "\n  ")
+	return message + "\nThe agent's stderr ended with:\n  " + strings.Join(tail[max(0, len(tail)-shown):], "\n  ")
 }

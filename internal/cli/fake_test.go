@@ -64,6 +64,13 @@ func fakeNew(c *fake.Call) {
 	appendInHome(c.Session, "")
 	appendInHome(fakeLog, fmt.Sprintf("servers %s\nenv %s\n", fake.Decode[fakeParams](c.Params).MCPServers, os.Getenv("FAKE_SETTING")))
 	c.Reply(`{"sessionId":"` + c.Session + `"}`)
+	fakeCommands(c)
+}
+
+func fakeCommands(c *fake.Call) {
+	c.Update(`"sessionUpdate":"available_commands_update","availableCommands":[
+{"name":"review","description":"Look for faults ` + strings.Trim(fake.Quote(controls), `"`) + `","input":{"hint":"[file]"}},
+{"name":"rename","description":"Give a name"},{"name":"model","description":"Hidden by the chat"}]`)
 }
 
 func fakeLoad(c *fake.Call) {
@@ -74,6 +81,7 @@ func fakeLoad(c *fake.Call) {
 		c.Fail(-32002, "session not found")
 	} else {
 		c.Reply(`{}`)
+		fakeCommands(c)
 	}
 }
 
@@ -115,6 +123,9 @@ func fakeTurn(c *fake.Call, cancelled func() bool) {
 		c.Say("Let me look.")
 		fakeSearch(c, "Look around", "a finding")
 		c.Say("All ", "is well.")
+	case has("!twice"):
+		fakeWrite(c)
+		fakeWrite(c)
 	case has("!write"):
 		fakeWrite(c)
 	case has("!json"):

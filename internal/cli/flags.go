@@ -54,8 +54,8 @@ func list(p *[]string) func(string) error {
 	}
 }
 
-// folders is a list that refuses an empty value, which would mean the current folder.
-func folders(p *[]string) func(string) error {
+// pathList is a list that refuses an empty value, which would mean the current folder.
+func pathList(p *[]string) func(string) error {
 	return func(s string) error {
 		*p = append(*p, s)
 		return nonEmpty(&s)(s)
@@ -66,6 +66,24 @@ func toggle(p *bool) func(string) error {
 	return func(s string) (err error) {
 		if *p, err = strconv.ParseBool(s); err != nil {
 			return fmt.Errorf("%q is not true or false", s)
+		}
+		return nil
+	}
+}
+
+func positiveCount(p *int64) func(string) error {
+	return func(s string) (err error) {
+		if *p, err = strconv.ParseInt(s, 10, 64); err != nil || *p <= 0 {
+			return fmt.Errorf("%q is not a whole number above 0, such as 200000", s)
+		}
+		return nil
+	}
+}
+
+func positiveAmount(p *float64) func(string) error {
+	return func(s string) (err error) {
+		if *p, err = strconv.ParseFloat(s, 64); err != nil || *p <= 0 {
+			return fmt.Errorf("%q is not a number above 0, such as 0.50", s)
 		}
 		return nil
 	}

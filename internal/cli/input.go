@@ -167,6 +167,12 @@ func jsonType(t reflect.Type) string {
 		return "an object"
 	case reflect.Bool:
 		return "true or false"
+	case reflect.Float64:
+		return "a number"
+	case reflect.Int64:
+		if t != reflect.TypeFor[duration]() {
+			return "a whole number"
+		}
 	}
 	return "a string"
 }

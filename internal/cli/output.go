@@ -26,8 +26,8 @@ func (show output) turn(events <-chan agentrunner.CodingAgentEvent, err error) e
 }
 
 // newOutput returns the output for a run that nobody answers: records, or else
-// the answer on stdout and the rest on stderr.
-func (a *app) newOutput(opts agentrunner.Options) output {
+// the answer on stdout and the rest on stderr. A chat may change opts between turns.
+func (a *app) newOutput(opts *agentrunner.Options) output {
 	if a.json {
 		return a.record
 	}
@@ -59,7 +59,7 @@ func (a *app) newOutput(opts agentrunner.Options) output {
 			denied = append(denied, denial{calls[e.ID], e.Text})
 		case endsTurn(e):
 			if len(denied) > 0 {
-				a.warn(explainDenials(opts, v.dir, denied))
+				a.warn(explainDenials(*opts, v.dir, denied))
 			}
 			denied = nil
 			clear(calls)
@@ -102,6 +102,8 @@ func warningOf(e agentrunner.CodingAgentEvent) string {
 		return "the answer is cut short: the model reached its limit of output tokens"
 	case agentrunner.StopMaxTurns:
 		return "the work is unfinished: the agent reached its limit of steps"
+	case agentrunner.StopBudget:
+		return "the work is unfinished: the turn has spent its budget"
 	case agentrunner.StopRefusal:
 		return "the model refused the request"
 	case agentrunner.StopEmpty:

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -33,11 +34,16 @@ type request struct {
 	TrustProject    bool                    `json:"trustProject"`
 	Command         string                  `json:"command"`
 	Args            []string                `json:"args"`
+	ExtraArgs       []string                `json:"extraArgs"`
 	Wrapper         []string                `json:"wrapper"`
 	Env             []string                `json:"env"`
 	KeepDescendants bool                    `json:"keepDescendants"`
 	StartTimeout    duration                `json:"startTimeout"`
 	IdleTimeout     duration                `json:"idleTimeout"`
+	RetryTimeout    duration                `json:"retryTimeout"`
+	Budget          agentrunner.Budget      `json:"budget"`
+	Plan            bool                    `json:"plan"`
+	Attach          []string                `json:"attach"`
 
 	systemPromptFlag             bool
 	systemPromptFile, schemaFile string
@@ -47,17 +53,9 @@ type request struct {
 
 // flags returns the flags that run and chat share.
 func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
-	var ids []string
-	for _, p := range providers.All() {
-		ids = append(ids, p.Info().ID)
-	}
-	var rows []string
-	for row := range slices.Chunk(ids, 5) {
-		rows = append(rows, strings.Join(row, ", "))
-	}
 	return []flagGroup{
 		{"Agent", []flag{
-			{"provider", "ID", strings.Join(rows, ",\n") + ",\nor acp with --command (default: first installed)", nonEmpty(&r.Provider)},
+			r.providerFlag(),
 			{"cwd", "DIR", "the folder to work in (default: this one)", nonEmpty(&r.Dir)},
 			r.modelFlag(),
 			{"effort", "LEVEL", "the reasoning effort, such as low or high", nonEmpty(&r.Effort)},
@@ -66,10 +64,11 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 		}},
 		{"Access", []flag{
 			{"access", "LEVEL", "read-only, ask, edit or full (default: " + defaultAccess + ")", nonEmpty(&r.Access)},
-			{"read-dir", "DIR", "another folder that the agent may read (repeatable)", folders(&r.ReadDirs)},
-			{"write-dir", "DIR", "another folder that counts as inside (repeatable)", folders(&r.WriteDirs)},
+			{"read-dir", "DIR", "another folder that the agent may read (repeatable)", pathList(&r.ReadDirs)},
+			{"write-dir", "DIR", "another folder that counts as inside (repeatable)", pathList(&r.WriteDirs)},
 			r.asksFirstFlag(),
-			{"trust-project", "", "let the folder's own hooks and MCP servers run", toggle(&r.TrustProject)},
+			r.trustFlag(),
+			{"plan", "", "ask for plans, and change nothing at any level", toggle(&r.Plan)},
 		}},
 		{"Context", []flag{
 			{"system-prompt", "TEXT", "add to the agent's system prompt", func(s string) error {
@@ -82,14 +81,35 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 				return nil
 			}},
 			{"image", "FILE", "a picture for the first prompt (repeatable)", list(&r.imageFiles)},
+			{"attach", "FILE", "any file for the first prompt (repeatable)", pathList(&r.Attach)},
 			{"mcp-config", "FILE", "an editor's or agent's MCP servers (repeatable)", list(&r.mcpFiles)},
 			{"output-schema", "FILE", "a JSON Schema that the answer must fit", nonEmpty(&r.schemaFile)},
 		}},
-		{"Process", append(r.launchFlags(),
-			flag{"timeout", "DURATION", "a limit for " + timeoutCovers + ", such as 90s or 5m", r.timeout.set},
-			flag{"idle-timeout", "DURATION", "a limit for the agent's silence (default: 30m)", r.IdleTimeout.set},
-		)},
+		{"Limits", []flag{
+			{"timeout", "DURATION", "a limit for " + timeoutCovers + ", such as 90s or 5m", r.timeout.set},
+			{"idle-timeout", "DURATION", "a limit for the agent's silence (default: 30m)", r.IdleTimeout.set},
+			{"retry-timeout", "DURATION", "a limit for retries of a failing model", r.RetryTimeout.set},
+			{"max-tokens", "COUNT", "stop a turn that has used so many, in and out", positiveCount(&r.Budget.Tokens)},
+			{"max-cost", "DOLLARS", "stop a turn that has cost so much", positiveAmount(&r.Budget.CostUSD)},
+		}},
+		{"Process", r.launchFlags()},
 	}
+}
+
+func (r *request) providerFlag() flag {
+	var ids []string
+	for _, p := range providers.All() {
+		ids = append(ids, p.Info().ID)
+	}
+	var rows []string
+	for row := range slices.Chunk(ids, 5) {
+		rows = append(rows, strings.Join(row, ", "))
+	}
+	return flag{"provider", "ID", strings.Join(rows, ",\n") + ",\nor acp with --command (default: first installed)", nonEmpty(&r.Provider)}
+}
+
+func (r *request) trustFlag() flag {
+	return flag{"trust-project", "", "let the folder's own hooks and MCP servers run", toggle(&r.TrustProject)}
 }
 
 func (r *request) modelFlag() flag {
@@ -104,6 +124,7 @@ func (r *request) launchFlags() []flag {
 	return []flag{
 		{"command", "PATH", "the agent's executable", nonEmpty(&r.Command)},
 		{"arg", "WORD", "replace its default arguments (repeatable)", list(&r.Args)},
+		{"extra-arg", "WORD", "add to its default arguments (repeatable)", list(&r.ExtraArgs)},
 		{"wrapper", "WORD", "a command to run it under (repeatable)", list(&r.Wrapper)},
 		r.envFlag(),
 	}
@@ -113,8 +134,8 @@ func (r *request) envFlag() flag {
 	return flag{"env", "KEY=VALUE", "set a variable; a bare KEY unsets (repeatable)", list(&r.Env)}
 }
 
-// load reads the files that flags name, and returns the first prompt's images.
-func (r *request) load(ctx context.Context) (images []agentrunner.PromptOption, err error) {
+// load reads the files that flags name, and returns the first prompt's attachments.
+func (r *request) load(ctx context.Context) (attachments []agentrunner.PromptOption, err error) {
 	if r.systemPromptFile != "" {
 		if r.systemPromptFlag {
 			return nil, invalid("give --system-prompt or --system-prompt-file, not both")
@@ -144,9 +165,16 @@ func (r *request) load(ctx context.Context) (images []agentrunner.PromptOption, 
 		if err != nil {
 			return nil, err
 		}
-		images = append(images, agentrunner.WithImage(data))
+		attachments = append(attachments, agentrunner.WithImage(data))
 	}
-	return images, nil
+	for _, path := range r.Attach {
+		// The library checks it too, but in a chat only after the user has typed.
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			return nil, invalid("--attach: there is no regular file %q", path)
+		}
+		attachments = append(attachments, agentrunner.WithFile(path))
+	}
+	return attachments, nil
 }
 
 // options returns the request in the library's terms.
@@ -156,8 +184,9 @@ func (r *request) options(ctx context.Context) (agentrunner.Options, error) {
 		SystemPrompt: r.SystemPrompt, Skills: r.Skills, MCPServers: r.MCPServers,
 		SessionID: r.SessionID, Fork: r.Fork,
 		Access: agentrunner.Access(r.Access), TrustProject: r.TrustProject, ReadDirs: r.ReadDirs, WriteDirs: r.WriteDirs,
-		Command: r.Command, Args: r.Args, Wrapper: r.Wrapper, Env: r.Env, KeepDescendants: r.KeepDescendants,
+		Command: r.Command, Args: r.Args, ExtraArgs: r.ExtraArgs, Wrapper: r.Wrapper, Env: r.Env, KeepDescendants: r.KeepDescendants,
 		StartTimeout: time.Duration(r.StartTimeout), IdleTimeout: time.Duration(r.IdleTimeout),
+		RetryTimeout: time.Duration(r.RetryTimeout), Budget: r.Budget,
 	}
 	if r.OutputSchema != nil {
 		opts.OutputSchema = *r.OutputSchema

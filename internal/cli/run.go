@@ -42,7 +42,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	images, err := r.load(ctx)
+	attachments, err := r.load(ctx)
 	if err != nil {
 		return err
 	}
@@ -52,9 +52,14 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	out := a.newOutput(opts)
+	var everyTurn []agentrunner.PromptOption
+	if r.Plan {
+		everyTurn = append(everyTurn, agentrunner.AsPlan())
+	}
+	with := slices.Concat(attachments, everyTurn)
+	out := a.newOutput(&opts)
 	if len(r.then) == 0 {
-		return out.turn(agentrunner.Stream(ctx, r.Prompt, opts, images...))
+		return out.turn(agentrunner.Stream(ctx, r.Prompt, opts, with...))
 	}
 	runner, err := agentrunner.NewRunner(ctx, opts)
 	if err != nil {
@@ -62,10 +67,10 @@ func (a *app) run(ctx context.Context, args []string) error {
 	}
 	defer runner.Close()
 	for _, prompt := range append([]string{r.Prompt}, r.then...) {
-		if err := out.turn(runner.Stream(ctx, prompt, images...)); err != nil {
+		if err := out.turn(runner.Stream(ctx, prompt, with...)); err != nil {
 			return err
 		}
-		images = nil
+		with = everyTurn
 	}
 	return nil
 }

@@ -242,3 +242,41 @@ func TestHelpAndVersion(t *testing.T) {
 		t.Errorf("--version printed %q", got)
 	}
 }
+
+func TestPlanCoversEveryTurnOfARun(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	o := s.run(s.fake("run", "--access", "full", "--plan", "!write", "--then", "!write")...).exits(0, "planning denied 1 tool call")
+	if s.read("note.txt") != "" || strings.Contains(o.stderr, "--access") {
+		t.Errorf("a plan wrote the file, or was told of another level: %s", o.stderr)
+	}
+}
+
+func TestAttachAndExtraArguments(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	path := s.write("a log.txt", "text")
+	s.run(s.fake("run", "--attach", "a log.txt", "one", "--then", "two")...).exits(0)
+	if first, second, _ := strings.Cut(s.heard(), "prompt two"); !strings.Contains(first, filepath.Base(path)) || second != "\n" {
+		t.Errorf("the agent got %q and then %q", first, second)
+	}
+	s.run(s.fake("run", "--extra-arg", "garbled", "hi")...).exits(2, "99")
+}
+
+func TestBadLimitsAreRefused(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	for want, args := range map[string][]string{
+		`--max-tokens: "10k" is not a whole number`: {"--max-tokens", "10k"},
+		`--max-tokens: "0"`:                         {"--max-tokens", "0"},
+		`--max-cost: "0,5" is not a number`:         {"--max-cost", "0,5"},
+		"does not support a budget of cost":         {"--max-cost", "0.5"},
+		"does not support a retry timeout":          {"--retry-timeout", "5s"},
+		`there is no regular file "."`:              {"--attach", "."},
+		"string where a whole number belongs":       {"--file", s.write("tokens.json", `{"budget":{"tokens":"5"}}`)},
+		"number where a string belongs":             {"--file", s.write("retry.json", `{"retryTimeout":5}`)},
+	} {
+		s.run(s.fake("run", append(args, "hi")...)...).exits(2, want)
+	}
+	s.run("sessions", "rename", "an-id").exits(2, "rename ID TITLE")
+}

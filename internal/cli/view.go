@@ -52,10 +52,14 @@ func newView(answer, progress printer) *view {
 }
 
 func (v *view) show(e agentrunner.CodingAgentEvent) {
-	if v.began.IsZero() {
+	if v.began.IsZero() || e.Code == agentrunner.NoticeOwnTurn {
 		v.began = time.Now()
 	}
 	switch e.Type {
+	case agentrunner.EventUserMessage:
+		v.prompt(e.Text)
+	case agentrunner.EventLimits:
+		v.warnOfLimits(*e.Account)
 	case agentrunner.EventSession:
 		v.dir = e.Cwd
 		v.begin(v.progress, "session")
