@@ -49,7 +49,7 @@ func TestRealLimits(t *testing.T) {
 	s := pinnedShell(t)
 	m := newModel(t)
 	m.On("Spend", agenttest.Shell("true"), agenttest.Shell("true"), agenttest.Shell("touch late.txt"), agenttest.Say("Done."))
-	m.On("Retry", agenttest.Fail(529))
+	m.On("Retry", agenttest.Fail(529, "Overloaded"))
 	s.signIn("claude", m)
 	s.run("run", "--provider", "claude", "--access", "full", "--max-tokens", "1", "Spend").exits(0, "has spent its budget")
 	if _, err := os.Stat(filepath.Join(s.dir, "late.txt")); err == nil {

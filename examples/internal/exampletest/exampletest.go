@@ -23,9 +23,12 @@ type Machine struct {
 	Model *agenttest.Model
 	// Stdin is what the user types.
 	Stdin string
+	// Args follow the -provider flag.
+	Args []string
 
 	t        *testing.T
 	provider string
+	home     string
 }
 
 // New gives the process a scratch home and folder until the test ends.
@@ -34,9 +37,9 @@ func New(t *testing.T, provider string) *Machine {
 	if os.Getenv("AGENTRUNNER_REAL_CLI") == "" {
 		t.Fatal("run this with scripts/real-cli test, which keeps it from your own agents and accounts")
 	}
-	m := &Machine{Dir: filepath.Join(t.TempDir(), "project"), Model: agenttest.NewModel(), t: t, provider: provider}
+	m := &Machine{Dir: filepath.Join(t.TempDir(), "project"), Model: agenttest.NewModel(), t: t, provider: provider, home: t.TempDir()}
 	t.Cleanup(m.Model.Close)
-	home, err := agenttest.NewHome(t.TempDir(), provider, m.Model)
+	home, err := agenttest.NewHome(m.home, provider, m.Model)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,6 +56,22 @@ func New(t *testing.T, provider string) *Machine {
 	return m
 }
 
+// SignInToo adds an agent to the -provider flag. Model is from then on that agent's.
+func (m *Machine) SignInToo(provider string) {
+	m.t.Helper()
+	m.Model, m.provider = agenttest.NewModel(), m.provider+","+provider
+	m.t.Cleanup(m.Model.Close)
+	home, err := agenttest.NewHome(m.home, provider, m.Model)
+	if err != nil {
+		m.t.Fatal(err)
+	}
+	for _, entry := range home.Env {
+		if name, value, set := strings.Cut(entry, "="); set {
+			m.t.Setenv(name, value)
+		}
+	}
+}
+
 // Run calls an example's main with the -provider flag, and checks that it prints
 // each of want, in order.
 func (m *Machine) Run(main func(), want ...string) {
@@ -61,7 +80,7 @@ func (m *Machine) Run(main func(), want ...string) {
 	func() {
 		defer swap(&os.Stdin, stdin)()
 		defer swap(&os.Stdout, stdout)()
-		defer swap(&os.Args, []string{"example", "-provider", m.provider})()
+		defer swap(&os.Args, append([]string{"example", "-provider", m.provider}, m.Args...))()
 		defer swap(&flag.CommandLine, flag.NewFlagSet("example", flag.ExitOnError))()
 		main()
 	}()
