@@ -59,6 +59,11 @@ func next(workers []*worker) *worker {
 	return workers[slices.IndexFunc(workers, func(w *worker) bool { return w == soonest || w.restsUntil.Before(time.Now()) })]
 }
 
+// isLimit reports whether the agent's quota is spent, or its service is overloaded.
+func isLimit(e *agentrunner.Error) bool {
+	return e.Kind == agentrunner.ErrRateLimited || e.Kind == agentrunner.ErrProvider && e.Retryable
+}
+
 // do sees a task through, over as many agents as it takes.
 func do(ctx context.Context, workers []*worker, t task) {
 	for {
@@ -70,7 +75,7 @@ func do(ctx context.Context, workers []*worker, t task) {
 			tokens := result.Usage.InputTokens + result.Usage.OutputTokens
 			fmt.Printf("%s stopped (%s) after %d tokens: %q\n", w.name(), result.StopReason, tokens, result.Output)
 			return
-		case failure.Kind != agentrunner.ErrRateLimited:
+		case !isLimit(failure):
 			fmt.Printf("%s failed: %q\n", w.name(), failure.Message)
 			return
 		}

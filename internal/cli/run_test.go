@@ -260,7 +260,7 @@ func TestAttachAndExtraArguments(t *testing.T) {
 	if first, second, _ := strings.Cut(s.heard(), "prompt two"); !strings.Contains(first, filepath.Base(path)) || second != "\n" {
 		t.Errorf("the agent got %q and then %q", first, second)
 	}
-	s.run(s.fake("run", "--extra-arg", "garbled", "hi")...).exits(2, "99")
+	s.run(s.fake("run", "--extra-arg", "garbled", "hi")...).exits(7, "version 99")
 }
 
 func TestBadLimitsAreRefused(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 func (a *app) sessionsUsage(r *request) usage {
 	return usage{
-		name: "sessions", words: "[list | show ID | rename ID TITLE... | delete ID]",
+		name: "sessions", words: "[show ID | rename ID TITLE | delete ID]",
 		about: `Lists the conversations that an agent has stored for a folder, the latest first,
 or shows, renames or deletes one. It spends no tokens.`,
 		groups: []flagGroup{
