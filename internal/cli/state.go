@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
 const stateVersion = 1
@@ -32,19 +32,12 @@ type chatState struct {
 // statePath returns the state file of a folder. Each folder has its own, so that
 // chats in different folders never overwrite each other.
 func statePath(dir string) (string, error) {
-	base := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(base) && runtime.GOOS == "windows" {
-		base = os.Getenv("LocalAppData")
-	}
-	if !filepath.IsAbs(base) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("there is no folder for the chat's state (%w): set XDG_STATE_HOME", err)
-		}
-		base = filepath.Join(home, ".local", "state")
+	base, err := paths.State()
+	if err != nil {
+		return "", err
 	}
 	sum := sha256.Sum256([]byte(dir))
-	return filepath.Join(base, "agentrunner", "chat", fmt.Sprintf("%x.json", sum[:16])), nil
+	return filepath.Join(base, "chat", fmt.Sprintf("%x.json", sum[:16])), nil
 }
 
 func loadState(dir string) (s chatState, err error) {
@@ -67,7 +60,6 @@ func loadState(dir string) (s chatState, err error) {
 	return s, nil
 }
 
-// save replaces the file in one step, so that a crash leaves the old or the new.
 func (s chatState) save() error {
 	path, err := statePath(s.Cwd)
 	if err != nil {
@@ -81,14 +73,5 @@ func (s chatState) save() error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(append(data, '\n'))
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return paths.ReplaceFile(path, append(data, '\n'))
 }
