@@ -15,12 +15,13 @@ const (
 // prompts. Counting them would not do: a turn may have stored none, or several.
 type sentTurn struct {
 	opening  string // the start of the prompt
+	prompted bool   // else it failed before the agent got it
 	answered bool   // so it has surely been stored
 }
 
-func (c *conversation) noteSent(p Prompt, answered bool) {
+func (c *conversation) noteSent(t *runningTurn, p Prompt) {
 	text := strings.TrimSpace(p.Text)
-	turn := sentTurn{opening: strings.Clone(text[:min(len(text), maxSentText)]), answered: answered}
+	turn := sentTurn{opening: strings.Clone(text[:min(len(text), maxSentText)]), prompted: t.prompted, answered: t.hasAnswered()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.can.Rewind {
@@ -32,8 +33,8 @@ func (c *conversation) noteSent(p Prompt, answered bool) {
 // lack them too. It changes no file. While a turn runs it fails with
 // [ErrSessionBusy], and after any error nothing is forgotten.
 //
-// A turn is a prompt that the agent was sent, with its steers and with any turns
-// that the agent started after it.
+// Each turn that has had its last event counts, also one that failed. With it go
+// its steers, and any turns that the agent started after it.
 func (r *Runner) Rewind(ctx context.Context, n int) error {
 	c := r.conversation
 	if n < 1 {
@@ -87,6 +88,9 @@ func (c *conversation) rewind(ctx context.Context, agent Rewinder, n int) error 
 
 // cutFrom returns the prompts before t, which is the last turn among them.
 func (t sentTurn) cutFrom(stored []StoredPrompt) ([]StoredPrompt, error) {
+	if !t.prompted {
+		return stored, nil
+	}
 	for i, prompt := range slices.Backward(stored) {
 		if t.began(prompt) {
 			return stored[:i], nil

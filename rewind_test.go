@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
+	at "github.com/agentrunner/agentrunner/agenttest"
 )
 
 // forgetful stores its prompts, apart from those that say otherwise.
@@ -82,5 +83,19 @@ func TestRewindCountsTheHostsTurns(t *testing.T) {
 		if !slices.Equal(agent.stored, c.left) {
 			t.Errorf("%q less %v leaves %q, want %q", c.prompts, c.rewinds, agent.stored, c.left)
 		}
+	}
+}
+
+func TestRewindCountsATurnThatNeverReachedTheAgent(t *testing.T) {
+	opts := ar.Options{Provider: at.NewAgent(at.Say("Yes."))}
+	r := newRunner(t, opts)
+	run(t, r, "/typo")
+	_, err := r.Run(t.Context(), "/typo", ar.AsCommand())
+	wantKind(t, err, ar.ErrInvalidOptions, "no command")
+	check(t, r.Rewind(t.Context(), 1))
+
+	opts.SessionID = r.SessionID()
+	if history, err := ar.History(t.Context(), opts); err != nil || len(history) != 2 {
+		t.Errorf("the earlier turn is gone too: %v, %v", history, err)
 	}
 }

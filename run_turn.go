@@ -31,6 +31,7 @@ func (r *Runner) runTurn(t *runningTurn, p Prompt) {
 	} else if t.Stopped() {
 		err = nil // the reason for the stop is the turn's end
 	}
+	c.noteSent(t, p)
 	end := c.terminalEvent(t, c.schemaFor(p), outcome, err)
 
 	r.mu.Lock()
@@ -74,9 +75,6 @@ func (r *Runner) converse(t *runningTurn, conn *connection, first Prompt) (outco
 
 		ranToItsEnd := err == nil && !t.Stopped()
 		reachedModel := ranToItsEnd || after != before
-		if late == nil {
-			c.noteSent(first, t.hasAnswered())
-		}
 		if reachedModel {
 			for _, s := range late {
 				s.Delivered()
@@ -110,6 +108,7 @@ func (r *Runner) getReady(conn *connection, p Prompt) *Error {
 // prompt runs one prompt, and ends the process if that goes wrong.
 func (r *Runner) prompt(t *runningTurn, conn *connection, p Prompt) (Outcome, *Error) {
 	c := r.conversation
+	t.prompted = true
 	c.markStored(storedPerhaps)
 	conn.process.tap.hidePrompt(p.Text, &t.steering)
 

@@ -25,6 +25,7 @@ type runningTurn struct {
 	settled  chan struct{} // closes after the terminal event
 	steering steering
 	unasked  bool // the agent started it, and its events go to Options.OnBackground
+	prompted bool // the adapter has been given its prompt; only runTurn's goroutine uses this
 
 	// These are guarded by mu.
 	progress uint64 // counts the agent's signs of life

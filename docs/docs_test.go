@@ -51,7 +51,7 @@ func asFile(snippet string) string {
 	file := "package snippet\n"
 	for _, pkg := range []string{
 		"context", "encoding/json", "errors", "fmt", "io", "log", "os", "strings", "testing", "time", module,
-		module + "/acp", module + "/agenttest", module + "/claude", module + "/codex", module + "/hosttools",
+		module + "/acp", module + "/agenttest", module + "/checkpoint", module + "/claude", module + "/codex", module + "/hosttools",
 		module + "/pi", module + "/providers", module + "/transcript",
 	} {
 		if regexp.MustCompile(`(?m)^(?:[^/\n]|/[^/\n])*?\b` + path.Base(pkg) + `\.[A-Z]`).MatchString(snippet) {

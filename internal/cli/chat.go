@@ -26,6 +26,7 @@ func (a *app) chat(ctx context.Context, args []string) error {
 anything. From a pipe it takes one line per turn, and nobody is asked.`,
 		groups: append(c.request.flags("ask", "each turn"), flagGroup{"Chat", []flag{
 			{"continue", "", "reopen this folder's latest conversation", toggle(&resume)},
+			{"no-undo", "", "keep no copies of the files for /diff and /undo", toggle(&c.noUndo)},
 			a.jsonFlag("print each event as a line of JSON"),
 		}}),
 		epilogue: chatHelp(),
@@ -104,6 +105,9 @@ type conversation struct {
 	// warn tells the user of a problem that does not end the chat.
 	warn func(string)
 
+	noUndo  bool
+	undoLog undoLog
+
 	model string // as the agent reported it
 	turns int
 	usage agentrunner.Usage
@@ -119,6 +123,7 @@ func (c *conversation) open(ctx context.Context, opts agentrunner.Options) error
 	}
 	c.close()
 	c.runner, c.opts, c.model, c.turns, c.usage = runner, opts, "", 0, agentrunner.Usage{}
+	c.undoLog = undoLog{}
 	return nil
 }
 
@@ -198,14 +203,24 @@ func (a *app) chatFromPipe(ctx context.Context, c *conversation) error {
 }
 
 func (c *conversation) runTurn(ctx context.Context, line string, show output) error {
-	ctx, cancel := c.request.withTimeout(ctx)
-	defer cancel()
 	m, err := c.compose(ctx, line)
 	if err != nil {
 		return err
 	}
-	return output(func(e agentrunner.CodingAgentEvent) {
+	turn, cancel := c.request.withTimeout(ctx)
+	defer cancel()
+	err = output(func(e agentrunner.CodingAgentEvent) {
 		c.observe(e)
 		show(e)
-	}).turn(c.send(ctx, m))
+	}).turn(c.send(turn, m))
+	if err == nil {
+		c.warnOf(c.endTurn(ctx))
+	}
+	return err
+}
+
+func (c *conversation) warnOf(problem string) {
+	if problem != "" {
+		c.warn(problem)
+	}
 }

@@ -44,6 +44,8 @@ func chatCommands() []chatCommand {
 		{"/access", "[LEVEL]", "show the access level, or change it at once", besideTurn, (*conversation).changeAccess},
 		{"/plan", "[PROMPT]", "plan one prompt, or turn planning on or off", betweenTurns, says((*conversation).togglePlanning)},
 		{"/limits", "", "show the subscription's usage limits", besideTurn, (*conversation).limits},
+		{"/diff", "", "show what the last turn did to files", betweenTurns, (*conversation).diff},
+		{"/undo", "", "take back the last turn: files and conversation", betweenTurns, (*conversation).undo},
 		{"/cwd", "[DIR]", "show the folder, or start afresh in another", betweenTurns, (*conversation).changeDir},
 		{"/model", "[NAME [EFFORT]]", "list the models, or change to one", betweenTurns, (*conversation).changeModel},
 		{"/new", "", "start a new conversation", betweenTurns, (*conversation).startAfresh},

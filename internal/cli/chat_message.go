@@ -6,16 +6,29 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/checkpoint"
 )
 
 // A message is a line of the user's, ready for the agent.
 type message struct {
 	text          string
 	plan, command bool
+	// before is the folder as the turn finds it, or else warning may say why it is not saved.
+	before  checkpoint.ID
+	warning string
 }
 
-// compose reads a line that is none of the chat's own commands.
+// compose does all that may take time before a line's turn can start.
 func (c *conversation) compose(ctx context.Context, line string) (message, error) {
+	m, err := c.interpret(ctx, line)
+	if err == nil {
+		m.before, m.warning = c.checkpoint(ctx)
+	}
+	return m, err
+}
+
+// interpret reads a line that is none of the chat's own commands.
+func (c *conversation) interpret(ctx context.Context, line string) (message, error) {
 	m := message{text: line, plan: c.request.Plan}
 	name, arg := splitCommand(line)
 	switch name {
@@ -33,7 +46,7 @@ func (c *conversation) compose(ctx context.Context, line string) (message, error
 	return m, err
 }
 
-// send starts a turn. The caller passes each of its events to observe.
+// send starts a turn. The caller passes each of its events to observe, and then calls endTurn.
 func (c *conversation) send(ctx context.Context, m message) (<-chan agentrunner.CodingAgentEvent, error) {
 	var with []agentrunner.PromptOption
 	if m.command {
@@ -45,7 +58,12 @@ func (c *conversation) send(ctx context.Context, m message) (<-chan agentrunner.
 		with = append(with, agentrunner.AsPlan())
 	}
 	c.saved = false
-	return c.runner.Stream(ctx, m.text, with...)
+	c.warnOf(m.warning)
+	events, err := c.runner.Stream(ctx, m.text, with...)
+	if err == nil {
+		c.undoLog.turns = append(c.undoLog.turns, loggedTurn{before: m.before})
+	}
+	return events, err
 }
 
 // agentCommands returns the agent's commands that the chat's own do not hide.

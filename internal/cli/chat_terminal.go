@@ -29,6 +29,8 @@ type terminalChat struct {
 	events            <-chan agentrunner.CodingAgentEvent
 	job               <-chan func()
 	stopTurn, stopJob context.CancelFunc
+	// turnIsUnsaved means that a turn has ended, and its checkpoint is due.
+	turnIsUnsaved bool
 	// ownTurn means that the agent is in a turn that it has started itself.
 	ownTurn   bool
 	uncounted []agentrunner.CodingAgentEvent // the ends of such turns
@@ -136,6 +138,9 @@ func (t *terminalChat) loop(ctx context.Context, keyboard io.Reader) {
 			t.job = nil
 			finish()
 			t.countOwnTurns()
+		}
+		if t.turnIsUnsaved && t.job == nil && !t.leaving {
+			t.startEndOfTurn(ctx)
 		}
 		for len(t.queued) > 0 && t.isDue(t.queued[0]) {
 			line := t.queued[0]
@@ -249,7 +254,7 @@ func (t *terminalChat) beginTurn(ctx context.Context, m message) {
 func (t *terminalChat) receive(e agentrunner.CodingAgentEvent) {
 	if endsTurn(e) {
 		t.stopTurn()
-		t.events = nil
+		t.events, t.turnIsUnsaved = nil, true
 	}
 	t.observe(e)
 	t.show(e)
@@ -259,6 +264,14 @@ func (t *terminalChat) receive(e agentrunner.CodingAgentEvent) {
 		t.queued = nil
 	}
 	t.reportUnsent(e.Undelivered)
+}
+
+func (t *terminalChat) startEndOfTurn(ctx context.Context) {
+	t.turnIsUnsaved = false
+	t.startJob(ctx, "saving a checkpoint", func(ctx context.Context) func() {
+		warning := t.endTurn(ctx)
+		return func() { t.warnOf(warning) }
+	})
 }
 
 func (t *terminalChat) receiveBackground(e agentrunner.CodingAgentEvent) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -166,5 +167,27 @@ func TestChatChangesAccessAndPlans(t *testing.T) {
 	s.pipe("/access edit\n/plan\n/new\n!write\n", s.fake("chat", "--plan")...).exits(0, "Planning is off.")
 	if s.read("note.txt") == "" {
 		t.Error("the level did not follow into the new conversation")
+	}
+}
+
+// withGit puts Git, and nothing else, on the shell's PATH.
+func (s *shell) withGit() *shell {
+	bin := s.TempDir()
+	if err := os.Symlink(must(exec.LookPath("git")), filepath.Join(bin, "git")); err != nil {
+		s.Fatal(err)
+	}
+	s.env = append(s.env, "PATH="+bin)
+	return s
+}
+
+func TestChatShowsAndUndoesFiles(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.pipe("one\n/diff\n", s.fake("chat")...).exits(2, "checkpoints need Git")
+	s.withGit().pipe("one\n/undo\n", s.fake("chat", "--no-undo")...).exits(2, "--no-undo turns")
+	s.pipe("!write\none\n/undo\n/diff\n/undo\n/undo\n", s.fake("chat", "--access", "edit")...).exits(2,
+		"which changed 0 files.\nThe model still remembers it", "added note.txt\n@@ -0,0 +1 @@\n+a new line\n", "which changed 1 file.", "no turn to go back over")
+	if s.read("note.txt") != "" {
+		t.Error("the file is still there")
 	}
 }

@@ -72,3 +72,27 @@ func TestRealChatStopsTheAgentsOwnTurn(t *testing.T) {
 	chat.see("a turn of its own", "It has ended").find("Ctrl-C stops")
 	chat.press(term.KeyCtrlC).see("stopped after").idle().press("/state\r").see("2 turns").press(term.KeyCtrlD).exits(0)
 }
+
+func TestRealUndo(t *testing.T) {
+	eachCLI(t, func(t *testing.T, id string) {
+		s := pinnedShell(t)
+		s.write("big.txt", "all my work\n")
+		m := newModel(t, agenttest.Say("Noted."), agenttest.Shell("echo hi > a.txt; rm big.txt"), agenttest.Say("Tidied."), agenttest.Say("Gladly."))
+		s.signIn(id, m)
+		chat := s.open("chat", "--provider", id, "--access", "full").see(greeting).idle()
+		chat.press("Keep this.\r").see("done in").idle().press("Tidy up.\r").see("done in").idle()
+		chat.press("/diff\r").see("added a.txt", "+hi", "deleted big.txt", "-all my work").idle()
+		s.write("a.txt", "mine\n")
+		chat.press("/undo\r").see("nothing was undone", "a.txt").idle()
+		s.write("a.txt", "hi\n")
+		chat.press("/undo\r").see("The model has forgotten it.").idle().press("Go on.\r").see("Gladly.", "done in").idle().press(term.KeyCtrlD).exits(0)
+
+		if s.read("a.txt") != "" || s.read("big.txt") != "all my work\n" {
+			t.Error("the files are not as they were")
+		}
+		requests := m.Requests()
+		if heard := requests[len(requests)-1].Text(agenttest.RoleUser); !strings.Contains(heard, "Keep this.") || strings.Contains(heard, "Tidy up.") {
+			t.Errorf("after the undo the model got:\n%s", heard)
+		}
+	})
+}
