@@ -72,6 +72,7 @@ func (c Capabilities) check(o *Options) error {
 		c.needFor(o.Access),
 		{o.Fork, c.Fork, "forking a conversation"},
 		{o.SessionID != "", c.Resume, "resuming a conversation"},
+		{o.SleepAfter > 0, c.Resume, "sleeping, since it cannot resume a conversation"},
 		{o.Model != "", c.SetModel, "choosing a model"},
 		{o.Effort != "", c.Effort, "choosing an effort"},
 		{o.RetryTimeout > 0, c.RetryTimeout, "a retry timeout"},

@@ -25,6 +25,7 @@ type conversation struct {
 	permissions *permissions
 	secrets     redact.Set
 	background  *background
+	activity    activityClock
 
 	mu            sync.Mutex // guards the fields below
 	can           Capabilities

@@ -127,7 +127,12 @@ func (h *Host) Access() Access { return h.conversation.permissions.level() }
 
 // SetWorking says whether the agent has work under way that can outlast a turn,
 // such as a command or a subagent in the background. See [StateBackground].
-func (h *Host) SetWorking(working bool) { h.working.Store(working) }
+func (h *Host) SetWorking(working bool) {
+	if h.working.Load() { // the end of such work often starts a turn, which a sleep would cut off
+		h.conversation.activity.touch()
+	}
+	h.working.Store(working)
+}
 
 // Restart has the process replaced before the runner's next work, for a change
 // that the agent takes in only as it starts.

@@ -35,6 +35,7 @@ func (r *Runner) setStateLocked(next state) {
 	r.conversation.opts.Logger.Debug("state", "from", string(r.state), "to", string(next))
 	r.state = next
 	r.setBackPressureLocked()
+	r.scheduleSleepLocked()
 	close(r.changed)
 	r.changed = make(chan struct{})
 }

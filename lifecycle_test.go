@@ -216,7 +216,7 @@ func TestRandomCallsAndFaultsTakeEveryTransition(t *testing.T) {
 			d, log := &dice{source: rand.New(rand.NewPCG(seed, 0))}, &stateLog{}
 			provider := &unreliable{dice: d, t: t}
 			var closed atomic.Bool
-			r, err := ar.NewRunner(t.Context(), ar.Options{Provider: provider, Logger: slog.New(log), OnBackground: func(event) {
+			r, err := ar.NewRunner(t.Context(), ar.Options{Provider: provider, Logger: slog.New(log), SleepAfter: d.pause(), OnBackground: func(event) {
 				if closed.Load() {
 					t.Error("OnBackground was called after Close")
 				}

@@ -82,6 +82,10 @@ type Options struct {
 	// RetryTimeout ends a turn whose model calls have failed for so long, with the
 	// last of those failures. Zero leaves it to the agent when to give up.
 	RetryTimeout time.Duration
+	// SleepAfter makes a runner that has been idle for so long give up its process.
+	// Its next turn resumes, with the same model, level and remembered approvals.
+	// Work in the background keeps it awake. Zero is never.
+	SleepAfter time.Duration
 	// Budget limits what each turn may spend. The zero value is no limit.
 	Budget Budget
 

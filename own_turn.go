@@ -78,6 +78,7 @@ func (t *ownTurn) end(outcome Outcome, failure *Error) {
 	t.ended.Do(func() {
 		c := t.conversation
 		last := c.terminalEvent(t.runningTurn, nil, outcome, failure)
+		c.activity.touch()
 		c.mu.Lock()
 		if c.own == t {
 			c.own = nil

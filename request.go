@@ -65,6 +65,7 @@ func (r *Runner) sendAsGuestLocked(ctx context.Context, via sender, req request)
 	err, _ := via(conn, ctx, req)
 	r.mu.Lock()
 	r.guests--
+	r.conversation.activity.touch()
 	r.setBackPressureLocked()
 	return err
 }

@@ -3,6 +3,7 @@ package agentrunner
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // Run starts an agent, gives it one prompt, waits for the answer and ends the
@@ -50,12 +51,13 @@ type Runner struct {
 	life context.Context
 	end  context.CancelCauseFunc
 
-	mu      sync.Mutex // guards the fields below
-	state   state
-	changed chan struct{} // is closed and replaced at each change of state
-	conn    *connection   // nil while there is no process
-	turn    *runningTurn  // the latest that was accepted, until it has settled
-	guests  int           // requests that use the connection without owning the runner
+	mu         sync.Mutex // guards the fields below
+	state      state
+	changed    chan struct{} // is closed and replaced at each change of state
+	conn       *connection   // nil while there is no process
+	turn       *runningTurn  // the latest that was accepted, until it has settled
+	guests     int           // requests that use the connection without owning the runner
+	sleepAlarm *time.Timer   // set while it is idle, for Options.SleepAfter
 }
 
 // NewRunner starts an agent and opens its conversation. The context covers the

@@ -41,10 +41,14 @@ func (r *Runner) Status() Status {
 		status.State = StateRunning
 	case !awake:
 		status.State = StateAsleep
-	case r.conn.host.working.Load() || r.conversation.ownTurn() != nil:
+	case r.hasBackgroundWorkLocked():
 		status.State = StateBackground
 	default:
 		status.State = StateIdle
 	}
 	return status
+}
+
+func (r *Runner) hasBackgroundWorkLocked() bool {
+	return r.conn != nil && r.conn.process.alive() && (r.conn.host.working.Load() || r.conversation.ownTurn() != nil)
 }

@@ -48,7 +48,7 @@ func (o *Options) checkFields() error {
 	switch {
 	case o.Fork && o.SessionID == "":
 		return Errorf(ErrInvalidOptions, "a fork needs the id of the session to copy")
-	case o.StartTimeout < 0 || o.IdleTimeout < 0 || o.RetryTimeout < 0:
+	case o.StartTimeout < 0 || o.IdleTimeout < 0 || o.RetryTimeout < 0 || o.SleepAfter < 0:
 		return Errorf(ErrInvalidOptions, "a timeout is negative")
 	case o.Budget.Tokens < 0 || o.Budget.CostUSD < 0 || math.IsNaN(o.Budget.CostUSD):
 		return Errorf(ErrInvalidOptions, "a budget is negative or not a number")
