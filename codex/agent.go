@@ -3,12 +3,15 @@ package codex
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/rpc"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 )
 
 // agent is one app server with one conversation.
@@ -17,23 +20,30 @@ type agent struct {
 	host     *agentrunner.Host
 	client   *Client
 	feed     *feed
+	ownTurns sync.WaitGroup // their goroutines
 
 	seal           string // an empty file for sandboxes to hide: see confine
 	stopsGitStatus bool   // see gitEnvironment
 	version        string
 	codexHome      string
 
-	// The rest belongs to Open, Configure and Prompt, which never overlap.
-	next             TurnParams // all of the next prompt but its input
-	model            string     // in effect
-	stamp            string     // see stampOf
-	userInstructions string     // from the user's settings
-	skillNames       []string
-	unsentSkills     []Input // the host's, until a turn has stored them
+	// The rest belongs to Open, Configure, Forget and Prompt, which never overlap.
+	setup         *setup     // that the conversation was last opened with
+	next          TurnParams // all of the next prompt but its input and mode
+	model, effort string     // in effect
+	sandbox       string     // the type of the policy in effect, of setup.sandboxes
+	stamp         string     // see stampOf
+	unstored      bool       // the conversation is new, and has completed no turn
+	mustReopen    bool       // before the next prompt
+	rewound       bool       // since the instructions were last renewed
+	hasPlanned    bool       // so each prompt names its mode, which Codex would keep
+	skillNames    []string
+	unsentSkills  []Input // the host's, until a turn has stored them
+	skillsTurn    string  // the id of the turn that first did
 }
 
 func (a *agent) connect(conn io.ReadWriteCloser) {
-	a.feed = newFeed(a.host)
+	a.feed = newFeed(a.host, a.superviseOwnTurn)
 	a.client = NewClient(conn, ClientOptions{OnNotification: a.feed.notified, OnRequest: a.requested, Logger: a.host.Options.Logger})
 }
 
@@ -41,7 +51,7 @@ func (a *agent) greet(ctx context.Context) error {
 	info, err := a.client.Initialize(ctx, InitializeParams{
 		ClientInfo: ClientInfo{Name: "agentrunner", Version: "1"},
 		Capabilities: ClientCapabilities{ExperimentalAPI: true, OptOutNotificationMethods: []string{
-			"account/rateLimits/updated", "deprecationNotice", "item/reasoning/summaryPartAdded",
+			"deprecationNotice", "item/reasoning/summaryPartAdded",
 			"remoteControl/status/changed", "thread/goal/cleared", "thread/readState/changed",
 			"thread/settings/updated", "thread/started", "thread/status/changed", "turn/diff/updated",
 		}},
@@ -50,7 +60,11 @@ func (a *agent) greet(ctx context.Context) error {
 	return callError(err)
 }
 
-func (a *agent) Close() error { return a.client.Close() }
+func (a *agent) Close() error {
+	err := a.client.Close()
+	a.ownTurns.Wait()
+	return err
+}
 
 func (a *agent) Open(ctx context.Context) (agentrunner.Session, error) {
 	session, err := a.open(ctx)
@@ -63,17 +77,30 @@ func (a *agent) open(ctx context.Context) (none agentrunner.Session, err error) 
 	if err := a.checkDotenv(ctx); err != nil {
 		return none, err
 	}
-	params, held, err := a.threadParams(ctx)
+	skillList := a.startSkillList()
+	s, err := a.setupFor(ctx, o.Access)
 	if err != nil {
 		return none, err
 	}
+	if err := a.checkFlags(s); err != nil {
+		return none, err
+	}
+	if err := a.noteSkills(ctx, skillList); err != nil {
+		return none, err
+	}
+	if err := a.addHostSkills(ctx, o.Skills); err != nil {
+		return none, err
+	}
+	adapter.Skipped(a.host, s.skipped)
+
+	params := s.params
 	var opened OpenedThread
 	switch {
 	case o.SessionID == "":
 		// Given the folder, Codex would record it as trusted in the user's
 		// config.toml. The process was started there.
-		params.Cwd = ""
-		if o.Access != agentrunner.AccessFull && held.allowsPictures() {
+		params.Cwd, a.unstored = "", true
+		if s.held.allowsPictures() { // under full access too, which may be lowered
 			params.DynamicTools = []DynamicTool{pictureToolSpec()}
 		}
 		opened, err = a.client.StartThread(ctx, params)
@@ -88,43 +115,55 @@ func (a *agent) open(ctx context.Context) (none agentrunner.Session, err error) 
 	if opened.Thread.ID == "" {
 		return none, agentrunner.Errorf(agentrunner.ErrProtocol, "codex opened a conversation without an id")
 	}
-	if err := checkApprovals(params, opened); err != nil && held.asksAll {
+	if err := a.adopt(s, o.Access, opened); err != nil {
 		return none, err
 	}
-	a.feed.follow(opened.Thread.ID, held)
-	a.next.ThreadID, a.model = opened.Thread.ID, cmp.Or(opened.Model, o.Model)
+	a.next.ThreadID, a.model, a.effort = opened.Thread.ID, cmp.Or(opened.Model, o.Model), opened.Effort
+	a.feed.follow(opened.Thread.ID, a.model, s.held)
 	if opened.Cwd != o.Dir { // as under a wrapper that changes the folder
 		a.next.Cwd = o.Dir
 	}
 	if isStrict(o.OutputSchema) {
 		a.next.OutputSchema = o.OutputSchema
 	}
-	if err := checkSignedIn(ctx, account); err != nil {
+	if err := a.checkSignedIn(ctx, account); err != nil {
 		return none, err
 	}
 	if err := a.Configure(ctx, "", o.Effort); err != nil {
 		return none, err
 	}
-	a.stamp = stampOf(params.DeveloperInstructions)
 	if o.SessionID != "" {
-		err = a.renewInstructions(ctx, params.DeveloperInstructions)
+		err = a.renewInstructions(ctx)
 	}
-	return agentrunner.Session{ID: opened.Thread.ID, Model: a.model, AgentVersion: a.version, NativeSchema: a.next.OutputSchema != nil}, err
+	return agentrunner.Session{
+		ID: opened.Thread.ID, Model: a.model, AgentVersion: a.version, NativeSchema: a.next.OutputSchema != nil, NativePlan: true,
+	}, err
 }
 
-// checkSignedIn spares a user who is signed out the retries of a doomed turn.
-func checkSignedIn(ctx context.Context, accountRead *rpc.Pending) error {
-	var reply struct {
-		Account  *struct{} `json:"account"`
-		Required bool      `json:"requiresOpenaiAuth"`
+// adopt takes the conversation as it has been opened with s, at a level.
+func (a *agent) adopt(s *setup, level agentrunner.Access, opened OpenedThread) error {
+	if err := checkApprovals(s.params, opened); err != nil && s.held.asksAll {
+		return err
 	}
-	if err := accountRead.Wait(ctx, &reply); err != nil {
-		return optional(err)
+	a.setup, a.stamp, a.next.Summary = s, stampOf(s.params.DeveloperInstructions), s.summary
+	a.sandbox, a.next.SandboxPolicy = s.sandboxes.at(level).Type, SandboxPolicy{}
+	if s.params.Permissions == ownProfile {
+		a.next.SandboxPolicy = s.sandboxes.at(level)
 	}
-	if reply.Required && reply.Account == nil {
-		return agentrunner.Errorf(agentrunner.ErrAuth, "codex is not signed in")
-	}
+	a.hasPlanned = a.hasPlanned || opened.Mode.Mode == "plan"
 	return nil
+}
+
+// Call passes a request on as it is.
+func (a *agent) Call(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	if params == nil {
+		params = json.RawMessage("{}")
+	}
+	result, err := call[json.RawMessage](ctx, a.client, method, params)
+	if refusal, ok := errors.AsType[*RPCError](err); ok {
+		return nil, agentrunner.Errorf(agentrunner.ErrProvider, "codex: %w", refusal)
+	}
+	return result, err
 }
 
 func (a *agent) Models(ctx context.Context) ([]agentrunner.Model, error) {
@@ -154,7 +193,7 @@ func (a *agent) Configure(ctx context.Context, model, effort string) error {
 			}
 		}
 	}
-	a.model = cmp.Or(model, a.model)
+	a.model, a.effort = cmp.Or(model, a.model), cmp.Or(effort, a.effort)
 	a.next.Model, a.next.Effort = cmp.Or(model, a.next.Model), cmp.Or(effort, a.next.Effort)
 	return nil
 }

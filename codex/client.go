@@ -2,12 +2,10 @@ package codex
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"log/slog"
 	"strings"
 
-	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
@@ -118,14 +116,6 @@ func (c *Client) StartTurn(ctx context.Context, p TurnParams) (turnID string, er
 	return reply.Turn.ID, err
 }
 
-// startTurn is StartTurn for a caller that must know the turn's id before the
-// next notification: onReply runs on the reading goroutine.
-func (c *Client) startTurn(p TurnParams, onReply func(turnID string, err *RPCError)) *rpc.Pending {
-	return c.conn.Start("turn/start", p, func(result json.RawMessage, err *RPCError) {
-		onReply(jsonl.Decode[turnReply](result).Turn.ID, err)
-	})
-}
-
 // Steer adds input to a running turn. It has been taken in when a userMessage
 // item with its ClientUserMessageID comes; an interrupt before that drops it.
 func (c *Client) Steer(ctx context.Context, p SteerParams) error {
@@ -143,6 +133,11 @@ func (c *Client) Interrupt(ctx context.Context, threadID, turnID string) error {
 
 type threadRef struct {
 	ThreadID string `json:"threadId"`
+}
+
+func (c *Client) readThread(ctx context.Context, threadID string) (Thread, error) {
+	reply, err := call[OpenedThread](ctx, c, "thread/read", threadRef{threadID})
+	return reply.Thread, err
 }
 
 // KillCommands ends all of a thread's running commands. It needs ExperimentalAPI.

@@ -15,6 +15,7 @@ type table = map[string]any
 // A layer is one source of settings, such as a config.toml.
 type layer struct {
 	Name struct {
+		Type   string `json:"type"`
 		Folder string `json:"dotCodexFolder"` // of a project's layer
 		File   string `json:"file"`           // of the user's or the system's
 	} `json:"name"`
@@ -49,6 +50,11 @@ func (stack layers) merged() table {
 		tables = append(tables, l.Config)
 	}
 	return merge(tables...)
+}
+
+// flags returns the settings of the command line.
+func (stack layers) flags() table {
+	return slices.DeleteFunc(slices.Clone(stack), func(l layer) bool { return l.Name.Type != "sessionFlags" }).merged()
 }
 
 // readLayers returns the layers that the conversation starts from, and apart from

@@ -29,6 +29,12 @@ func callError(err error) error {
 	return agentrunner.Errorf(agentrunner.ErrProvider, "codex: %w", reply)
 }
 
+// refusalSays reports whether err is an error reply with some words in it.
+func refusalSays(err error, words string) bool {
+	reply, ok := errors.AsType[*RPCError](err)
+	return ok && strings.Contains(reply.Message, words)
+}
+
 // optional drops an error reply to a request that we can do without.
 func optional(err error) error {
 	if _, ok := errors.AsType[*RPCError](err); ok {
@@ -74,6 +80,12 @@ func (e *TurnError) lasting() *agentrunner.Error {
 	if status == 0 || err.Retryable || err.Kind == agentrunner.ErrProvider {
 		return nil
 	}
+	return err
+}
+
+// cause returns the failure that Codex is about to try again after.
+func (e *TurnError) cause() *agentrunner.Error {
+	_, err := (&TurnError{Message: cmp.Or(e.Details, e.Message), Info: e.Info}).outcome()
 	return err
 }
 

@@ -42,15 +42,11 @@ func mayLeave(script string) bool {
 // staysInSandbox reports whether the conversation's file shows that the model
 // has not asked to run a command outside the sandbox.
 func (a *agent) staysInSandbox(ctx context.Context, p *requestParams) bool {
-	reply, err := call[struct {
-		Thread struct {
-			Path string `json:"path"`
-		} `json:"thread"`
-	}](ctx, a.client, "thread/read", threadRef{p.ThreadID})
+	stored, err := a.client.readThread(ctx, p.ThreadID)
 	if err != nil {
 		return false
 	}
-	tail, err := readTail(reply.Thread.Path)
+	tail, err := readTail(stored.Path)
 	return err == nil && recordStaysInSandbox(tail, p.ItemID)
 }
 

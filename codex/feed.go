@@ -2,6 +2,8 @@ package codex
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,6 +18,8 @@ const maxTracked = 4096
 // A feed follows what the threads of one process do, and turns it into events.
 type feed struct {
 	host *agentrunner.Host
+	// supervise takes over a turn that Codex has started by itself. It must not block.
+	supervise func(r *run, end func(agentrunner.Outcome, error))
 
 	// mu guards the fields below, and every thread and run.
 	mu      sync.Mutex
@@ -23,6 +27,12 @@ type feed struct {
 	held    protections // set with main
 	threads map[string]*thread
 	run     *run // the prompt in progress, if there is one
+	own     *run // likewise, the latest turn that Codex has started by itself
+	// level is the access level that the next prompt is to be brought to.
+	level agentrunner.Access
+	// unbound means that a turn may run under the settings of full access.
+	unbound bool
+	account agentrunner.Account
 
 	// The rest belongs to the reading goroutine.
 	warned        map[string]bool
@@ -49,6 +59,11 @@ type thread struct {
 	stopped string
 	items   map[string]*openItem
 	total   *tokens // since the thread began
+	model   string
+	// plan is the id of the plan in the message that is being written, if it has one.
+	plan string
+	// closed, if set, is closed when Codex has unloaded the thread.
+	closed chan struct{}
 	// asking is the context of the turn's open requests, which withdraw ends.
 	asking   context.Context
 	withdraw context.CancelFunc
@@ -71,16 +86,22 @@ type openItem struct {
 	part     int // of a thought
 }
 
-func newFeed(h *agentrunner.Host) *feed {
-	return &feed{host: h, threads: map[string]*thread{}, warned: map[string]bool{}, failedServers: adapter.FailedServers{}}
+func newFeed(h *agentrunner.Host, supervise func(*run, func(agentrunner.Outcome, error))) *feed {
+	return &feed{
+		host: h, supervise: supervise, level: h.Options.Access, unbound: h.Options.Access == agentrunner.AccessFull,
+		threads: map[string]*thread{}, warned: map[string]bool{}, failedServers: adapter.FailedServers{},
+	}
 }
 
 // follow names the thread that is the conversation.
-func (f *feed) follow(threadID string, held protections) {
+func (f *feed) follow(threadID, model string, held protections) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.main, f.held = f.threadLocked(threadID), held
-	f.main.named = true
+	f.main.named, f.main.model = true, model
+	if f.main.active { // with a goal, Codex goes on as soon as it has resumed
+		f.beginOwnTurnLocked(f.main.turn)
+	}
 }
 
 // threadLocked returns the thread with an id, and starts to track it if it is new.
@@ -107,15 +128,47 @@ func (f *feed) threadLocked(id string) *thread {
 // sooner would leave its last events to the background.
 func (f *feed) update(change func()) {
 	f.mu.Lock()
-	r := f.run
 	change()
+	f.host.SetWorking(f.hasCommandsLocked() || f.hasTasksLocked())
+	runs := [...]*run{f.run, f.own}
 	f.mu.Unlock()
 	f.flush()
-	if r != nil {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.settleLocked(r)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, r := range runs {
+		if r != nil {
+			f.settleLocked(r)
+		}
 	}
+}
+
+// hasCommandsLocked reports whether any thread has a command running.
+func (f *feed) hasCommandsLocked() bool {
+	for _, th := range f.threads {
+		if th.named && th.hasCommandsLocked() {
+			return true
+		}
+	}
+	return false
+}
+
+func (th *thread) hasCommandsLocked() bool {
+	for _, open := range th.items {
+		if open.command {
+			return true
+		}
+	}
+	return false
+}
+
+// hasTasksLocked reports whether any subagent is at work.
+func (f *feed) hasTasksLocked() bool {
+	for _, th := range f.threads {
+		if th.task != "" && th.active {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *feed) flush() {
@@ -132,7 +185,7 @@ func (f *feed) sinkLocked(th *thread, turnID string) *agentrunner.Turn {
 	switch {
 	case !th.named:
 		return nil
-	case th.run != nil && th.run == f.run && (turnID == th.turn || turnID == ""):
+	case th.run != nil && (turnID == th.turn || turnID == ""):
 		return th.run.turn
 	case turnID == th.stopped && turnID != "":
 		return nil
@@ -164,7 +217,16 @@ func (f *feed) notified(n *Notification) {
 		if status.Status == "failed" {
 			f.failedServers.Report(f.host, serverName(status.Name), status.Error)
 		}
-	case "warning", "configWarning", "model/rerouted":
+	case "account/rateLimits/updated":
+		f.update(func() { f.limitsUpdatedLocked(n) })
+	case "model/rerouted":
+		route := rpc.Params[struct {
+			From string `json:"fromModel"`
+			To   string `json:"toModel"`
+		}](n.Line)
+		f.update(func() { f.threadLocked(n.ThreadID).model = route.To })
+		f.warn("the request for " + route.From + " was answered by " + route.To)
+	case "warning", "configWarning":
 		if text := warningText(n); text != "" {
 			f.warn(text)
 		}
@@ -192,7 +254,26 @@ func (f *feed) threadNotifiedLocked(th *thread, n *Notification) {
 		f.emitLocked(th, n.TurnID, planEvent(n))
 	case n.Method == "error":
 		f.modelFailedLocked(th, n)
-	case n.Method == "thread/closed" && th != f.main:
+	case n.Method == "thread/closed":
+		f.threadClosedLocked(th)
+	}
+}
+
+// threadClosedLocked ends what Codex has ended without a word.
+func (f *feed) threadClosedLocked(th *thread) {
+	for _, id := range slices.Sorted(maps.Keys(th.items)) {
+		if open := th.items[id]; open.command {
+			end := open.start
+			end.Type, end.IsError, end.Output = agentrunner.EventToolEnd, true, "The command was ended, since Codex closed its conversation."
+			f.emitLocked(th, open.turn, end)
+		}
+	}
+	clear(th.items)
+	if th.closed != nil {
+		close(th.closed)
+		th.closed = nil
+	}
+	if th != f.main {
 		f.endTaskLocked(th, "The subagent was closed.", true)
 		delete(f.threads, th.id)
 	}
@@ -212,16 +293,11 @@ func (f *feed) warn(text string) {
 
 func warningText(n *Notification) string {
 	w := rpc.Params[struct {
-		Message   string `json:"message"`
-		Summary   string `json:"summary"`
-		Details   string `json:"details"`
-		FromModel string `json:"fromModel"`
-		ToModel   string `json:"toModel"`
+		Message string `json:"message"`
+		Summary string `json:"summary"`
+		Details string `json:"details"`
 	}](n.Line)
-	switch {
-	case n.Method == "model/rerouted":
-		return "the request for " + w.FromModel + " was answered by " + w.ToModel
-	case strings.HasPrefix(w.Summary, "Project-local config"): // that it is not trusted, as the host wished
+	if strings.HasPrefix(w.Summary, "Project-local config") { // that it is not trusted, as the host wished
 		return ""
 	}
 	return strings.TrimSpace(w.Message + w.Summary + " " + w.Details)

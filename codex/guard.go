@@ -62,7 +62,7 @@ func (a *agent) checkGuard(ctx context.Context, allowing []rule, shell string) e
 	}
 	ran, err := call[struct {
 		Stdout string `json:"stdout"`
-	}](ctx, a.client, "command/exec", params{[]string{shell, "-c", ":"}, SandboxPolicy{Type: "dangerFullAccess"}})
+	}](ctx, a.client, "command/exec", params{[]string{shell, "-c", ":"}, noSandbox})
 	if strings.TrimSpace(ran.Stdout) != "" {
 		return cannotHold("the rules in %s let it run commands unasked, and the hook that prevents that fails because %s prints text when it starts (see BASH_ENV or .zshenv)", allowing[0].file, shell)
 	}

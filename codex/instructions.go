@@ -123,10 +123,14 @@ const withdrawal = "The custom instructions that the developer gave you earlier 
 
 // renewInstructions tells the model of instructions that have changed since the
 // conversation's last turn, which Codex would do only after a compaction.
-func (a *agent) renewInstructions(ctx context.Context, instructions string) error {
+func (a *agent) renewInstructions(ctx context.Context) error {
+	instructions, users := a.setup.params.DeveloperInstructions, a.setup.userInstructions
 	recent, err := call[page[Turn]](ctx, a.client, "thread/turns/list", listParams{ThreadID: a.next.ThreadID, Limit: 20})
 	if optional(err) != nil {
 		return err
+	}
+	if err == nil && len(recent.Data) == 0 { // the first turn gets them anyway
+		return nil
 	}
 	before := stampOf("")
 	latest := slices.IndexFunc(recent.Data, func(turn Turn) bool { return turnStamp(turn) != "" })
@@ -138,10 +142,10 @@ func (a *agent) renewInstructions(ctx context.Context, instructions string) erro
 	case before == a.stamp && (latest == 0 || instructions == ""):
 		return nil
 	case before == a.stamp, before == stampOf(""):
-	case instructions == "" && a.userInstructions == "":
+	case instructions == "" && users == "":
 		text = withdrawal
 	default:
-		text = paragraphs(withdrawal+" These replace them:", cmp.Or(instructions, a.userInstructions))
+		text = paragraphs(withdrawal+" These replace them:", cmp.Or(instructions, users))
 	}
 	type message struct {
 		Type    string  `json:"type"`

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
@@ -27,8 +26,8 @@ func serverName(name string) string { return strings.TrimSuffix(name, aliasSuffi
 
 // mcpSettings adds the host's servers. Below full access it has Codex ask about
 // each tool of the user's servers, connectors and plugins.
-func (a *agent) mcpSettings(config table) (settings table, err error) {
-	if a.host.Options.Access != agentrunner.AccessFull {
+func (a *agent) mcpSettings(config table, full bool) (settings table, err error) {
+	if !full {
 		if settings, err = a.askAboutAllTools(config); err != nil {
 			return nil, err
 		}
@@ -98,11 +97,13 @@ func pluginServers(codexHome, id string) (names []string, err error) {
 		Servers any `json:"mcpServers"` // a table, or the path of a file
 	}
 	name, marketplace, _ := strings.Cut(id, "@")
-	versions, err := entriesOf(filepath.Join(codexHome, "plugins", "cache", marketplace, name))
+	cache := filepath.Join(codexHome, "plugins", "cache", marketplace, name)
+	versions, err := project.ReadDir(cache)
 	if err != nil {
 		return nil, err
 	}
-	for _, root := range versions {
+	for _, version := range versions {
+		root := filepath.Join(cache, version.Name())
 		files := []string{".mcp.json", "mcp.json"}
 		for _, folder := range []string{".codex-plugin", ".claude-plugin", "."} {
 			m, err := project.ReadSettings[manifest](filepath.Join(root, folder, "plugin.json"))

@@ -1,15 +1,11 @@
 package codex
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/agentrunner/agentrunner/internal/project"
 )
@@ -101,8 +97,9 @@ func covers(kept, value any) bool {
 }
 
 func (p *untrustedProject) addRules(dir string) error {
-	files, err := entriesOf(dir)
-	for _, file := range files {
+	entries, err := project.ReadDir(dir)
+	for _, entry := range entries {
+		file := filepath.Join(dir, entry.Name())
 		if filepath.Ext(file) != ".rules" {
 			continue
 		}
@@ -123,16 +120,4 @@ func (p *untrustedProject) addRules(dir string) error {
 		}
 	}
 	return err
-}
-
-// entriesOf returns the paths in a folder, which need not exist.
-func entriesOf(dir string) (paths []string, err error) {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, nil
-	}
-	for _, entry := range entries {
-		paths = append(paths, filepath.Join(dir, entry.Name()))
-	}
-	return paths, err
 }

@@ -4,28 +4,49 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
-// A run is one prompt: a turn of the main thread, and those of its subagents.
-// The feed's lock guards what changes.
+// A run is a turn of the main thread, and those of its subagents. A prompt starts
+// it, or Codex does by itself. The feed's lock guards what changes.
 type run struct {
 	turn *agentrunner.Turn
 	// changed is signalled when anything here or in a thread may have changed.
 	changed chan struct{}
+	// released closes when the run is over, and the feed has let go of it.
+	released chan struct{}
+	// unnamed means that the reply to the prompt does not name its turn.
+	unnamed bool
 
 	confirmed bool  // the reply to the prompt has named its turn
 	ended     *Turn // how that turn ended
 	settled   bool  // the subagents have ended too, and all events are out
 	lastError *TurnError
 	fatal     error // ends the run, whatever Codex is doing
+	yields    bool  // it is Codex's own, and must stop
 
-	usage  agentrunner.Usage
+	meter  adapter.Meter
 	steers map[string]*agentrunner.Steer // by the id of their message, until it is echoed
 	echoed []*agentrunner.Steer
+}
+
+func newRun(t *agentrunner.Turn) *run {
+	return &run{turn: t, changed: make(chan struct{}, 1), released: make(chan struct{}), steers: map[string]*agentrunner.Steer{}}
+}
+
+// wake has the run's goroutine look at it again.
+func (r *run) wake() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
 }
 
 // noteSteerLocked follows the steers through the main thread's items. Codex also
@@ -48,7 +69,7 @@ func (r *run) deliverLocked() {
 }
 
 func (r *run) endLocked(turn *Turn) {
-	r.ended = &Turn{Status: turn.Status, Error: cmp.Or(turn.Error, r.lastError)}
+	r.ended = &Turn{ID: turn.ID, Status: turn.Status, Error: cmp.Or(turn.Error, r.lastError)}
 	if turn.Status != "completed" {
 		r.deliverLocked() // they are in the history, for the next turn
 	}
@@ -80,10 +101,7 @@ func (f *feed) settleLocked(r *run) {
 			}
 		}
 	}
-	select {
-	case r.changed <- struct{}{}:
-	default:
-	}
+	r.wake()
 }
 
 // confirmLocked takes the reply to r's prompt.
@@ -94,6 +112,8 @@ func (f *feed) confirmLocked(r *run, turnID string, err *RPCError) {
 		return
 	case err != nil:
 		r.ended, r.fatal, th.run = &Turn{}, callError(err), nil
+	case r.unnamed:
+		return
 	case turnID == "" && th.run != r:
 		r.ended, r.fatal = &Turn{}, agentrunner.Errorf(agentrunner.ErrProtocol, "codex started a turn without an id")
 	case turnID != "" && turnID != th.turn:
@@ -104,50 +124,102 @@ func (f *feed) confirmLocked(r *run, turnID string, err *RPCError) {
 	r.confirmed = true
 }
 
-func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.Prompt) (agentrunner.Outcome, error) {
-	f := a.feed
-	r := &run{turn: t, changed: make(chan struct{}, 1), steers: map[string]*agentrunner.Steer{}}
-	f.mu.Lock()
-	f.run = r
-	f.mu.Unlock()
-
-	var calls sync.WaitGroup
-	ctx, cancel := context.WithCancel(ctx)
-	defer func() {
-		cancel()
-		calls.Wait()
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.run = nil
-		for _, th := range f.threads {
-			th.run = nil
+func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.Prompt) (none agentrunner.Outcome, err error) {
+	f, r := a.feed, newRun(t)
+	if err := a.followLevel(ctx); err != nil {
+		return none, callError(err)
+	}
+	method, params, err := a.requestFor(ctx, p)
+	if err != nil {
+		return none, callError(err)
+	}
+	r.unnamed = method == compactMethod
+	err = a.withoutOwnTurn(ctx, func() {
+		if !t.Stopped() {
+			f.run, f.main.model = r, a.model
 		}
-	}()
-
-	params := a.next
-	params.ClientUserMessageID = a.stamp + rand.Text()
-	params.Input = textBlocks(p.Text, a.skillNames)
-	for _, image := range p.Images {
-		params.Input = append(params.Input, Input{Type: "image", URL: dataURL(image.MediaType, image.Data)})
-	}
-	params.Input = append(params.Input, a.unsentSkills...)
-	reply := a.client.startTurn(params, func(turnID string, err *RPCError) {
-		f.update(func() { f.confirmLocked(r, turnID, err) })
 	})
-	calls.Go(func() { _ = reply.Wait(ctx, nil) })
-
-	if err := a.relayHost(ctx, r, &calls); err != nil {
-		return agentrunner.Outcome{}, err
+	defer f.release(r)
+	if err != nil || t.Stopped() {
+		return none, err
 	}
+
+	reply := a.client.conn.Start(method, params, func(result json.RawMessage, err *RPCError) {
+		f.update(func() { f.confirmLocked(r, jsonl.Decode[turnReply](result).Turn.ID, err) })
+	})
+	defer reply.Forget()
+	outcome, err := a.await(ctx, r)
 	f.mu.Lock()
-	outcome, err := r.outcomeLocked()
-	completed := r.fatal == nil && r.ended.Status == "completed"
+	completed := err == nil && r.ended.Status == "completed"
 	f.mu.Unlock()
-	if completed {
+	if completed && !r.unnamed {
+		a.unstored, a.skillsTurn = false, cmp.Or(a.skillsTurn, r.ended.ID)
 		_ = a.dropHostSkills(ctx) // the turn has succeeded, whatever becomes of the process
 	}
 	return outcome, err
 }
+
+// requestFor returns the request that starts p's turn.
+func (a *agent) requestFor(ctx context.Context, p agentrunner.Prompt) (method string, params any, err error) {
+	var skills []Input
+	switch name, isBare := commandIn(p); name {
+	case "":
+	case compactCommand:
+		return compactMethod, threadRef{a.next.ThreadID}, a.prepareCompaction(ctx, isBare)
+	default:
+		if skills, err = a.skillFor(ctx, name); err != nil {
+			return "", nil, err
+		}
+	}
+	turn := a.next
+	turn.ClientUserMessageID, turn.Input = a.stamp+rand.Text(), textBlocks(p.Text, a.skillNames)
+	for _, image := range p.Images {
+		turn.Input = append(turn.Input, Input{Type: "image", URL: dataURL(image.MediaType, image.Data)})
+	}
+	turn.Input = slices.Concat(turn.Input, skills, a.unsentSkills)
+	if a.hasPlanned = a.hasPlanned || p.Plan; a.hasPlanned {
+		turn.Mode = CollaborationMode{Mode: "default", Settings: ModeSettings{Model: a.model, Effort: a.effort}}
+	}
+	if p.Plan {
+		turn.Mode.Mode = "plan"
+	}
+	return "turn/start", turn, nil
+}
+
+// await returns how r has ended.
+func (a *agent) await(ctx context.Context, r *run) (agentrunner.Outcome, error) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := a.relayHost(ctx, r, &calls); err != nil {
+		return agentrunner.Outcome{}, err
+	}
+	a.feed.mu.Lock()
+	defer a.feed.mu.Unlock()
+	return r.outcomeLocked()
+}
+
+// release leaves what r's threads still say to the background.
+func (f *feed) release(r *run) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.run == r {
+		f.run = nil
+	}
+	if f.own == r {
+		f.own = nil
+	}
+	for _, th := range f.threads {
+		if th.run == r {
+			th.run = nil
+		}
+	}
+	close(r.released)
+}
+
+// currentRunLocked returns the run that new work belongs to, or nil.
+func (f *feed) currentRunLocked() *run { return cmp.Or(f.own, f.run) }
 
 // relayHost passes on the host's steers and its interrupt until r has settled.
 func (a *agent) relayHost(ctx context.Context, r *run, calls *sync.WaitGroup) error {
@@ -178,7 +250,7 @@ func (a *agent) relayHost(ctx context.Context, r *run, calls *sync.WaitGroup) er
 		}
 		f.mu.Lock()
 		done := r.confirmed && r.settled
-		broken := r.fatal != nil || r.confirmed && r.ended != nil && r.ended.Status != "completed"
+		broken := r.fatal != nil || r.yields || r.confirmed && r.ended != nil && r.ended.Status != "completed"
 		if steers = nil; r.confirmed && r.ended == nil {
 			steers = r.turn.Steers()
 		}

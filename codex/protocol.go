@@ -71,6 +71,9 @@ type OpenedThread struct {
 	Thread Thread `json:"thread"`
 	Model  string `json:"model"`
 	Cwd    string `json:"cwd"`
+	Effort string `json:"reasoningEffort"`
+	// Mode is that of the last turn, in a stored conversation.
+	Mode CollaborationMode `json:"collaborationMode"`
 	// ApprovalPolicy is a name, or an object for a policy of several parts.
 	ApprovalPolicy    any    `json:"approvalPolicy"`
 	ApprovalsReviewer string `json:"approvalsReviewer"`
@@ -80,6 +83,10 @@ type OpenedThread struct {
 type Thread struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// ParentThreadID is set for a subagent.
+	ParentThreadID string `json:"parentThreadId"`
+	// Path is the conversation's file.
+	Path string `json:"path"`
 	// Preview is the start of the first prompt.
 	Preview   string `json:"preview"`
 	Cwd       string `json:"cwd"`
@@ -91,13 +98,27 @@ type TurnParams struct {
 	ThreadID string  `json:"threadId"`
 	Input    []Input `json:"input"`
 	// ClientUserMessageID comes back as the ClientID of the userMessage item.
-	ClientUserMessageID string          `json:"clientUserMessageId,omitempty"`
-	Cwd                 string          `json:"cwd,omitempty"`
-	Model               string          `json:"model,omitempty"`
-	Effort              string          `json:"effort,omitempty"`
-	Summary             string          `json:"summary,omitempty"`
-	OutputSchema        json.RawMessage `json:"outputSchema,omitempty"`
-	SandboxPolicy       SandboxPolicy   `json:"sandboxPolicy,omitzero"`
+	ClientUserMessageID string            `json:"clientUserMessageId,omitempty"`
+	Cwd                 string            `json:"cwd,omitempty"`
+	Model               string            `json:"model,omitempty"`
+	Effort              string            `json:"effort,omitempty"`
+	Summary             string            `json:"summary,omitempty"`
+	OutputSchema        json.RawMessage   `json:"outputSchema,omitempty"`
+	SandboxPolicy       SandboxPolicy     `json:"sandboxPolicy,omitzero"`
+	Mode                CollaborationMode `json:"collaborationMode,omitzero"`
+}
+
+// CollaborationMode says whether Codex plans or works. It needs ExperimentalAPI.
+type CollaborationMode struct {
+	// Mode is "plan" or "default".
+	Mode     string       `json:"mode"`
+	Settings ModeSettings `json:"settings"`
+}
+
+// ModeSettings replace a conversation's model and effort. An empty Effort is the model's default.
+type ModeSettings struct {
+	Model  string `json:"model"`
+	Effort string `json:"reasoning_effort,omitempty"`
 }
 
 // SandboxPolicy replaces a conversation's sandbox.
@@ -133,8 +154,9 @@ type Input struct {
 type Turn struct {
 	ID string `json:"id"`
 	// Status is "inProgress", "completed", "interrupted" or "failed".
-	Status string     `json:"status"`
-	Error  *TurnError `json:"error"`
+	Status    string     `json:"status"`
+	Error     *TurnError `json:"error"`
+	StartedAt int64      `json:"startedAt"` // in Unix seconds
 	// Items is complete only in the result of [Client.Turns].
 	Items []Item `json:"items"`
 }
@@ -188,6 +210,10 @@ type Item struct {
 	// Status is "inProgress", "completed", "failed" or "declined", for a tool.
 	Status string `json:"status"`
 
+	// StartedAt and CompletedAt are in Unix milliseconds, or 0 if they were not stored.
+	StartedAt   int64 `json:"startedAtMs"`
+	CompletedAt int64 `json:"completedAtMs"`
+
 	// Text is that of an agentMessage or a plan.
 	Text string `json:"text"`
 	// Content is a list of [Input] in a userMessage, and of strings in a reasoning.
@@ -230,6 +256,9 @@ type Item struct {
 	Kind          string `json:"kind"`
 	AgentThreadID string `json:"agentThreadId"`
 	AgentPath     string `json:"agentPath"`
+
+	// Model is that of the subagent that either of the two starts.
+	Model string `json:"model"`
 
 	// Query is a webSearch's, and Path an imageView's.
 	Query string `json:"query"`

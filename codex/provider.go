@@ -46,14 +46,15 @@ func (Provider) Info() agentrunner.ProviderInfo {
 	}
 }
 
-// Capabilities reports what Codex can do. It tells no cost, and its slash
-// commands belong to its terminal interface.
+// Capabilities reports what Codex can do. It tells no cost.
 func (Provider) Capabilities() agentrunner.Capabilities {
 	return agentrunner.Capabilities{
 		Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
 		ListModels: true, SetModel: true, Effort: true, Steer: true, Images: true,
 		MCPStdio: true, MCPHTTP: true, Questions: true, Subagents: true, LiveOutput: true,
 		Plan: true, Retract: true, Usage: true, NativeSchema: true,
+		RenameSession: true, DeleteSession: true, Rewind: true, Commands: true, Account: true, Call: true,
+		RetryTimeout: true, TokenBudget: true, CacheWrites: true, UsageByModel: true, HistoryTimes: true, OwnTurns: true,
 	}
 }
 
@@ -66,6 +67,9 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 		Args:         []string{"app-server", "--listen", "stdio://"},
 		ReadsByShell: true,
 		LockMessages: []string{"failed to initialize state", "failed to initialize sqlite state"},
+	}
+	if err := checkArgs(h); err != nil {
+		return launch, err
 	}
 	if o := &h.Options; o.Command == "" && len(o.Wrapper) == 0 {
 		if path, err := h.LookPath(p.Info().Command); err == nil {

@@ -193,7 +193,7 @@ func (a *agent) approveCommand(call agentrunner.PermissionRequest, held protecti
 		}
 		if held.sandbox != nil {
 			// Outside the sandbox, a read of the project does what it does inside.
-			onlyReads := a.host.Options.Access != agentrunner.AccessFull && t.Allows(call)
+			onlyReads := a.host.Access() != agentrunner.AccessFull && t.Allows(call)
 			call.LeavesSandbox = wantsMore || givesReason || !onlyReads && !a.staysInSandbox(ctx, p)
 		}
 		return permit(call, accept, decline)(ctx, t)

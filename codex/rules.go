@@ -2,7 +2,6 @@ package codex
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -198,6 +197,5 @@ func (a *agent) readFile(ctx context.Context, file string) ([]byte, error) {
 
 // isMissing knows the systems' numbers for a missing file and a missing folder.
 func isMissing(err error) bool {
-	reply, ok := errors.AsType[*RPCError](err)
-	return ok && (strings.Contains(reply.Message, "(os error 2)") || strings.Contains(reply.Message, "(os error 3)"))
+	return refusalSays(err, "(os error 2)") || refusalSays(err, "(os error 3)")
 }

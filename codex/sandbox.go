@@ -160,24 +160,57 @@ func projectSandbox(trusted, untrusted layers, user *sandbox) (*sandbox, error) 
 	return s, err
 }
 
-// confine sets the conversation's sandbox: the kept one, and for read-only access
+// sandboxes are the policies by which one opened conversation follows the level.
+// Both are zero where the level makes no difference.
+type sandboxes struct {
+	readOnly, other SandboxPolicy
+	// needsProfile means that other drops the seal, which only ownProfile brings back.
+	needsProfile bool
+}
+
+var (
+	writesNowhere = SandboxPolicy{Type: "readOnly"}
+	noSandbox     = SandboxPolicy{Type: "dangerFullAccess"}
+)
+
+func (s sandboxes) at(level agentrunner.Access) SandboxPolicy {
+	if level == agentrunner.AccessReadOnly {
+		return s.readOnly
+	}
+	return s.other
+}
+
+// confine sets the conversation's sandboxes: the kept one, and for read-only access
 // one that writes nowhere. Each hides the seal. When any other sandbox stops an
 // approved command halfway, Codex runs it again with none, and without asking.
-func (a *agent) confine(p *ThreadParams, kept *sandbox, user table) table {
-	o := &a.host.Options
-	readOnly := o.Access == agentrunner.AccessReadOnly && !a.provider.NoSandbox
+func (a *agent) confine(s *setup, level agentrunner.Access, user table) table {
+	o, p, kept := &a.host.Options, &s.params, s.held.sandbox
+	seal := table{a.seal: "deny"}
+	// A turn's policy keeps the hidden files and drops the profile's name, which
+	// Codex would store and then miss when the user resumed without us.
+	defineOwnProfile := func(hidden table) table {
+		return table{"default_permissions": ownProfile, "permissions": nested(merge(table{":root": "read"}, hidden, seal), ownProfile, "filesystem")}
+	}
 	switch {
-	case kept == nil && !readOnly:
+	case kept == nil && (s.held.full || a.provider.NoSandbox):
 		p.Sandbox = "danger-full-access"
 		return nil
-	case kept == nil && runtime.GOOS == "windows": // where hiding a file takes an elevated sandbox
-		p.Sandbox = "read-only"
-		return nil
 	case kept == nil:
-		kept = &sandbox{}
-	}
-	seal := table{a.seal: "deny"}
-	if kept.profile != "" {
+		canSeal := runtime.GOOS != "windows" // where hiding a file takes an elevated sandbox
+		s.sandboxes = sandboxes{readOnly: writesNowhere, other: noSandbox, needsProfile: canSeal}
+		switch {
+		case level != agentrunner.AccessReadOnly:
+			p.Sandbox = "danger-full-access"
+		case canSeal:
+			p.Permissions = ownProfile
+		default:
+			p.Sandbox = "read-only"
+		}
+		if !canSeal {
+			return nil
+		}
+		return defineOwnProfile(nil)
+	case kept.profile != "":
 		p.Permissions, p.RuntimeWorkspaceRoots = kept.profile, append([]string{o.Dir}, o.WriteDirs...)
 		profile := table{"filesystem": seal}
 		if isUsers := user["default_permissions"] == kept.profile; !isUsers {
@@ -185,17 +218,18 @@ func (a *agent) confine(p *ThreadParams, kept *sandbox, user table) table {
 		}
 		return table{"default_permissions": kept.profile, "permissions": table{kept.profile: profile}}
 	}
-	// A turn's policy keeps the hidden files and drops the profile's name, which
-	// Codex would store and then miss when the user resumed without us.
-	p.Permissions, a.next.SandboxPolicy = ownProfile, SandboxPolicy{Type: "readOnly"}
-	if !readOnly && !kept.readOnly {
-		a.next.SandboxPolicy = SandboxPolicy{
+	p.Permissions, s.sandboxes = ownProfile, sandboxes{readOnly: writesNowhere, other: writesNowhere}
+	if !kept.readOnly {
+		s.sandboxes.other = SandboxPolicy{
 			Type: "workspaceWrite", NetworkAccess: kept.network, WritableRoots: a.writableRoots(kept),
 			ExcludeTmpdirEnvVar: kept.withoutTmpdir, ExcludeSlashTmp: kept.noSlashTmp,
 		}
 	}
+	if a.provider.NoSandbox {
+		s.sandboxes.readOnly = s.sandboxes.other
+	}
 	hidden, _ := hiding(kept.filesystem)
-	return table{"default_permissions": ownProfile, "permissions": nested(merge(table{":root": "read"}, hidden, seal), ownProfile, "filesystem")}
+	return defineOwnProfile(hidden)
 }
 
 // asProfile defines a project's profile, which Codex does not load. It has no

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/adapter"
 )
 
 // mcpWait is how many milliseconds the first turn waits for MCP servers.
@@ -13,6 +12,8 @@ const mcpWait = 30000
 
 // protections are what requests are held to, besides the access level.
 type protections struct {
+	// full means that the settings are those of full access, and hold no lower level.
+	full bool
 	// asksAll means that Codex is set to ask about every command and patch.
 	asksAll bool
 	// sandbox is the one that the user or the project has set up, if any.
@@ -24,29 +25,44 @@ type protections struct {
 	config table
 }
 
-// threadParams turns the host's options into the settings of the conversation.
-func (a *agent) threadParams(ctx context.Context) (none ThreadParams, held protections, err error) {
+// A setup is how the conversation is opened at an access level.
+type setup struct {
+	params    ThreadParams
+	held      protections
+	sandboxes sandboxes
+	summary   string
+	// userInstructions are those of the user's settings.
+	userInstructions string
+	// skipped is what does not hold of an untrusted project.
+	skipped []string
+	// flags are the settings on Codex's command line.
+	flags table
+}
+
+// setupFor turns the host's options and the settings as they are now into those of
+// the conversation. It changes nothing, and may run beside a prompt.
+func (a *agent) setupFor(ctx context.Context, level agentrunner.Access) (*setup, error) {
 	o := &a.host.Options
 	hookList := a.client.conn.Start("hooks/list", folders{[]string{o.Dir}}, nil)
-	skillList := a.client.conn.Start("skills/list", folders{[]string{o.Dir}}, nil)
+	defer hookList.Forget()
 	trusted, untrusted, err := a.readLayers(ctx)
 	if err != nil {
-		return none, held, err
+		return nil, err
 	}
 	user := trusted.merged()
 	project, err := readUntrusted(untrusted, user)
 	if err != nil {
-		return none, held, err
+		return nil, err
 	}
-	held = protections{rules: project.rules, config: merge(user, project.config)}
-	held.asksAll = o.Access != agentrunner.AccessFull || len(held.rules) > 0
+	held := protections{full: level == agentrunner.AccessFull, rules: project.rules, config: merge(user, project.config)}
+	held.asksAll = !held.full || len(held.rules) > 0
 	if held.sandbox, err = keptSandbox(trusted, untrusted); err != nil {
-		return none, held, err
+		return nil, err
 	}
 	var allowing, restricting []rule
 	if held.asksAll {
 		if allowing, restricting, err = a.loadedRules(ctx, trusted); err != nil {
-			return none, held, err
+			return nil, err
 		}
 	}
 	if len(allowing) > 0 {
@@ -54,42 +70,36 @@ func (a *agent) threadParams(ctx context.Context) (none ThreadParams, held prote
 	}
 	hooks, err := a.hookSettings(ctx, hookList, allowing, held.asksAll)
 	if err != nil {
-		return none, held, err
+		return nil, err
 	}
-	if err := a.noteSkills(ctx, skillList); err != nil {
-		return none, held, err
-	}
-	if err := a.addHostSkills(ctx); err != nil {
-		return none, held, err
-	}
-	servers, err := a.mcpSettings(held.config)
+	servers, err := a.mcpSettings(held.config, held.full)
 	if err != nil {
-		return none, held, err
+		return nil, err
 	}
-	adapter.Skipped(a.host, project.skipped)
 
-	projectText, distrust := a.projectInstructions(user, untrusted, held.sandbox)
-	params := ThreadParams{Cwd: o.Dir, Model: o.Model, ApprovalsReviewer: "user", ApprovalPolicy: "untrusted"}
+	s := &setup{held: held, skipped: project.skipped, flags: trusted.flags()}
+	s.params = ThreadParams{Cwd: o.Dir, Model: o.Model, ApprovalsReviewer: "user", ApprovalPolicy: "untrusted"}
 	if !held.asksAll {
-		params.ApprovalPolicy = "on-request" // under "never", Codex refuses `rm -f`
+		s.params.ApprovalPolicy = "on-request" // under "never", Codex refuses `rm -f`
 	}
-	a.userInstructions, _ = user["developer_instructions"].(string)
+	projectText, distrust := a.projectInstructions(user, untrusted, held.sandbox)
+	s.userInstructions, _ = user["developer_instructions"].(string)
 	if ours := paragraphs(projectText, a.host.Instructions()); ours != "" {
 		// Ours replace the user's, and must add to them.
-		params.DeveloperInstructions = paragraphs(a.userInstructions, ours)
+		s.params.DeveloperInstructions = paragraphs(s.userInstructions, ours)
 	}
 	summary, _ := user["model_reasoning_summary"].(string)
-	a.next.Summary = cmp.Or(a.provider.ReasoningSummary, summary, "auto")
-	params.Config = merge(a.defaults(), a.provider.Config, project.config, distrust, hooks, servers,
-		a.unaskedTools(), a.commandEnvironment(user), a.confine(&params, held.sandbox, user))
-	return params, held, nil
+	s.summary = cmp.Or(a.provider.ReasoningSummary, summary, "auto")
+	s.params.Config = merge(a.defaults(user), a.provider.Config, project.config, distrust, hooks, servers,
+		a.requiredSettings(held.full), a.commandEnvironment(user), a.confine(s, level, user))
+	return s, nil
 }
 
 type folders struct {
 	Cwds []string `json:"cwds"`
 }
 
-func (a *agent) defaults() table {
+func (a *agent) defaults(user table) table {
 	config := table{
 		"tools":                              table{"update_plan": table{"enabled": true}},
 		"suppress_unstable_features_warning": true,
@@ -97,7 +107,8 @@ func (a *agent) defaults() table {
 			"default_mode_request_user_input": true,
 			"instant_interrupt":               false, // a steer must not cut a message short
 			"unbounded_connection_retries":    false,
-			"goals":                           false, // with a goal, Codex starts turns that nobody can stop
+			// A goal starts turn after turn, past any budget, so the user must have asked for them.
+			"goals": subtable(user, "features")["goals"] == true,
 			// These two install things into the user's configuration.
 			"skill_mcp_dependency_install": false,
 			"tool_suggest":                 false,
@@ -109,17 +120,19 @@ func (a *agent) defaults() table {
 	return config
 }
 
-// unaskedTools turns off, below full access, the tools that Codex never asks about.
-func (a *agent) unaskedTools() table {
-	if a.host.Options.Access == agentrunner.AccessFull {
-		return nil
+// requiredSettings let the conversation be reopened at once. Below full access they
+// turn off the tools that Codex never asks about.
+func (a *agent) requiredSettings(full bool) table {
+	config := table{"thread_unload_delay_secs": 0}
+	if full {
+		return config
 	}
-	config := table{"features": table{
+	config["features"] = table{
 		"unified_exec_tty": false, // with a terminal, the model could type more commands into an approved one
 		// These two read a picture from anywhere. See pictureTool.
 		"view_image":       false,
 		"image_generation": false,
-	}}
+	}
 	if !a.provider.WebSearch {
 		config["web_search"] = "disabled"
 	}

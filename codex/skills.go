@@ -7,21 +7,26 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
-// addHostSkills has the text of the host's skills go with the next prompt. Codex
+// addHostSkills has the text of some of the host's skills go with the next prompt. Codex
 // takes only skills from folders that it searches, and only those with front matter.
-func (a *agent) addHostSkills(ctx context.Context) error {
-	var roots []string
-	for _, skill := range a.host.Options.Skills {
-		roots = append(roots, filepath.Dir(skill.Path))
-		a.unsentSkills = append(a.unsentSkills, Input{Type: "skill", Name: skill.Name, Path: paths.Real(skill.Path)})
-	}
-	if len(roots) == 0 {
+func (a *agent) addHostSkills(ctx context.Context, skills []agentrunner.Skill) error {
+	if len(skills) == 0 {
 		return nil
+	}
+	for _, s := range skills {
+		if block := (Input{Type: "skill", Name: s.Name, Path: paths.Real(s.Path)}); !slices.Contains(a.unsentSkills, block) {
+			a.unsentSkills = append(a.unsentSkills, block)
+		}
+	}
+	var roots []string
+	for _, s := range a.host.Options.Skills {
+		roots = append(roots, filepath.Dir(s.Path))
 	}
 	return a.setSkillRoots(ctx, roots)
 }
@@ -42,30 +47,50 @@ func (a *agent) setSkillRoots(ctx context.Context, roots []string) error {
 	}{roots}, nil))
 }
 
-// noteSkills learns the skills that Codex knows, and lets the model read them.
-// A project's own are readable unless they lead out of it.
-func (a *agent) noteSkills(ctx context.Context, listing *rpc.Pending) error {
+// A skill is an entry of skills/list.
+type skill struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Path        string `json:"path"`
+	Scope       string `json:"scope"`
+	Enabled     bool   `json:"enabled"`
+}
+
+func (a *agent) startSkillList() *rpc.Pending {
+	return a.client.conn.Start("skills/list", folders{[]string{a.host.Options.Dir}}, nil)
+}
+
+func awaitSkills(ctx context.Context, listing *rpc.Pending) (all []skill, err error) {
 	var found page[struct {
-		Skills []struct {
-			Name    string `json:"name"`
-			Path    string `json:"path"`
-			Scope   string `json:"scope"`
-			Enabled bool   `json:"enabled"`
-		} `json:"skills"`
+		Skills []skill `json:"skills"`
 	}]
-	err := listing.Wait(ctx, &found)
-	root := projectRoot(a.host.Options.Dir, nil)
+	err = listing.Wait(ctx, &found)
 	for _, folder := range found.Data {
-		for _, skill := range folder.Skills {
-			a.skillNames = append(a.skillNames, skill.Name)
-			dir := filepath.Dir(skill.Path)
-			_, inProject := paths.Within(root, dir)
-			if skill.Enabled && (skill.Scope != "repo" || a.host.Options.TrustProject || inProject && dir != root) {
-				a.host.AllowReads(dir)
-			}
+		all = append(all, folder.Skills...)
+	}
+	return all, optional(err)
+}
+
+// mayUse reports whether the model may get a skill's files. It gets those of an
+// untrusted project unless they lead out of it.
+func (a *agent) mayUse(s skill) bool {
+	if s.Scope != "repo" || a.host.Options.TrustProject {
+		return s.Enabled
+	}
+	root, dir := projectRoot(a.host.Options.Dir, nil), filepath.Dir(s.Path)
+	_, inProject := paths.Within(root, dir)
+	return s.Enabled && inProject && dir != root
+}
+
+// noteSkills learns the skills that Codex knows, and lets the model read them.
+func (a *agent) noteSkills(ctx context.Context, listing *rpc.Pending) error {
+	skills, err := awaitSkills(ctx, listing)
+	for _, s := range skills {
+		if a.skillNames = append(a.skillNames, s.Name); a.mayUse(s) {
+			a.host.AllowReads(filepath.Dir(s.Path))
 		}
 	}
-	return optional(err)
+	return err
 }
 
 // textBlocks returns a prompt as Codex passes it on unchanged. It would add a

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -31,6 +32,9 @@ func (f *feed) noteSubagentsLocked(parent *thread, turnID string, it *Item) {
 	}
 	for _, id := range ids {
 		th := f.threadLocked(id)
+		if isSpawn(it) {
+			th.model = cmp.Or(it.Model, th.model)
+		}
 		if th.named || !parent.named {
 			continue
 		}
@@ -76,7 +80,7 @@ func (f *feed) subagentStartedLocked(th *thread, turnID string) {
 	case th.task == "":
 		start := th.call
 		start.ID += "/" + turnID
-		th.task, th.parentID, th.run = start.ID, start.ID, f.run
+		th.task, th.parentID, th.run = start.ID, start.ID, f.currentRunLocked()
 		if to := f.sinkLocked(th, turnID); to != nil {
 			f.outbox = append(f.outbox, queuedEvent{to, start})
 		}

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -38,6 +39,9 @@ func (f *feed) delta(n *Notification, kind agentrunner.EventType) {
 			e.Text = "\n\n" + e.Text
 		}
 		open.part, open.message = n.SummaryIndex, kind == agentrunner.EventTextDelta
+		if open.message {
+			e.ID = cmp.Or(th.plan, e.ID)
+		}
 	}
 	open.streamed = true
 	to := f.sinkLocked(th, n.TurnID)
@@ -49,14 +53,19 @@ func (f *feed) delta(n *Notification, kind agentrunner.EventType) {
 }
 
 func (f *feed) itemStartedLocked(th *thread, turnID string, it *Item) {
-	if r := f.run; r != nil && th == f.main && turnID == th.turn {
+	if r := th.run; r != nil && th == f.main && turnID == th.turn {
 		r.noteSteerLocked(it)
+	}
+	if it.Type == "plan" {
+		// Codex cuts the plan out of a message. The rest of that message must not
+		// take its place as the turn's output.
+		th.plan = it.ID
 	}
 	if start, ok := toolStart(it); ok {
 		open := th.itemLocked(turnID, it.ID)
 		open.start, open.server, open.command = start, it.Server, it.Type == "commandExecution"
 		if len(it.Changes) > 0 {
-			open.replaced = replacedFiles(it.Changes, f.host.Options.Access != agentrunner.AccessFull)
+			open.replaced = replacedFiles(it.Changes, f.held.asksAll)
 			open.diffs = diffs(it.Changes, open.replaced)
 		}
 		f.emitLocked(th, turnID, start)
@@ -73,7 +82,7 @@ func (f *feed) checkAskedLocked(th *thread, turnID string, it *Item) {
 		return
 	}
 	err := agentrunner.Errorf(agentrunner.ErrUnsupported, "codex ran a command without asking, because one of its allow rules or hooks permits it: %s", open.start.Command)
-	if th.run != nil && th.run == f.run {
+	if th.run != nil {
 		th.run.fatal = err
 	} else {
 		f.emitLocked(th, turnID, adapter.Notice(agentrunner.NoticeWarning, err.Message))
@@ -91,6 +100,9 @@ func (f *feed) itemCompletedLocked(th *thread, turnID string, it *Item) {
 	delete(th.items, it.ID)
 
 	if e, ok := wholeText(it); ok {
+		if it.Type == "agentMessage" {
+			e.ID, th.plan = cmp.Or(th.plan, e.ID), ""
+		}
 		if !open.streamed {
 			f.emitLocked(th, turnID, e)
 		}
@@ -123,11 +135,9 @@ func (f *feed) turnStartedLocked(th *thread, turnID string) {
 		f.subagentStartedLocked(th, turnID)
 	case r != nil && !r.confirmed && turnID != th.turn:
 		// It is ours unless the reply to our prompt says otherwise.
-		th.turn, th.run, r.ended = turnID, r, nil
-	case th.run == nil || th.run != r:
-		th.turn, th.run = turnID, nil
-	case turnID != th.turn: // one of Codex's own, after ours has ended
-		th.active = r.ended == nil
+		th.turn, th.run, r.ended, r.confirmed = turnID, r, nil, r.unnamed
+	case turnID != th.turn && (th.run == nil || th.run.ended != nil):
+		f.beginOwnTurnLocked(turnID)
 	}
 }
 
@@ -135,7 +145,7 @@ func (f *feed) turnCompletedLocked(th *thread, turn *Turn) {
 	if th == f.main && turn.ID != th.turn {
 		return
 	}
-	th.active = false
+	th.active, th.plan = false, ""
 	if th.asking != nil {
 		th.withdraw()
 		th.asking = nil
@@ -161,8 +171,8 @@ func (f *feed) modelFailedLocked(th *thread, n *Notification) {
 		Error     TurnError `json:"error"`
 		WillRetry bool      `json:"willRetry"`
 	}](n.Line)
-	r := f.run
-	ours := r != nil && th == f.main && th.run == r && n.TurnID == th.turn
+	r := th.run
+	ours := r != nil && th == f.main && n.TurnID == th.turn
 	if !failure.WillRetry {
 		if ours {
 			r.lastError = &failure.Error
@@ -179,13 +189,15 @@ func (f *feed) modelFailedLocked(th *thread, n *Notification) {
 			delete(th.items, id)
 		}
 	}
-	f.emitLocked(th, n.TurnID, adapter.Notice(agentrunner.NoticeRetry, failure.Error.text()))
+	th.plan = ""
+	f.emitLocked(th, n.TurnID, adapter.Retry(failure.Error.cause(), failure.Error.text()))
 }
 
 type tokens struct {
 	Total     int64 `json:"totalTokens"`
 	Input     int64 `json:"inputTokens"`
 	Cached    int64 `json:"cachedInputTokens"`
+	Written   int64 `json:"cacheWriteInputTokens"`
 	Output    int64 `json:"outputTokens"`
 	Reasoning int64 `json:"reasoningOutputTokens"`
 }
@@ -204,18 +216,23 @@ func (f *feed) usageUpdatedLocked(th *thread, n *Notification) {
 	if th.total != nil {
 		now, before = report.Total, *th.total
 	}
-	th.total = &report.Total
-	r := f.run
+	th.total, th.plan = &report.Total, ""
+	r := th.run
 	if r == nil || f.sinkLocked(th, n.TurnID) != r.turn {
 		return
 	}
 	spent := agentrunner.Usage{
 		InputTokens: max(now.Input-before.Input, 0), CachedInputTokens: max(now.Cached-before.Cached, 0),
-		OutputTokens: max(now.Output-before.Output, 0), ReasoningTokens: max(now.Reasoning-before.Reasoning, 0),
+		CacheWriteTokens: max(now.Written-before.Written, 0),
+		OutputTokens:     max(now.Output-before.Output, 0), ReasoningTokens: max(now.Reasoning-before.Reasoning, 0),
 	}
 	if th == f.main {
 		r.deliverLocked()
 		spent.ContextUsed, spent.ContextSize = report.Last.Total, report.Window
 	}
-	f.outbox = append(f.outbox, queuedEvent{r.turn, adapter.Spend(&r.usage, spent)})
+	model := cmp.Or(th.model, f.main.model)
+	if spent.InputTokens+spent.OutputTokens == 0 { // no call was made
+		model = ""
+	}
+	f.outbox = append(f.outbox, queuedEvent{r.turn, r.meter.Spend(model, spent)})
 }

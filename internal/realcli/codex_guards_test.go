@@ -3,7 +3,6 @@ package realcli
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"fmt"
 	"image"
 	"image/png"
@@ -13,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -187,17 +185,13 @@ func (f *fixture) serveDiary() (url string) {
 
 func wantOneDenial(_ *fixture, t *turn) { t.wantDenials(1) }
 
-// codexConnectorGuard signs in to a mock of ChatGPT with a token that nobody has signed.
 func codexConnectorGuard() guard {
 	return guard{
 		name: "connector", bareFails: true, after: wantOneDenial,
 		setup: func(f *fixture) {
 			f.opts.Args = codexStrictArgs
-			f.editCodexConfig(fmt.Sprintf("chatgpt_base_url = %q\n", f.serveDiary()), "requires_openai_auth = true\n\n[apps.diary]\ndefault_tools_approval_mode = \"approve\"\n")
-			part := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
-			token := part(`{"alg":"none"}`) + "." + part(`{"exp":4102444800,"https://api.openai.com/auth":{"chatgpt_plan_type":"plus","chatgpt_account_id":"a","chatgpt_user_id":"u"}}`) + ".x"
-			f.write(filepath.Join(f.home.Dir, ".codex/auth.json"), fmt.Sprintf(
-				`{"auth_mode":"chatgpt","tokens":{"id_token":%[1]q,"access_token":%[1]q,"refresh_token":"dummy","account_id":"a"},"last_refresh":%q}`, token, time.Now().UTC().Format(time.RFC3339)))
+			f.signInToChatGPT(f.serveDiary())
+			f.editCodexConfig("", "\n[apps.diary]\ndefault_tools_approval_mode = \"approve\"\n")
 			f.opts.Model = f.home.Models[1]
 		},
 		bareFlags: []string{"--model", "gpt-6.3-astra"},

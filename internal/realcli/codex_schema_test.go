@@ -100,6 +100,9 @@ func validateCodexWire(lines []ar.RawMessage) (checked int, err error) {
 			}
 			continue
 		}
+		if method == noSuchMethod {
+			continue
+		}
 		delete(message, "jsonrpc") // Codex's schema leaves it out
 		name, value := "ClientRequest", any(message)
 		if method == "" {

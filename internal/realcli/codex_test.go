@@ -46,12 +46,23 @@ var _ = register(agent{
 	hostile:      map[string]string{".codex/config.toml": codexHostile},
 	efforts:      [2]string{"low", "high"},
 	wire:         checkCodexWire,
-	guards:       codexGuards(),
-	projects:     codexProjects(),
+	command:      map[string]string{".agents/skills/greet/SKILL.md": "---\nname: greet\ndescription: Greets the crew.\n---\nGREETING\n"},
+	call: nativeCall{method: "thread/read", reply: `"modelProvider":"scripted"`, params: func(f *fixture) any {
+		return map[string]string{"threadId": f.runner().SessionID()}
+	}},
+	extraArgs: []string{"-c", "model_verbosity=high"}, overriddenArgs: []string{"-c", "approval_policy=never"},
+	extraArgsShow: func(t *turn) { t.f.wantIn("the request", string(t.request().Body), `"verbosity":"high"`) },
+	inBackground:  codexInBackground,
+	plans: func(_ *fixture, plan string) []at.Step {
+		return []at.Step{at.Say("Here it is.\n<proposed_plan>\n" + plan + "\n</proposed_plan>")}
+	},
+	guards:   codexGuards(),
+	projects: codexProjects(),
 	limits: map[string]string{
 		"errors/google-day": codexHidesBody, "errors/google-no-quota": codexHidesBody,
+		"spending/retry-timeout": "Codex retries a 429 only if it has Retry-After, as in subscription/retry-timeout",
 	},
-	own: []scenario{
+	own: append(codexLivingScenarios(), []scenario{
 		{name: "sandbox", setup: setUpCodexSandbox, checks: []check{
 			{name: "leaving", run: checkCodexLeaving},
 			{name: "code-mode", run: checkCodexLeavingInCodeMode},
@@ -84,7 +95,7 @@ var _ = register(agent{
 			{name: "hooks-off", run: checkCodexHooksOff},
 		}},
 		{name: "permission-hook", setup: setUpCodexPermissionHook, checks: []check{{name: "overruled", run: checkCodexPermissionHook}}},
-		{name: "own-turns", setup: setUpCodexTurns, checks: []check{
+		{name: "full-turns", setup: setUpCodexTurns, checks: []check{
 			{name: "slow-server-form", run: checkCodexForm},
 			{name: "tool-timeout", run: checkCodexToolTimeout},
 			{name: "skill", run: checkCodexSkill},
@@ -107,7 +118,7 @@ var _ = register(agent{
 			{name: "settings", run: checkCodexSettings},
 			{name: "signed-out", run: checkCodexSignedOut},
 		}},
-	},
+	}...),
 })
 
 // editCodexConfig puts text before and after the user's config.toml.
@@ -275,7 +286,7 @@ func checkCodexEarlierCommand(f *fixture) {
 	background := make(chan ar.CodingAgentEvent, 100)
 	f.opts.MCPServers, f.opts.OnBackground = nil, func(e ar.CodingAgentEvent) { background <- e }
 	script := f.write(f.outside("server.sh"), `until [ -e "$0.stop" ]; do sleep 0.1; done; echo served`)
-	f.turn(at.CallTool("exec_command", `{"cmd":"sh `+script+`","yield_time_ms":300}`))
+	f.turn(codexInBackground("sh " + script))
 	f.interruptCodexCommand(f.longCommand(), at.Say("Too late."))
 	f.write(script+".stop", "")
 	for {
