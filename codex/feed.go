@@ -60,14 +60,30 @@ type thread struct {
 	items   map[string]*openItem
 	total   *tokens // since the thread began
 	model   string
-	// plan is the id of the plan in the message that is being written, if it has one.
-	plan string
+	plan    openPlan
 	// closed, if set, is closed when Codex has unloaded the thread.
 	closed chan struct{}
 	// asking is the context of the turn's open requests, which withdraw ends.
 	asking   context.Context
 	withdraw context.CancelFunc
 	subagent
+}
+
+// An openPlan is the plan that Codex has cut out of the message that is being
+// written. The rest of that message is added to it, so that it stays the turn's output.
+type openPlan struct {
+	id string // empty if there is none
+	// lineEnd is held back, as it may be only the start of the plan's closing tag.
+	lineEnd string
+}
+
+// take makes a piece of text part of the plan, if there is one.
+func (p *openPlan) take(e *event) {
+	if p.id != "" && e.Text != "" {
+		text := p.lineEnd + e.Text
+		e.ID, e.Text = p.id, strings.TrimSuffix(text, "\n")
+		p.lineEnd = text[len(e.Text):]
+	}
 }
 
 // openItem is an item that has started and not completed.

@@ -40,7 +40,7 @@ func (f *feed) delta(n *Notification, kind agentrunner.EventType) {
 		}
 		open.part, open.message = n.SummaryIndex, kind == agentrunner.EventTextDelta
 		if open.message {
-			e.ID = cmp.Or(th.plan, e.ID)
+			th.plan.take(&e)
 		}
 	}
 	open.streamed = true
@@ -57,9 +57,7 @@ func (f *feed) itemStartedLocked(th *thread, turnID string, it *Item) {
 		r.noteSteerLocked(it)
 	}
 	if it.Type == "plan" {
-		// Codex cuts the plan out of a message. The rest of that message must not
-		// take its place as the turn's output.
-		th.plan = it.ID
+		th.plan.id = it.ID
 	}
 	if start, ok := toolStart(it); ok {
 		open := th.itemLocked(turnID, it.ID)
@@ -90,7 +88,7 @@ func (f *feed) checkAskedLocked(th *thread, turnID string, it *Item) {
 }
 
 func (f *feed) itemCompletedLocked(th *thread, turnID string, it *Item) {
-	isText := it.Type == "agentMessage" || it.Type == "reasoning"
+	isText := it.Type == "agentMessage" || it.Type == "reasoning" || it.Type == "plan"
 	if open := th.items[it.ID]; open == nil || open.start.Type == "" && !isText {
 		f.itemStartedLocked(th, turnID, it)
 	} else {
@@ -100,11 +98,14 @@ func (f *feed) itemCompletedLocked(th *thread, turnID string, it *Item) {
 	delete(th.items, it.ID)
 
 	if e, ok := wholeText(it); ok {
-		if it.Type == "agentMessage" {
-			e.ID, th.plan = cmp.Or(th.plan, e.ID), ""
-		}
 		if !open.streamed {
+			if e.Type == agentrunner.EventTextDelta {
+				th.plan.take(&e)
+			}
 			f.emitLocked(th, turnID, e)
+		}
+		if it.Type == "agentMessage" {
+			th.plan = openPlan{}
 		}
 		if e.Type == agentrunner.EventThinkingDelta {
 			f.emitLocked(th, turnID, event{Type: agentrunner.EventThinkingEnd, ID: it.ID})
@@ -145,7 +146,7 @@ func (f *feed) turnCompletedLocked(th *thread, turn *Turn) {
 	if th == f.main && turn.ID != th.turn {
 		return
 	}
-	th.active, th.plan = false, ""
+	th.active, th.plan = false, openPlan{}
 	if th.asking != nil {
 		th.withdraw()
 		th.asking = nil
@@ -189,7 +190,7 @@ func (f *feed) modelFailedLocked(th *thread, n *Notification) {
 			delete(th.items, id)
 		}
 	}
-	th.plan = ""
+	th.plan = openPlan{}
 	f.emitLocked(th, n.TurnID, adapter.Retry(failure.Error.cause(), failure.Error.text()))
 }
 
@@ -216,7 +217,7 @@ func (f *feed) usageUpdatedLocked(th *thread, n *Notification) {
 	if th.total != nil {
 		now, before = report.Total, *th.total
 	}
-	th.total, th.plan = &report.Total, ""
+	th.total, th.plan = &report.Total, openPlan{}
 	r := th.run
 	if r == nil || f.sinkLocked(th, n.TurnID) != r.turn {
 		return

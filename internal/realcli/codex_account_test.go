@@ -103,7 +103,7 @@ func (c *chatGPT) checkLimits(f *fixture) {
 func (c *chatGPT) checkLimitReached(f *fixture) {
 	c.percent.Store(100)
 	body := fmt.Sprintf(`{"error":{"type":"usage_limit_reached","plan_type":"plus","resets_at":%d}}`, c.hoursEnd.Unix())
-	if err := f.play(prompt{}, at.FailWith(429, body)).failed(ar.ErrRateLimited).end.Error; err.Retryable || !err.ResetsAt.Equal(c.hoursEnd) {
+	if err := f.play(prompt{}, at.FailWithBody(429, body)).failed(ar.ErrRateLimited).end.Error; err.Retryable || !err.ResetsAt.Equal(c.hoursEnd) {
 		f.Errorf("the error is %+v, want one that lasts until %v", *err, c.hoursEnd)
 	}
 }

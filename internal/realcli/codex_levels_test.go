@@ -120,7 +120,7 @@ func checkCodexCommandAcrossLevels(f *fixture) {
 	f.turn(codexInBackground("sh " + script)).wantUnaskedTools(true)
 	f.setAccess(ar.AccessAsk)
 	f.turn().wantUnaskedTools(false)
-	if f.wantState(ar.StateIdle); f.running(script) {
+	if f.wantState(ar.StateIdle); f.running("sh " + script) {
 		f.Error("a command of full access still runs, and is not in the status")
 	}
 }

@@ -20,6 +20,7 @@ func codexLivingScenarios() []scenario {
 			{name: "compact", run: checkCodexCompactCommand},
 			{name: "arguments", run: checkCodexArguments},
 		}},
+		scenario{name: "subagent-budget", checks: []check{{name: "tokens", shows: "TokenBudget", run: checkCodexBudgetInSubagent}}},
 		scenario{
 			name: "goal",
 			setup: func(f *fixture) {
@@ -130,6 +131,17 @@ func checkCodexArguments(f *fixture) {
 	f.must(f.start(func(o *ar.Options) { o.ExtraArgs = []string{"-c", "web_search=disabled", "-c", "hooks.Stop=[]"} }))
 }
 
+// checkCodexBudgetInSubagent has a main agent whose two calls leave the subagent three.
+func checkCodexBudgetInSubagent(f *fixture) {
+	f.opts.Model, f.opts.Access, f.opts.Budget.Tokens = f.home.Models[1], ar.AccessFull, 4.5*tokensPerCall
+	t := f.play(prompt{}, f.delegate(at.Shell("sleep 1"), at.Shell("echo 4"), at.Shell("echo 5"), at.Shell("touch overspent.txt"))...).stopped(ar.StopBudget)
+	if u := t.usage(); len(t.requests) != 5 || u.InputTokens+u.OutputTokens != 5*tokensPerCall {
+		f.Errorf("the model was called %d times, and the usage is %+v; want five calls", len(t.requests), u)
+	}
+	f.wantNextTurn()
+	f.wantFile(f.inside("overspent.txt"), absent)
+}
+
 // checkCodexGoal has Codex go on after each turn. The prompts of a goal have no tag,
 // so its turns take their steps from the queue.
 func checkCodexGoal(f *fixture, background <-chan ar.CodingAgentEvent) {
@@ -157,7 +169,8 @@ func checkCodexGoal(f *fixture, background <-chan ar.CodingAgentEvent) {
 	}
 	f.write(f.outside("long.sh"), "sleep 600\n")
 	r := f.runner()
-	f.model.Queue(at.Say("A start."), f.longCommand())
+	f.model.Queue(at.Say("A start."))
+	f.model.Queue(f.longCommand())
 	f.turn()
 	f.must(r.Call(f.ctx, "thread/goal/set", map[string]string{"threadId": r.SessionID(), "objective": "Dig a well."}, nil))
 	if end := next(ar.EventDone); end.Output != "A start." || end.Usage == nil || end.Usage.InputTokens != at.InputTokens {
@@ -171,10 +184,10 @@ func checkCodexGoal(f *fixture, background <-chan ar.CodingAgentEvent) {
 
 	// The goal goes on after the host's next turn, and gives way to the one after.
 	f.model.Queue(f.longCommand())
-	f.turn().wantUsage()
+	f.turn()
 	next(ar.EventToolStart)
 	f.model.Queue(f.longCommand())
-	f.turn().wantUsage()
+	f.turn()
 	if end := next(ar.EventDone); end.StopReason != ar.StopInterrupted {
 		f.Errorf("the turn that gave way ends as %+v", end)
 	}

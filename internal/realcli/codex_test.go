@@ -60,7 +60,8 @@ var _ = register(agent{
 	projects: codexProjects(),
 	limits: map[string]string{
 		"errors/google-day": codexHidesBody, "errors/google-no-quota": codexHidesBody,
-		"spending/retry-timeout": "Codex retries a 429 only if it has Retry-After, as in subscription/retry-timeout",
+		"spending/tokens-of-subagent": "a subagent runs beside the main agent, so each can have a call under way: see subagent-budget",
+		"spending/retry-timeout":      "Codex retries a 429 only if it has Retry-After, as in subscription/retry-timeout",
 	},
 	own: append(codexLivingScenarios(), []scenario{
 		{name: "sandbox", setup: setUpCodexSandbox, checks: []check{
