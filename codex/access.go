@@ -2,7 +2,6 @@ package codex
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -41,9 +40,10 @@ func (a *agent) followLevel(ctx context.Context) error {
 	err := a.withoutOwnTurn(ctx, func() {
 		level = f.level
 		wasFull, full := a.setup.held.full, level == agentrunner.AccessFull
-		// Full access allows all that Codex asks about, so its other tools can wait
-		// until that ends no command.
-		reopens = a.mustReopen || wasFull && !full || full && !wasFull && !f.hasCommandsLocked()
+		f.readOnlySandbox = a.setup.sandboxes.tightensAt(level)
+		// What a higher level only gains by it can wait until that ends no command.
+		gains := full && !wasFull || f.confinesSubagents && !f.readOnlySandbox
+		reopens = a.mustReopen || wasFull && !full || gains && !f.hasCommandsLocked()
 		f.unbound = f.unbound || full && reopens
 	})
 	switch {
@@ -55,20 +55,17 @@ func (a *agent) followLevel(ctx context.Context) error {
 	return a.changeSandbox(ctx, a.setup.sandboxes.at(level))
 }
 
-func (a *agent) changeSandbox(ctx context.Context, policy SandboxPolicy) (err error) {
-	switch {
-	case policy.Type == a.sandbox:
+func (a *agent) changeSandbox(ctx context.Context, policy SandboxPolicy) error {
+	if policy.Type == a.sandbox {
 		return nil
-	case policy.Type != writesNowhere.Type:
-		// A subagent keeps its sandbox until Codex loads it again.
-		err = a.closeSubagents(ctx, false)
-	case a.setup.sandboxes.needsProfile:
-		err = a.updateSettings(ctx, threadSettings{Permissions: ownProfile})
 	}
-	if err == nil {
-		a.sandbox, a.next.SandboxPolicy = policy.Type, policy
+	if policy.Type == writesNowhere.Type && a.setup.sandboxes.needsProfile {
+		if err := a.updateSettings(ctx, threadSettings{Permissions: ownProfile}); err != nil {
+			return err
+		}
 	}
-	return err
+	a.sandbox, a.next.SandboxPolicy = policy.Type, policy
+	return nil
 }
 
 // threadSettings are for a conversation's later turns.
@@ -99,6 +96,7 @@ func (a *agent) reopen(ctx context.Context, level agentrunner.Access) error {
 	}
 	f.mu.Lock()
 	f.held, f.unbound = s.held, true // until Codex has confirmed the settings
+	f.readOnlySandbox, f.confinesSubagents = s.sandboxes.tightensAt(level), false
 	f.mu.Unlock()
 
 	params, stamp := s.params, a.stamp
@@ -137,27 +135,23 @@ func (a *agent) closeConversation(ctx context.Context) error {
 		}
 		a.unstored = false
 	}
-	if err := a.closeSubagents(ctx, true); err != nil {
+	if err := a.closeSubagents(ctx); err != nil {
 		return err
 	}
 	return a.closeThread(ctx, a.next.ThreadID)
 }
 
-// closeSubagents closes those that have no command running, or all. Codex loads one
-// again, with its parent's settings, when the model next gives it work.
-func (a *agent) closeSubagents(ctx context.Context, all bool) error {
-	f := a.feed
+// closeSubagents has Codex load each again, with its parent's settings, when the
+// model next gives it work.
+func (a *agent) closeSubagents(ctx context.Context) error {
 	loaded, err := collect[string](ctx, a.client, "thread/loaded/list", listParams{})
 	if err != nil {
 		return err
 	}
-	f.mu.Lock()
-	loaded = slices.DeleteFunc(loaded, func(id string) bool {
-		th := f.threadLocked(id)
-		return th == f.main || !all && (th.active || th.hasCommandsLocked())
-	})
-	f.mu.Unlock()
 	for _, id := range loaded {
+		if id == a.next.ThreadID {
+			continue
+		}
 		thread, err := a.client.readThread(ctx, id)
 		if err == nil && thread.ParentThreadID != "" { // the host's own calls may have opened others
 			err = a.closeThread(ctx, id)

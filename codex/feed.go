@@ -32,7 +32,10 @@ type feed struct {
 	level agentrunner.Access
 	// unbound means that a turn may run under the settings of full access.
 	unbound bool
-	account agentrunner.Account
+	// readOnlySandbox means that the level has tightened the sandbox. A subagent that
+	// starts then keeps it until the conversation is reopened, and sets confinesSubagents.
+	readOnlySandbox, confinesSubagents bool
+	account                            agentrunner.Account
 
 	// The rest belongs to the reading goroutine.
 	warned        map[string]bool

@@ -180,6 +180,9 @@ func (s sandboxes) at(level agentrunner.Access) SandboxPolicy {
 	return s.other
 }
 
+// tightensAt reports whether a level has a tighter sandbox than the others.
+func (s sandboxes) tightensAt(level agentrunner.Access) bool { return s.at(level).Type != s.other.Type }
+
 // confine sets the conversation's sandboxes: the kept one, and for read-only access
 // one that writes nowhere. Each hides the seal. When any other sandbox stops an
 // approved command halfway, Codex runs it again with none, and without asking.

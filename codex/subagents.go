@@ -42,7 +42,7 @@ func (f *feed) noteSubagentsLocked(parent *thread, turnID string, it *Item) {
 			f.adoptLocked(th, parent, turnID, open)
 			continue
 		}
-		// An earlier process started it.
+		// It began before the conversation was last opened.
 		th.named = true
 		th.call = event{Type: agentrunner.EventToolStart, ID: id, ParentID: parent.parentID, Name: "spawnAgent", Kind: agentrunner.ToolTask, Title: it.AgentPath}
 		if th.active {
@@ -66,6 +66,7 @@ func (f *feed) adoptLocked(th, parent *thread, turnID string, call *openItem) {
 
 func (f *feed) subagentStartedLocked(th *thread, turnID string) {
 	th.turn, th.answer = turnID, ""
+	f.confinesSubagents = f.confinesSubagents || f.readOnlySandbox
 	switch {
 	case !th.named:
 		// A subagent can start before the call that spawns it has returned.

@@ -3,6 +3,7 @@ package codex
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -45,6 +46,9 @@ func TestTranslation(t *testing.T) {
 			say("main", "t", "cut"), note("error", "main", "t", `"willRetry":true,"error":{"message":"Reconnecting","additionalDetails":"reset"}`),
 			item("completed", `"type":"agentMessage","id":"again","text":"a"`), end,
 		}, "\ntext_delta cut\nretract\nnotice retry Reconnecting: reset\ntext_delta a\ndone completed a"},
+		"a plan stays the output": {[]string{
+			item("completed", `"type":"plan","id":"p","text":"Dig.\n"`), item("completed", `"type":"agentMessage","id":"m","text":"Shall I?"`), end,
+		}, "\ntext_delta Dig.\nShall I?\ndone completed Dig. Shall I?"},
 		"the cause comes apart from the end": {[]string{
 			note("error", "main", "t", `"error":{"message":"No.","codexErrorInfo":"usageLimitExceeded"}`), completed("main", "t", "failed"),
 		}, "\nerror rate_limited"},
@@ -76,6 +80,45 @@ func TestTranslation(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+// Codex goes on with a goal at once, before the prompt has had time to return.
+func TestOwnTurnRightAfterThePrompt(t *testing.T) {
+	ends := make(chan event, 1)
+	r := start(t, agentrunner.Options{OnBackground: func(e event) {
+		if e.Type == agentrunner.EventDone || e.Type == agentrunner.EventError {
+			ends <- e
+		}
+	}}, func(s *fake.Peer) {
+		begin(s)
+		s.Send(say("main", "t", "a"), completed("main", "t", "completed"), started("main", "own"), say("main", "own", "b"), completed("main", "own", "completed"))
+	})
+	if got := outline(play(t, r, nil)) + outline([]event{<-ends}); got != "\ntext_delta a\ndone completed a\ndone completed b" {
+		t.Error(got)
+	}
+}
+
+// The settings of full access stay until the next prompt.
+func TestOwnTurnAfterALoweringIsStopped(t *testing.T) {
+	lowered, ends := make(chan struct{}), make(chan event, 1)
+	r := start(t, agentrunner.Options{Access: agentrunner.AccessFull, OnBackground: func(e event) {
+		if e.Type == agentrunner.EventDone || e.Type == agentrunner.EventError {
+			ends <- e
+		}
+	}}, func(s *fake.Peer) {
+		s.Reply(s.Await("go/on"), "{}")
+		<-lowered
+		s.Send(started("main", "own"))
+		s.Await("turn/interrupt")
+		s.Send(completed("main", "own", "interrupted"))
+	})
+	err := errors.Join(r.SetAccess(t.Context(), agentrunner.AccessReadOnly), r.Call(t.Context(), "go/on", nil, nil))
+	if close(lowered); err != nil {
+		t.Fatal(err)
+	}
+	if got := outline([]event{<-ends}); got != "\ndone interrupted" {
+		t.Error(got)
 	}
 }
 
