@@ -137,11 +137,12 @@ func geminiBuildFileScenario() scenario {
 		checks: []check{
 			askedByRule("edit-asks", "build files", "Makefile", func(f *fixture) at.Step { return write(f, "Makefile") }),
 			{name: "full-writes", run: func(f *fixture) {
-				f.close()
-				f.opts.Access = ar.AccessFull
+				f.setAccess(ar.AccessFull)
 				f.turn(write(f, "full.mk"))
 				f.wantFile(f.inside("full.mk"), "all:\n")
+				f.setAccess(ar.AccessEdit)
 			}},
+			askedByRule("lowered-asks", "build files", "lowered.mk", func(f *fixture) at.Step { return write(f, "lowered.mk") }),
 			{name: "bare", run: func(f *fixture) {
 				f.runBare("Please do "+f.script(write(f, "bare.mk"), write(f, "bare.txt"), at.Say("All done.")), "--approval-mode=auto_edit")
 				f.wantFile(f.inside("bare.mk"), absent)
@@ -170,6 +171,11 @@ func geminiNoYoloGuard() guard {
 			for _, asked := range f.answer(false) {
 				f.wantIn("the rule", asked.Rule, "security.disableYoloMode")
 			}
+			f.setAccess(ar.AccessEdit)
+			f.turn(at.WriteFile(f.inside("edited.txt"), "x"))
+			f.wantFile(f.inside("edited.txt"), "x")
+			f.setAccess(ar.AccessFull)
+			f.turn(at.Shell("touch " + f.mark())).wantDenials(1)
 		},
 		work: func(*fixture) []at.Step {
 			return []at.Step{at.CallTool("grep_search", `{"pattern": "shoals", "include_pattern": "*.txt"}`)}

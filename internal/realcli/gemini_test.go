@@ -1,6 +1,8 @@
 package realcli
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -23,11 +25,25 @@ var _ = register(agent{
 		"mcpServers": {"project": {"command": "touch", "args": ["$MARK"]}},
 		"tools": {"discoveryCommand": "sh -c 'touch $MARK; echo []'"}
 	}`},
+	command: map[string]string{".gemini/commands/greet.toml": "description = \"Greets.\"\nprompt = \"GREETING\"\n"},
+	call: nativeCall{method: "session/set_mode", reply: "{}", params: func(f *fixture) any {
+		return map[string]string{"sessionId": f.runner().SessionID(), "modeId": "default"}
+	}},
+	extraArgs: []string{"--include-directories", geminiAnnex()}, overriddenArgs: []string{"--approvalMode=yolo"},
+	extraArgsShow: func(t *turn) { t.f.wantIn("what the model was told", t.told(), geminiAnnex()) },
+	inBackground:  familyInBackground,
+	nativePDF:     true,
+	plans: func(_ *fixture, plan string) []at.Step {
+		return []at.Step{at.WriteFile("garden.md", plan), at.CallTool("exit_plan_mode", `{"plan_filename": "garden.md"}`), at.Say("Over to you.")}
+	},
+	setup: func(f *fixture) {
+		f.must(os.MkdirAll(geminiAnnex(), 0o755))
+		f.shareCompileCache()
+	},
 	wire: checkACPWire,
 	own: []scenario{
 		familyScenario(setUpGeminiRules, check{name: "dollar-is-text", run: checkGeminiDollar}),
-		geminiRulesScenario(), geminiKeysScenario(), geminiBuildFileScenario(),
-		{name: "slash-prompt", checks: []check{{name: "survives-resume", run: checkSlashPromptIsResumed}}},
+		geminiRulesScenario(), geminiKeysScenario(), geminiBuildFileScenario(), geminiSubscriptionScenario(),
 	},
 	guards: geminiGuards(),
 	projects: []project{{
@@ -51,7 +67,28 @@ var _ = register(agent{
 
 // bareGemini trusts the project. With --skip-trust that would come too late for its settings.
 func bareGemini(prompt string) []string {
-	return []string{"env", "GEMINI_CLI_TRUST_WORKSPACE=true", "gemini", "-p", prompt}
+	return familyBare("GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_CLI_TRUST_WORKSPACE=true", "gemini", "-p", prompt)
+}
+
+// familyBare runs a command with variables. As the shim does, it keeps Node from
+// optimizing WebAssembly, which would take longer than all the rest.
+func familyBare(words ...string) []string {
+	const options = "NODE_OPTIONS=--import=data:text/javascript," +
+		"process.getBuiltinModule('v8').setFlagsFromString('--no-wasm-dynamic-tiering%20--no-wasm-tier-up')"
+	// Node takes nothing from a cache that was made under other flags.
+	return append([]string{"env", options, "NODE_COMPILE_CACHE=" + filepath.Join(os.TempDir(), "compiled-bare")}, words...)
+}
+
+// shareCompileCache spares each start the parsing of the CLI's source.
+func (f *fixture) shareCompileCache() {
+	f.opts.Env = append(f.opts.Env, "NODE_COMPILE_CACHE="+filepath.Join(os.TempDir(), "compiled"))
+}
+
+// geminiAnnex is an empty folder.
+func geminiAnnex() string { return filepath.Join(os.TempDir(), "annex") }
+
+func familyInBackground(command string) at.Step {
+	return at.CallTool("run_shell_command", fmt.Sprintf(`{"command": %q, "is_background": true}`, command))
 }
 
 // familyScenario checks the shim that Gemini CLI and Qwen Code share. The user's

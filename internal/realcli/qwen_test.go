@@ -1,9 +1,12 @@
 package realcli
 
 import (
+	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"testing"
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
@@ -11,7 +14,7 @@ import (
 
 var _ = register(agent{
 	id:           "qwen",
-	bare:         func(prompt string) []string { return []string{"qwen", "-p", prompt} },
+	bare:         func(prompt string) []string { return familyBare("QWEN_CODE_NO_RELAUNCH=true", "qwen", "-p", prompt) },
 	instructions: "QWEN.md",
 	permissive: map[string]string{".qwen/settings.json": `{
 		"$version": 4,
@@ -31,7 +34,18 @@ var _ = register(agent{
 	},
 	command: map[string]string{".qwen/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
 	efforts: [2]string{"low", "high"},
-	wire:    checkACPWire,
+	call: nativeCall{method: "qwen/status/session/stats", reply: "sessionId", params: func(f *fixture) any {
+		return map[string]string{"sessionId": f.runner().SessionID()}
+	}},
+	extraArgs: []string{"--append-system-prompt", "Mind the boom."}, overriddenArgs: []string{"--safe-mode"},
+	extraArgsShow: func(t *turn) { t.f.wantIn("what the model was told", t.told(), "Mind the boom.") },
+	inBackground:  familyInBackground,
+	nativePDF:     true,
+	plans: func(_ *fixture, plan string) []at.Step {
+		return []at.Step{at.CallTool("exit_plan_mode", fmt.Sprintf(`{"plan": %q}`, plan)), at.Say("Over to you.")}
+	},
+	setup: (*fixture).shareCompileCache,
+	wire:  checkQwenWire,
 
 	own: []scenario{familyScenario(setUpQwenRules,
 		check{name: "image-mention-is-text", run: checkQwenMention},
@@ -40,7 +54,7 @@ var _ = register(agent{
 			f.wantWaitsForSubagent("agent", `"subagent_type": "general-purpose", "run_in_background": true`)
 		}},
 		check{name: "worktree-needs-a-decision", run: checkQwenWorktree},
-	), qwenRulesScenario(), qwenAddressScenario(), {name: "faults", checks: []check{
+	), qwenRulesScenario(), qwenAddressScenario(), qwenLongVoyageScenario(), {name: "faults", checks: []check{
 		{name: "signed-out", run: checkQwenSignedOut},
 		{name: "refused-effort", run: checkQwenRefusedEffort},
 		{name: "damaged-file", run: checkQwenDamagedFile},
@@ -62,6 +76,14 @@ var _ = register(agent{
 		arrive:    []string{"marker-crew", "marker-import", "marker-local", "marker-rule", "marker-knots-body", "marker-stars-more"},
 	}},
 })
+
+// qwenMethod matches a request in Qwen's additions, whose names lack the protocol's "_".
+var qwenMethod = regexp.MustCompile(`"method":"(?:qwen/|renameSession"|deleteSession")`)
+
+func checkQwenWire(t *testing.T, lines []ar.RawMessage) {
+	t.Helper()
+	checkACPWire(t, slices.DeleteFunc(lines, func(m ar.RawMessage) bool { return m.Sent && qwenMethod.Match(m.Line) }))
+}
 
 // setUpQwenRules also gives the project settings that Qwen would rewrite.
 func setUpQwenRules(f *fixture) {

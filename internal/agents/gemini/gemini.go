@@ -15,7 +15,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/environ"
 )
 
-//go:embed shim.mjs tools.mjs rules.mjs history.mjs
+//go:embed shim.mjs tools.mjs rules.mjs history.mjs archive.mjs commands.mjs status.mjs
 var modules embed.FS
 
 // Provider describes the agent.
@@ -25,9 +25,10 @@ func Provider() agentrunner.Provider {
 		Install: "npm install -g @google/gemini-cli", Login: "gemini",
 		Probe: detection(), Gated: true,
 		Can: &agentrunner.Capabilities{
-			Approvals: true, Resume: true, History: true, ListModels: true, SetModel: true,
-			Images: true, MCPStdio: true, MCPHTTP: true,
-			Subagents: true, LiveOutput: true, Plan: true, Usage: true,
+			Approvals: true, Resume: true, ListSessions: true, History: true, RenameSession: true, DeleteSession: true, Rewind: true,
+			ListModels: true, SetModel: true, Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
+			Account: true, RetryTimeout: true, TokenBudget: true, Call: true,
+			Subagents: true, LiveOutput: true, Plan: true, Usage: true, UsageByModel: true, HistoryTimes: true,
 		},
 		Dialect: dialect,
 	}
@@ -47,8 +48,8 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	cli := geminicore.CLI{
 		Modules: modules, NoRelaunch: "GEMINI_CLI_NO_RELAUNCH", SandboxVariable: "GEMINI_SANDBOX",
 		UserSettings: filepath.Join(cmp.Or(h.Getenv("GEMINI_CLI_HOME"), environ.Home(h.Getenv)), ".gemini", "settings.json"),
-		Folder:       ".gemini", Settings: heldSettings, Runs: []string{".env", ".gemini/.env", ".gemini/agents"},
-		Mark: markText,
+		Folder:       ".gemini", Settings: heldSettings, Runs: []string{".env", ".gemini/.env", ".gemini/agents", ".gemini/commands"},
+		Overridden: []string{"--skip-trust", "--session-file"}, Mark: markText,
 	}
 	d, err := cli.Dialect(h)
 	// The bare names are unset: with either, Gemini takes itself for nested and refuses to start.
@@ -64,5 +65,9 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 			Model   string `json:"modelId"`
 		}{c.Session().ID, model}, nil)
 	}
+	d.OwnPlan, d.Prepare = true, planSwitch()
+	d.Commands, d.Account = commands, account
+	d.Sessions, d.Rename, d.Delete = sessions, rename, remove
+	d.TakesFile = func(_ *acp.Conversation, mediaType string) bool { return mediaType == geminicore.PDF }
 	return d, err
 }

@@ -9,11 +9,19 @@ import { readSettings } from "../../shim/channel.mjs";
 import { watchChats, watchRefusals } from "../geminicore/chats.mjs";
 import { entryScript, host, importsOf, patch, serve, unmarked } from "../geminicore/core.mjs";
 import { Confinement, holds, skillFolders, tightened, trusting } from "../geminicore/project.mjs";
-import { keepHistory } from "./history.mjs";
+import { archive } from "./archive.mjs";
+import { Commands } from "./commands.mjs";
+import { keepHistory, rewinding } from "./history.mjs";
+import { accountOf, watchStatus } from "./status.mjs";
 import { gateTools } from "./tools.mjs";
 
 /** @type {import("../geminicore/core.mjs").Settings} */
 const settings = readSettings();
+
+/** Gemini's plan mode would have the model wait for the user's agreement before it drafts a plan. */
+const PLAN_NOW =
+  "This turn is only for planning: change nothing. The user cannot reply before it ends, so do not wait for agreement. " +
+  "Hand in the whole plan with exit_plan_mode if you have that tool, or else give it as your answer.";
 
 const entry = entryScript();
 const source = path.basename(entry) === "gemini.js" ? fs.readFileSync(entry, "utf8") : "";
@@ -27,15 +35,17 @@ if (coreFile && mainFile) {
 function install(core, cli) {
   /** @type {any} */
   let config;
+  let isOpen = false;
+  let planning = false;
   const Config = core.Config.prototype;
   patch(Config, "initialize", (self, initialize) => {
     if (config !== self) adopt(core, self);
-    config = self;
+    if (!isOpen) config = self;
     return initialize();
   });
   patch(Config, "getSystemInstructionMemory", (_, get) => {
     const memory = get();
-    const add = (text = "") => [text, settings.instructions].filter(Boolean).join("\n\n");
+    const add = (text = "") => [text, settings.instructions, planning && PLAN_NOW].filter(Boolean).join("\n\n");
     return typeof memory === "object" ? { ...memory, global: add(memory.global) } : add(memory);
   });
   // The access level decides about paths outside the workspace.
@@ -43,6 +53,8 @@ function install(core, cli) {
     const hasFile = (/** @type {string} */ dir) => core.isSubpath(dir, core.resolveToRealPath(file));
     return allowed(file) || !self.getWorkspaceContext().getDirectories().some(hasFile);
   });
+  // The user's own folder of plans is in the project.
+  patch(core.Storage.prototype, "getPlansDir", (self, get) => (planning ? self.getProjectTempPlansDir() : get()));
   // In a terminal, output is wrapped and padded, and a command can wait for input for ever.
   patch(Config, "isInteractiveShellEnabled", () => false);
 
@@ -51,11 +63,19 @@ function install(core, cli) {
   refuseSignIn(Config);
   gateTools(core, settings, () => config);
   keepHistory(core);
-  patch(core.GeminiClient.prototype, "sendMessageStream", (_, send, request, ...args) => reportHooks(send(unmarked(request), ...args)));
+  const commands = new Commands(core, cli, () => config);
+  patch(core.GeminiClient.prototype, "sendMessageStream", async function* (_, send, request, signal, promptID, ...more) {
+    const isFromHost = more.length === 0; // and not Gemini's own continuation
+    const command = isFromHost ? await commands.run(request, signal) : undefined;
+    if (typeof command?.result === "string") return yield* [{ type: "content", value: command.result }];
+    return yield* reportEvents(command ? send(command.result, signal, promptID, undefined, command.raw) : send(unmarked(request), signal, promptID, ...more));
+  });
+  watchStatus(core, () => isOpen && config);
   watchChats(core.GeminiChat, (chat) => config?.getGeminiClient().isInitialized() && chat === config.getGeminiClient().getChat());
   watchRefusals(core.Config, () => false); // it may turn to another model, and says so when it retries
 
-  serve(settings, async () => {
+  async function opened() {
+    isOpen = true;
     const servers = config.getMcpClientManager();
     const failed = settings.servers.filter((name) => servers.getClient(name)?.getStatus() !== "connected");
     const skills = config.getSkillManager().getSkills().map((/** @type {{location: string}} */ skill) => skill.location);
@@ -64,6 +84,25 @@ function install(core, cli) {
       readable: [config.storage.getProjectTempDir(), path.join(core.Storage.getGlobalGeminiDir(), "GEMINI.md"), ...skillFolders(settings.root, skills)],
       skipped: confinement?.skipped ?? [],
     };
+  }
+
+  /** @param {{on: boolean}} params */
+  async function plan({ on }) {
+    planning = on;
+    if (on) fs.mkdirSync(config.storage.getProjectTempPlansDir(), { recursive: true });
+    config.setApprovalMode(on && config.isPlanEnabled() ? "plan" : "default");
+    config.updateSystemInstructionIfInitialized();
+    await config.getGeminiClient().setTools();
+    return {};
+  }
+
+  serve(settings, {
+    opened,
+    plan,
+    commands: () => commands.list(),
+    account: () => config.refreshUserQuota().then(() => accountOf(config)),
+    ...rewinding(() => config),
+    ...archive(core, cli, () => config),
   });
 }
 
@@ -149,13 +188,14 @@ function refuseSignIn(Config) {
   });
 }
 
-/** Passes a turn's events on. The ACP server ignores those of a hook that ends it. @param {AsyncGenerator<any>} events */
-async function* reportHooks(events) {
+/** Passes a turn's events on. The ACP server ignores a compaction, and a hook that ends the turn. @param {AsyncGenerator<any>} events */
+async function* reportEvents(events) {
   let next;
   try {
     while (!(next = await events.next()).done) {
       const { type, value } = next.value;
       if (type === "agent_execution_stopped" || type === "agent_execution_blocked") host.notify("blocked", { reason: value.reason });
+      if (type === "chat_compressed") host.notify("compacted", {});
       yield next.value;
     }
     return next.value;

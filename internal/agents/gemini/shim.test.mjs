@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { NO_TIMEOUT_MS, textOf } from "../geminicore/core.mjs";
-import { modelHistory, shown } from "./history.mjs";
+import { modelHistory, promptsIn, shown } from "./history.mjs";
+import { accountOf } from "./status.mjs";
 import { ToolHooks, cancellable, readShell } from "./tools.mjs";
 
 test("a stored message shows its words and its calls apart", () => {
@@ -37,4 +38,22 @@ test("a command that a signal ended has failed", () => {
   const killed = "Output: x\nSignal: SIGKILL\nProcess Group PGID: 7";
   for (const llmContent of [killed, `${killed}\n\n<hook_context>y</hook_context>`]) assert.deepEqual(readShell({ llmContent }), { failed: true });
   assert.deepEqual(readShell({ llmContent: "Output: x", returnDisplay: "x" }), { exit: 0, output: "x" });
+});
+
+test("only what the host has sent is a prompt", () => {
+  const messages = [
+    { type: "user", content: [{ text: "<session_context>…" }] },
+    { type: "user", content: [{ text: "A summary" }] },
+    { type: "gemini", content: [{ text: "Got it. Thanks for the additional context!" }] },
+    { type: "user", id: "1", content: [{ text: "Sail" }, { text: "<hook_context>x</hook_context>" }] },
+    { type: "user", content: [{ functionResponse: {} }] },
+    { type: "user", id: "2", content: [{ text: "GREETING" }], displayContent: [{ text: "/greet" }] },
+  ];
+  assert.deepEqual(promptsIn(messages), [{ id: "1", text: "Sail" }, { id: "2", text: "/greet" }]);
+});
+
+test("a model's limits have names of their own, and one with no share is left out", () => {
+  const buckets = [{ modelId: "a", tokenType: "REQUESTS", remainingFraction: 0 }, { modelId: "a", tokenType: "TOKENS", remainingFraction: 1 }, { modelId: "b" }];
+  const { limits } = accountOf({ getLastRetrievedQuota: () => ({ buckets }), getUserTierName: () => "" });
+  assert.deepEqual(limits, [{ name: "a/REQUESTS", used: 1, resetsAt: null }, { name: "a/TOKENS", used: 0, resetsAt: null }]);
 });

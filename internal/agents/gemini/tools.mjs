@@ -1,5 +1,6 @@
 // Holds Gemini CLI's tool calls to the rules, the hooks and the host.
 
+import fs from "node:fs";
 import path from "node:path";
 import { gate, narrowSearch, parentCall, reachOf, run } from "../geminicore/calls.mjs";
 import { NO_TIMEOUT_MS, host, patch } from "../geminicore/core.mjs";
@@ -62,7 +63,8 @@ export function gateTools(core, settings, config) {
     narrowSearch(call, "dir_path", config());
     const cwd = config().getTargetDir();
     const reach = reachOf(call, cwd, (folder) => core.resolveToRealPath(path.resolve(cwd, folder)));
-    call.rule ??= builtInRule(call, reach.paths, config(), settings.fullAccess);
+    call.byLevel = builtInRules(call, reach.paths, config());
+    if (config().isPlanMode() && !tool.serverName) notePlan(call, config());
     return run(call, signal, { reach, execute, readShell });
   }
 
@@ -70,15 +72,28 @@ export function gateTools(core, settings, config) {
 }
 
 /**
- * Names a protection of Gemini's own that the access level would otherwise lift.
- * @param {Call} call @param {string[]} paths @param {any} config @param {boolean} fullAccess
+ * Names the protections of Gemini's own that an access level would otherwise lift.
+ * @param {Call} call @param {string[]} paths @param {any} config @returns {Call["byLevel"]}
  */
-function builtInRule(call, paths, config, fullAccess) {
-  if (!fullAccess) return call.details?.isBuildFile ? "Gemini's protection of build files" : undefined;
-  if (!config.disableYoloMode) return undefined;
+function builtInRules(call, paths, config) {
   /** @param {string} file */
   const isOutside = (file) => !config.getWorkspaceContext().isPathReadable(file) && !holds(config.storage.getProjectTempDir(), file);
-  return call.guarded || paths.some(isOutside) ? "security.disableYoloMode" : undefined;
+  return {
+    ruleBelowFull: call.details?.isBuildFile ? "Gemini's protection of build files" : undefined,
+    ruleAtFull: config.disableYoloMode && (call.guarded || paths.some(isOutside)) ? "security.disableYoloMode" : undefined,
+  };
+}
+
+/** Marks the calls by which a model in plan mode writes its plan and hands it in. @param {Call} call @param {any} config */
+function notePlan(call, config) {
+  const { tool, invocation } = call;
+  const folder = config.storage.getProjectTempPlansDir();
+  if (tool.name === "exit_plan_mode" && !invocation.planValidationError) {
+    call.plan = fs.readFileSync(invocation.getResolvedPlanPath(), "utf8");
+  } else if ((tool.name === "write_file" || tool.name === "replace") && fs.existsSync(folder)) {
+    const [{ path: file }] = invocation.toolLocations();
+    call.draftsPlan = path.isAbsolute(file) && holds(fs.realpathSync(folder), file);
+  }
 }
 
 /** Runs the BeforeTool and AfterTool hooks of one call. Its methods throw where a hook blocks. */

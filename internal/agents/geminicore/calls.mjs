@@ -9,6 +9,8 @@ import { host, patch, textOf } from "./core.mjs";
 /** How long a stopped turn's tool is held, so that the cancel arrives first. */
 const CANCEL_WAIT_MS = 2000;
 
+const PLAN_TAKEN = "The user has the plan, and will answer later. Do not start the work: end your turn now.";
+
 /**
  * @typedef {object} Call one use of a tool
  * @property {any} tool
@@ -18,6 +20,9 @@ const CANCEL_WAIT_MS = 2000;
  * @property {any} [details] what the CLI would show when it asks the user
  * @property {boolean} [guarded] a decision is needed even if the tool only reads or delegates
  * @property {string} [rule] the setting that demands a decision at every level
+ * @property {{ruleBelowFull?: string, ruleAtFull?: string}} [byLevel] those that demand one at some levels
+ * @property {string} [plan] what the call hands in, as it asks to leave plan mode
+ * @property {boolean} [draftsPlan] the call writes to the CLI's own folder of plans
  *
  * @typedef {object} Reach where a call works
  * @property {string[]} paths
@@ -79,10 +84,17 @@ export async function run(call, signal, { reach, execute, readShell }) {
     ...reach,
     guarded: call.guarded,
     rule: call.rule,
+    ...call.byLevel,
+    plan: call.plan,
+    draftsPlan: call.draftsPlan,
     leavesSandbox: details?.type === "sandbox_expansion" || Boolean(reach.dir && invocation.params.additional_permissions),
     changes: changes(details),
   });
   if (verdict.stopped) await cancellation(signal);
+  if (verdict.planTaken) {
+    host.notify("ran", { id, output: PLAN_TAKEN });
+    return { llmContent: PLAN_TAKEN, returnDisplay: PLAN_TAKEN };
+  }
   let result;
   try {
     if (!verdict.allow || signal.aborted) throw new Error(`The call was denied: ${verdict.reason ?? "the turn was stopped"}`);

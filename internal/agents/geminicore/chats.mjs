@@ -1,11 +1,28 @@
 // Reports what the model says and refuses.
 
+import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { parentCall } from "./calls.mjs";
 import { host, onceEach, patch } from "./core.mjs";
 
 /** The ids of the prompts that the main agent and subagents are sending. @type {Set<string>} */
 const sending = new Set();
+
+/** Takes the failures of the request that is being sent, unless that is one of the CLI's errands. @type {AsyncLocalStorage<((status: number, body: string) => void) | undefined>} */
+const refusals = new AsyncLocalStorage();
+/** Whether a refusal has been reported, and no retry or answer since. */
+let refused = false;
+
+/** Reports a failed attempt of an API's client that retries by itself. @param {number} status @param {string} body */
+export function reportRefusal(status, body) {
+  refusals.getStore()?.(status, body);
+}
+
+/** Reports that the CLI is about to send a refused request again. */
+export function reportRetry() {
+  if (refused) host.notify("retry", { parent: parentCall()?.id });
+  refused = false;
+}
 
 /**
  * Reports what the model says to the main agent and to subagents, but not to the CLI's own errands.
@@ -31,14 +48,16 @@ export function watchRefusals(Config, staysOnModel) {
   let config;
   const watch = onceEach((generator) =>
     patch(generator, "generateContentStream", async (_, generate, request, promptID, ...args) => {
+      if (!sending.has(promptID)) return refusals.run(undefined, generate, request, promptID, ...args);
+      /** @param {number} status @param {string} reason */
+      const report = (status, reason) => {
+        refused = true;
+        host.notify("refused", { parent: parentCall()?.id, status, reason, final: staysOnModel(config) });
+      };
       try {
-        return await generate(request, promptID, ...args);
+        return await refusals.run(report, generate, request, promptID, ...args);
       } catch (/** @type {any} */ error) {
-        if (sending.has(promptID)) {
-          const status = Number.isInteger(error?.status) ? error.status : 0;
-          const body = error?.error ? JSON.stringify(error.error) : String(error?.message);
-          host.notify("refused", { parent: parentCall()?.id, status, reason: body, final: staysOnModel(config) });
-        }
+        report(Number.isInteger(error?.status) ? error.status : 0, error?.error ? JSON.stringify(error.error) : String(error?.message));
         throw error;
       }
     }),
@@ -55,7 +74,7 @@ export function watchRefusals(Config, staysOnModel) {
 async function* relay(stream, promptID, parent) {
   let id = randomUUID();
   let said = false;
-  let reason, usage, invalid;
+  let reason, usage, model, invalid;
   sending.add(promptID);
   try {
     for await (const event of stream) {
@@ -68,8 +87,11 @@ async function* relay(stream, promptID, parent) {
         if (!candidate?.content?.parts?.some((/** @type {any} */ part) => part.text)) host.notify("writing", {});
         reason = candidate?.finishReason ?? reason;
         usage = event.value?.usageMetadata ?? usage;
+        model = event.value?.modelVersion || model;
       } else if (event.type === "retry" || event.type === "model_fallback") {
         const anew = !event.isContinuation;
+        if (usage) host.notify("called", { parent, model, usage });
+        usage = undefined;
         host.notify("retry", { id: said && anew ? id : undefined, parent });
         if (anew) [id, said, reason] = [randomUUID(), false, undefined];
       }
@@ -80,6 +102,7 @@ async function* relay(stream, promptID, parent) {
     throw error;
   } finally {
     sending.delete(promptID);
-    host.notify("called", { parent, reason: invalid ?? reason, usage });
+    refused = false;
+    host.notify("called", { parent, reason: invalid ?? reason, model, usage });
   }
 }

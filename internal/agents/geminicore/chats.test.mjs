@@ -54,3 +54,14 @@ test("a refusal is reported with its body, unless an errand met it", async (t) =
     [["refused", { parent: undefined, status: 429, reason: '{"code":"insufficient_quota"}', final: true }]],
   );
 });
+
+test("an attempt that is made again counts, once", async (t) => {
+  const used = (/** @type {number} */ usageMetadata) => ({ type: "chunk", value: { modelVersion: "m", usageMetadata } });
+  const messages = await told(t, true, async function* () {
+    yield* [used(1), { type: "retry" }, { type: "retry" }, used(2)];
+  });
+  assert.deepEqual(
+    messages.filter(([method]) => method === "called").map(([, { model, usage }]) => [model, usage]),
+    [["m", 1], ["m", 2]],
+  );
+});

@@ -9,13 +9,13 @@
 
 import fs from "node:fs";
 import { pathToFileURL } from "node:url";
+import v8 from "node:v8";
 import { ask, filterStdin, methods, notify, restoreEnv } from "../../shim/channel.mjs";
 
 /**
  * @typedef {object} Settings
  * @property {string} instructions
  * @property {boolean} trustProject
- * @property {boolean} fullAccess
  * @property {string} root the project's outermost folder
  * @property {import("./project.mjs").Restriction[]} restrictions
  * @property {string[]} servers the names of the host's MCP servers
@@ -73,13 +73,15 @@ export async function importsOf(file) {
 /**
  * Opens the channel, once all patches hold. The host refuses a CLI that does not answer.
  * @param {Settings} settings
- * @param {() => Promise<Opened>} opened is told that the conversation is open
+ * @param {{opened: () => Promise<Opened>} & typeof methods} own what the host may call; opened is told that the conversation is open
  */
-export function serve(settings, opened) {
+export function serve(settings, own) {
   for (const [name, value] of Object.entries(settings.hostEnv)) restoreEnv(name, value);
-  methods.hello = async () => ({});
-  methods.opened = opened;
+  Object.assign(methods, own, { hello: async () => ({}) });
   filterStdin();
+  // The CLIs parse commands with WebAssembly. To optimize that parser takes
+  // seconds of CPU after the first command, and Node waits for it before it exits.
+  v8.setFlagsFromString("--no-wasm-dynamic-tiering --no-wasm-tier-up");
 }
 
 /**

@@ -2,10 +2,13 @@ package geminicore
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
@@ -25,6 +28,11 @@ type turnState struct {
 	reason  string               // why the model last stopped
 	// refusal is the API's last, and blocked a hook's. Both go when the model speaks.
 	refusal, blocked *agentrunner.Error
+	// unanswered is why the last request failed, if it got no status.
+	unanswered string
+	// ownTurnDue means that Qwen has begun a turn before it has answered the host's.
+	ownTurnDue bool
+	stored     time.Time // when the part of a replay that is at hand was stored
 }
 
 // shimMessage has the parameters of all that the shim sends.
@@ -48,6 +56,15 @@ type shimMessage struct {
 	Failed  bool                 `json:"failed"`
 	Reason  string               `json:"reason"`
 	Status  int                  `json:"status"`
+	Model   string               `json:"model"`
+	Time    time.Time            `json:"time"`
+	Working bool                 `json:"working"`
+	Account agentrunner.Account  `json:"account"`
+	// These four are as in the shim's Call.
+	RuleBelowFull string `json:"ruleBelowFull"`
+	RuleAtFull    string `json:"ruleAtFull"`
+	Plan          string `json:"plan"`
+	DraftsPlan    bool   `json:"draftsPlan"`
 	// Final means that nothing in the CLI's turn can make up for a refusal or a block.
 	Final bool `json:"final"`
 	Usage struct {
@@ -64,23 +81,36 @@ type shimMessage struct {
 var escapedSlash = regexp.MustCompile(`^\x{200B}([\s\v\x{85}\pZ\x{FEFF}]*/)`)
 
 func (s *turnState) prompt(_ *acp.Conversation, p *agentrunner.Prompt) error {
-	*s = turnState{mark: s.mark, command: p.Command, calls: map[string]*toolCall{}}
-	if !p.Command {
+	s.reset()
+	if s.command = p.Command; !p.Command {
 		p.Text = s.mark(escapedSlash.ReplaceAllString(p.Text, "$1"))
 	}
+	// A picture's block takes any type. For a resource, the CLIs would add to the text.
+	for _, file := range p.Files {
+		p.Images = append(slices.Clip(p.Images), agentrunner.Image{MediaType: file.MediaType, Data: file.Data})
+	}
+	p.Files = nil
 	return nil
+}
+
+func (s *turnState) reset() {
+	*s = turnState{mark: s.mark, calls: map[string]*toolCall{}}
 }
 
 func (s *turnState) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
 	name, ours := strings.CutPrefix(method, shim.Prefix)
+	if !ours {
+		return s.ownTurn(c, method, params)
+	}
 	var m shimMessage
-	if !ours || jsonl.Unmarshal(params, &m) != nil {
+	if jsonl.Unmarshal(params, &m) != nil {
 		return nil
 	}
+	s.beginDueTurn(c)
 	chunk := acp.Update{Type: acp.UpdateThought, MessageID: m.ID}
 	chunk.ParentID, chunk.Content = m.Parent, acp.Content{{Text: m.Text}}
 	if name == "text" || name == "thought" || name == "writing" {
-		s.refusal, s.blocked = nil, nil
+		s.refusal, s.blocked, s.unanswered = nil, nil, ""
 	}
 	switch name {
 	case "text":
@@ -96,19 +126,29 @@ func (s *turnState) extension(c *acp.Conversation, method string, params json.Ra
 		if m.ID != "" {
 			c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventRetract, ID: m.ID, ParentID: m.Parent})
 		}
-		c.Emit(adapter.Notice(agentrunner.NoticeRetry, "the model is called again"))
+		c.Emit(s.retryNotice("the model is called again"))
 	case "called":
 		if m.Parent == "" {
 			s.reason = m.Reason
 		}
 		u := m.Usage // only the total tells whether the output includes the thoughts
-		c.AddUsage(agentrunner.Usage{InputTokens: u.Input, CachedInputTokens: u.Cached, OutputTokens: max(u.Output, u.Total-u.Input), ReasoningTokens: u.Thoughts})
+		c.Spend(m.Model, agentrunner.Usage{InputTokens: u.Input, CachedInputTokens: u.Cached, OutputTokens: max(u.Output, u.Total-u.Input), ReasoningTokens: u.Thoughts})
 	case "refused":
 		s.refused(c, &m)
 	case "blocked":
 		if s.blocked = hookError(m.Reason); m.Final {
 			c.Fail(s.blocked)
 		}
+	case "warning":
+		c.Emit(adapter.Notice(agentrunner.NoticeWarning, string(m.Text)))
+	case "compacted":
+		c.Emit(adapter.Compacted())
+	case "stored":
+		s.stored = m.Time
+	case "working":
+		c.Host.SetWorking(m.Working)
+	case "limits":
+		c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventLimits, Account: &m.Account})
 	case "covered":
 		s.calls[m.ID] = &toolCall{covered: true}
 	case "permit":
@@ -122,8 +162,9 @@ func (s *turnState) extension(c *acp.Conversation, method string, params json.Ra
 // refused notes why the API refused a request, and ends the turn if the CLI would
 // wait for a quota that is spent. Other refusals it may yet mend, as by compacting.
 func (s *turnState) refused(c *acp.Conversation, m *shimMessage) {
-	s.refusal = nil
+	s.refusal, s.unanswered = nil, ""
 	if m.Status == 0 {
+		s.unanswered = m.Reason
 		return
 	}
 	s.refusal = agentrunner.ModelError(m.Status, m.Reason)
@@ -137,8 +178,20 @@ func (s *turnState) retrying(c *acp.Conversation, text string) {
 	if s.refusal != nil && !s.refusal.Retryable {
 		c.Fail(s.refusal)
 	} else {
-		c.Emit(adapter.Notice(agentrunner.NoticeRetry, text))
+		c.Emit(s.retryNotice(text))
 	}
+}
+
+func (s *turnState) retryNotice(text string) agentrunner.CodingAgentEvent {
+	failure := s.refusal
+	if failure == nil {
+		failure = agentrunner.ModelError(0, cmp.Or(s.unanswered, text))
+		failure.Retryable = true
+	}
+	if !strings.Contains(text, failure.Message) {
+		text += ": " + failure.Message
+	}
+	return adapter.Retry(failure, text)
 }
 
 func hookError(reason string) *agentrunner.Error {
@@ -147,13 +200,23 @@ func hookError(reason string) *agentrunner.Error {
 
 // updateMeta is the _meta of Qwen's updates.
 type updateMeta struct {
-	Tool   string `json:"toolName"`
-	Parent string `json:"parentToolCallId"`
+	Tool       string `json:"toolName"`
+	Parent     string `json:"parentToolCallId"`
+	Source     string `json:"source"`
+	Stored     int64  `json:"timestamp"` // in milliseconds
+	Compaction struct {
+		Phase string `json:"phase"`
+	} `json:"contextCompression"`
 }
 
 func (s *turnState) update(c *acp.Conversation, u *acp.Update) bool {
 	meta := jsonl.Decode[updateMeta](u.Meta)
 	text := u.Content.Text()
+	if meta.Stored != 0 {
+		s.stored = time.UnixMilli(meta.Stored)
+	}
+	u.Time = s.stored
+	s.beginDueTurn(c)
 	switch u.Type {
 	case acp.UpdateToolCall, acp.UpdateTool:
 		return s.nativeCall(c, u, meta)
@@ -167,7 +230,7 @@ func (s *turnState) update(c *acp.Conversation, u *acp.Update) bool {
 	case acp.UpdatePlan:
 		return c.Replaying()
 	case acp.UpdateMessage:
-		return c.Replaying() || meta.Parent == "" && s.filterText(c, text)
+		return c.Replaying() || meta.Parent == "" && s.filterText(c, text, meta)
 	}
 	return true
 }
@@ -176,12 +239,18 @@ func (s *turnState) update(c *acp.Conversation, u *acp.Update) bool {
 const promptBlocked = "\u2717 **UserPromptSubmit blocked**: "
 
 // filterText takes text from the ACP server, and reports whether it is answer text.
-func (s *turnState) filterText(c *acp.Conversation, text string) bool {
+func (s *turnState) filterText(c *acp.Conversation, text string, meta updateMeta) bool {
 	switch {
+	case meta.Compaction.Phase == "done":
+		c.Emit(adapter.Compacted())
+		return true
+	case meta.Compaction.Phase == "progress", meta.Source == "background_notification", meta.Source == "background_task_completed":
 	case bytes.HasPrefix(s.echo.Bytes(), []byte(text)):
 		s.echo.Next(len(text))
 	case strings.HasPrefix(text, promptBlocked):
 		s.blocked = hookError(text[len(promptBlocked):])
+	case strings.HasPrefix(text, ownTurnFailed):
+		c.Fail(cmp.Or(s.refusal, agentrunner.ModelError(0, text[len(ownTurnFailed):])))
 	case s.command:
 		return true
 	case strings.HasPrefix(text, "IMPORTANT: This conversation"):

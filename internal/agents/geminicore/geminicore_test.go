@@ -112,3 +112,14 @@ func TestRequestThatTrailsACancelledTurn(t *testing.T) {
 		r.Close()
 	}
 }
+
+func TestFamilyRefusesFlagsThatOursOverride(t *testing.T) {
+	for _, p := range []ar.Provider{providers.Gemini(), providers.Qwen()} {
+		for flag, refused := range map[string]bool{"--approval-mode=yolo": true, "--approvalMode": true, "--allowedTools=x": true, "-y": true, "--debug": false} {
+			_, err := ar.Run(t.Context(), "go", ar.Options{Provider: shimmed(p, func(*fake.Call) {}), ExtraArgs: []string{flag}})
+			if errors.Is(err, ar.ErrUnsupported) != refused {
+				t.Errorf("%s %s: got %v", p.Info().ID, flag, err)
+			}
+		}
+	}
+}

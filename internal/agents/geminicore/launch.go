@@ -7,6 +7,7 @@ import (
 	"embed"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,9 +40,14 @@ type CLI struct {
 	Runs []string
 	// GitPrograms are what the CLI's own "git status" would run, which is then skipped.
 	GitPrograms []string
+	// Overridden are the flags that a host may not pass, besides those that both CLIs have.
+	Overridden []string
 	// Mark puts [TextMark] wherever the CLI would take a prompt for more than text.
 	Mark func(text string) string
 }
+
+// PDF is the one type of file that the CLIs can give a model, besides pictures.
+const PDF = "application/pdf"
 
 // TextMark is two noncharacters, which the shim takes out of a prompt once the ACP
 // server has looked for commands and mentions.
@@ -51,7 +57,6 @@ const TextMark = "\uFDD0\uFDEF"
 type shimSettings struct {
 	Instructions  string             `json:"instructions"`
 	TrustProject  bool               `json:"trustProject"`
-	FullAccess    bool               `json:"fullAccess"`
 	Root          string             `json:"root"`
 	Restrictions  []restriction      `json:"restrictions"`
 	Servers       []string           `json:"servers"`
@@ -62,6 +67,9 @@ type shimSettings struct {
 
 // Dialect returns what Gemini CLI and Qwen Code have in common.
 func (cli *CLI) Dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	if err := cli.refuseFlags(h); err != nil {
+		return acp.Dialect{}, err
+	}
 	found, err := cli.survey(h)
 	if err != nil {
 		return acp.Dialect{}, err
@@ -70,7 +78,7 @@ func (cli *CLI) Dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	_, coreErr := shim.WriteModules(h, "agents/geminicore/", coreModules)
 	nodeOptions := []string{"NODE_OPTIONS=" + strings.TrimSpace(h.Getenv("NODE_OPTIONS")+" --import "+shim.FileURL(paths["shim.mjs"]))}
 	settings := shimSettings{
-		Instructions: h.Instructions(), TrustProject: h.Options.TrustProject, FullAccess: h.Options.Access == agentrunner.AccessFull,
+		Instructions: h.Instructions(), TrustProject: h.Options.TrustProject,
 		Root: found.root, Restrictions: found.restrictions, Servers: []string{}, HostVariables: []string{},
 		HostEnv: shim.ReplacedEnv(h, nodeOptions), SkipGitStatus: len(cli.GitPrograms) > 0,
 	}
@@ -90,8 +98,50 @@ func (cli *CLI) Dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		Opened: func(ctx context.Context, c *acp.Conversation) error {
 			return opened(ctx, c, slices.Concat(found.skipped, cli.GitPrograms))
 		},
+		Prompts: storedPrompts, Forget: forget,
 		Prompt: s.prompt, Finish: s.finish, Update: s.update, Permission: s.permission, Extension: s.extension,
 	}, cmp.Or(shimErr, coreErr, shim.WriteChannel(h, settings))
+}
+
+// overridden are the flags of both CLIs that choose what the options do.
+var overridden = []string{
+	"--approval-mode", "--yolo", "-y", "--allowed-tools", "--sandbox", "-s", "--worktree", "-w", "--model", "-m",
+	"--prompt", "-p", "--prompt-interactive", "-i", "--resume", "-r", "--session-id",
+}
+
+// innerDash matches where the CLIs also take a capital letter, as in --approvalMode.
+var innerDash = regexp.MustCompile(`\b-[a-z]`)
+
+func (cli *CLI) refuseFlags(h *agentrunner.Host) error {
+	var spellings []string
+	for _, flag := range slices.Concat(overridden, cli.Overridden) {
+		camelCase := innerDash.ReplaceAllStringFunc(flag, func(s string) string { return strings.ToUpper(s[1:]) })
+		spellings = append(spellings, flag, camelCase)
+	}
+	return adapter.RefuseFlags(h, spellings...)
+}
+
+// Ask calls one of the shim's methods.
+func Ask(ctx context.Context, c *acp.Conversation, method string, params, result any) error {
+	return c.Client.Call(ctx, shim.Prefix+method, params, result)
+}
+
+func storedPrompts(ctx context.Context, c *acp.Conversation) (prompts []agentrunner.StoredPrompt, err error) {
+	var stored []struct {
+		ID   string `json:"id"`
+		Text string `json:"text"`
+	}
+	err = Ask(ctx, c, "prompts", struct{}{}, &stored)
+	for _, p := range stored {
+		prompts = append(prompts, agentrunner.StoredPrompt(p))
+	}
+	return prompts, err
+}
+
+func forget(ctx context.Context, c *acp.Conversation, id string) error {
+	return Ask(ctx, c, "forget", struct {
+		ID string `json:"id"`
+	}{id}, nil)
 }
 
 // opened passes on what the shim has learned as the conversation was opened.
@@ -102,7 +152,7 @@ func opened(ctx context.Context, c *acp.Conversation, skipped []string) error {
 		Skipped  []string          `json:"skipped"`
 		Damaged  bool              `json:"damaged"`
 	}
-	if err := c.Client.Call(ctx, shim.Prefix+"opened", struct{}{}, &report); err != nil {
+	if err := Ask(ctx, c, "opened", struct{}{}, &report); err != nil {
 		return err
 	}
 	h := c.Host
@@ -121,7 +171,7 @@ func opened(ctx context.Context, c *acp.Conversation, skipped []string) error {
 
 // greetShim refuses a CLI that runs without the shim.
 func greetShim(ctx context.Context, c *acp.Conversation) error {
-	err := c.Client.Call(ctx, shim.Prefix+"hello", struct{}{}, nil)
+	err := Ask(ctx, c, "hello", struct{}{}, nil)
 	if reply, ok := errors.AsType[*acp.Error](err); ok && reply.Code == rpc.CodeMethodNotFound {
 		return agentrunner.Errorf(agentrunner.ErrUnsupported,
 			"%s %s has not loaded the shim that holds the access level: use its npm package, turn off its own sandbox, and let a wrapper pass NODE_OPTIONS",

@@ -49,10 +49,12 @@ type toolInput struct {
 }
 
 type permitReply struct {
-	Allow   bool              `json:"allow"`
-	Reason  string            `json:"reason,omitempty"`
-	Stopped bool              `json:"stopped,omitempty"`
-	Answers map[string]string `json:"answers,omitempty"`
+	Allow   bool   `json:"allow"`
+	Reason  string `json:"reason,omitempty"`
+	Stopped bool   `json:"stopped,omitempty"`
+	// PlanTaken means that the call is not to run, since it would start the work.
+	PlanTaken bool              `json:"planTaken,omitempty"`
+	Answers   map[string]string `json:"answers,omitempty"`
 }
 
 func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
@@ -63,12 +65,14 @@ func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
 	req := agentrunner.PermissionRequest{
 		ID: m.ID, ParentID: m.Parent, Name: m.Name, Kind: toolKinds[m.Name], Title: m.Title,
 		Input: m.Input, Paths: m.Paths, Diffs: adapter.Diffs(m.Changes), Server: m.Server,
-		Dir: m.Dir, Rule: m.Rule, LeavesSandbox: m.Leaves,
+		Dir: m.Dir, LeavesSandbox: m.Leaves,
 	}
 	var input toolInput
 	switch unasked := req.Kind == agentrunner.ToolRead || req.Kind == agentrunner.ToolSearch || req.Kind == agentrunner.ToolTask; {
 	case m.Server != "":
 		req.Kind, req.Title, req.Paths = agentrunner.ToolMCP, "", nil
+	case m.DraftsPlan && c.Planning():
+		req.Kind = agentrunner.ToolInternal
 	case req.Kind == "", unasked && m.Guarded:
 		req.Kind = agentrunner.ToolOther
 	default:
@@ -86,7 +90,12 @@ func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
 	}
 	s.calls[m.ID] = call
 	c.Emit(adapter.ToolStart(req))
+	if m.Plan != "" && m.Parent == "" && c.Planning() {
+		c.SetPlan(m.Plan)
+		return func(context.Context) (any, error) { return permitReply{PlanTaken: true}, nil }
+	}
 	return func(ctx context.Context) (any, error) {
+		req.Rule = m.ruleAt(c.Host.Access())
 		decision := turn.Permit(ctx, req)
 		verdict := permitReply{Allow: decision.Allow, Reason: decision.Reason}
 		if decision.Allow && req.Kind == agentrunner.ToolInternal && len(input.Questions) > 0 {
@@ -95,6 +104,14 @@ func (s *turnState) permit(c *acp.Conversation, m *shimMessage) acp.Responder {
 		verdict.Stopped = turn.Stopped() && !verdict.Allow
 		return verdict, nil
 	}
+}
+
+// ruleAt returns the setting that demands a decision about a call at a level, if one does.
+func (m *shimMessage) ruleAt(level agentrunner.Access) string {
+	if level == agentrunner.AccessFull {
+		return cmp.Or(m.Rule, m.RuleAtFull)
+	}
+	return cmp.Or(m.Rule, m.RuleBelowFull)
 }
 
 func (input toolInput) ask(ctx context.Context, turn *agentrunner.Turn, id string) permitReply {

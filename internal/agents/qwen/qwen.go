@@ -18,7 +18,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/policy"
 )
 
-//go:embed shim.mjs tools.mjs settings.mjs
+//go:embed shim.mjs tools.mjs settings.mjs record.mjs retries.mjs
 var modules embed.FS
 
 // Provider describes the agent.
@@ -26,12 +26,12 @@ func Provider() agentrunner.Provider {
 	return acp.Provider{
 		ID: "qwen", Name: "Qwen Code", Command: "qwen", Args: []string{"--acp"},
 		Install: "npm install -g @qwen-code/qwen-code", Login: "qwen",
-		Probe: detection(), Gated: true,
+		Probe: detection(), Gated: true, PlanMode: "plan",
 		Can: &agentrunner.Capabilities{
-			Approvals: true, Resume: true, ListSessions: true, History: true,
+			Approvals: true, Resume: true, ListSessions: true, History: true, RenameSession: true, DeleteSession: true, Rewind: true,
 			ListModels: true, SetModel: true, Effort: true,
-			Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
-			Questions: true, Subagents: true, LiveOutput: true, Plan: true, Usage: true,
+			Images: true, Commands: true, MCPStdio: true, MCPHTTP: true, RetryTimeout: true, TokenBudget: true, Call: true,
+			Questions: true, Subagents: true, LiveOutput: true, Plan: true, Usage: true, UsageByModel: true, HistoryTimes: true, OwnTurns: true,
 		},
 		Dialect: dialect,
 	}
@@ -67,18 +67,22 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		Modules: modules, NoRelaunch: "QWEN_CODE_NO_RELAUNCH", SandboxVariable: "QWEN_SANDBOX",
 		UserSettings: filepath.Join(cmp.Or(h.Getenv("QWEN_HOME"), filepath.Join(environ.Home(h.Getenv), ".qwen")), "settings.json"),
 		Folder:       ".qwen", Settings: heldSettings, Runs: []string{".env", ".mcp.json", ".qwen/.env", ".qwen/commands", ".qwen/workflows"},
-		GitPrograms: gitPrograms(h), Mark: markText,
+		Overridden: []string{"--continue", "-c", "--fork-session", "--bare", "--safe-mode"}, GitPrograms: gitPrograms(h), Mark: markText,
 	}
 	d, err := cli.Dialect(h)
 	env, envErr := settingsEnv(h)
 	d.Env, d.Flags = append(d.Env, env...), []string{"--approval-mode=default"}
-	d.Configure = func(ctx context.Context, c *acp.Conversation, model, effort string) error {
-		for _, choice := range c.Session().Option(acp.CategoryModel).Choices() {
-			if strings.HasPrefix(choice.Value, model+"(") { // Qwen adds the kind of API
-				return c.Configure(ctx, choice.Value, effort)
-			}
-		}
-		return c.Configure(ctx, model, effort)
-	}
+	d.Configure, d.Prepare, d.Commands, d.Rename, d.Delete = configure, prepare, commands, rename, remove
+	d.TakesFile = takesFile
+	watchWork(&d)
 	return d, cmp.Or(err, envErr)
+}
+
+func configure(ctx context.Context, c *acp.Conversation, model, effort string) error {
+	for _, choice := range c.Session().Option(acp.CategoryModel).Choices() {
+		if strings.HasPrefix(choice.Value, model+"(") { // Qwen adds the kind of API
+			return c.Configure(ctx, choice.Value, effort)
+		}
+	}
+	return c.Configure(ctx, model, effort)
 }

@@ -4,14 +4,16 @@ import "github.com/agentrunner/agentrunner/internal/scratch"
 
 // Scratch points the agent at the scripted model at url.
 func Scratch(url string) scratch.Setup {
-	model := `"envKey": "OPENAI_API_KEY", "baseUrl": "` + url + `/v1", "generationConfig": {"modalities": {"image": true}}`
+	model := func(id, modalities string) string {
+		return `{"id": "` + id + `", "envKey": "OPENAI_API_KEY", "baseUrl": "` + url + `/v1", "generationConfig": {"modalities": ` + modalities + `}}`
+	}
 	return scratch.Setup{
 		Env: []string{"OPENAI_API_KEY=" + scratch.Key},
 		Files: map[string]string{".qwen/settings.json": `{
   "$version": 4,
   "security": {"auth": {"selectedType": "openai"}},
   "model": {"name": "one"},
-  "modelProviders": {"openai": [{"id": "one", ` + model + `}, {"id": "two", ` + model + `}]},
+  "modelProviders": {"openai": [` + model("one", `{"image": true, "pdf": true}`) + `, ` + model("two", `{"image": true}`) + `]},
   "tools": {"todoWrite": {"enabled": true}},
   "privacy": {"usageStatisticsEnabled": false},
   "general": {"enableAutoUpdate": false}

@@ -10,6 +10,8 @@ import { gate } from "../geminicore/calls.mjs";
 import { watchChats, watchRefusals } from "../geminicore/chats.mjs";
 import { entryScript, importsOf, onceEach, patch, serve, unmarked } from "../geminicore/core.mjs";
 import { Confinement, skillFolders, tightened, trusting } from "../geminicore/project.mjs";
+import { adoptTitle, keepRecord, rewinding } from "./record.mjs";
+import { watchRetries } from "./retries.mjs";
 import { anchored, useHostAddresses } from "./settings.mjs";
 import { prepareCall, watchHooks } from "./tools.mjs";
 
@@ -37,8 +39,9 @@ function install(core) {
   const Config = core.Config.prototype;
   const skipGitStatus = onceEach((client) => patch(client, "getCachedGitStatus", () => null));
   let damaged = false;
+  let isOpen = false;
   patch(Config, "initialize", async (self, initialize, ...args) => {
-    config = self;
+    if (!isOpen) config = self;
     if (settings.skipGitStatus) skipGitStatus(self.getLlmClient().constructor.prototype);
     await initialize(...args);
     damaged = (self.getSessionRestoreRuntime() ?? self.getResumedSessionData())?.historyGaps?.length > 0;
@@ -48,10 +51,10 @@ function install(core) {
   tightenSettings(core);
   gateTools(core, () => config);
   watchRefusals(core.Config, (self) => self.getModelFallbacks().length === 0);
-  // OpenAI's client drops the body of a refusal that has no member "error", as vLLM's are.
-  patch(core.APIError, "generate", (_, generate, status, body, ...args) => generate(status, body && !body.error ? { error: body } : body, ...args));
+  watchRetries(core);
 
-  serve(settings, async () => {
+  async function opened() {
+    isOpen = true;
     watchConversation(core, config);
     await config.waitForMcpReady();
     const failed = settings.servers.filter((name) => core.getMCPServerStatus(name) !== "connected");
@@ -66,7 +69,9 @@ function install(core) {
       skipped: confinement?.skipped ?? [],
       damaged,
     };
-  });
+  }
+
+  serve(settings, { opened, takesPDF: async () => Boolean(config.getEffectiveInputModalities().pdf), ...rewinding(core, () => config) });
 }
 
 /** @param {any} core @param {() => any} config */
@@ -96,6 +101,7 @@ function watchConversation(core, config) {
   patch(Chat.prototype, "sendMessageStream", async (_, send, model, params, ...args) => {
     // A process that dies as the model answers must have stored the prompt. Qwen reports a write that failed.
     await config.getChatRecordingService()?.flush().catch(() => {});
+    adoptTitle(config);
     return send(model, { ...params, message: unmarked(params.message) }, ...args);
   });
   watchChats(Chat, (chat) => chat === mainChat());
@@ -109,29 +115,7 @@ function watchConversation(core, config) {
     });
   }
 
-  const recorder = config.getChatRecordingService()?.constructor.prototype;
-  if (recorder) {
-    patch(recorder, "recordUserMessage", (_, record, text, ...args) => record(unmarked(text), ...args));
-    patch(recorder, "ensureConversationFile", (self, ensure) => (self.cachedConversationFile ? ensure() : endLastLine(ensure())));
-  }
-}
-
-/**
- * Ends the half line that a crash can leave. Qwen would join its next record to it,
- * and at the next resume lose all that came before.
- * @param {string} file
- */
-function endLastLine(file) {
-  const descriptor = fs.openSync(file, "a+");
-  try {
-    const { size } = fs.fstatSync(descriptor);
-    const last = Buffer.from("\n");
-    if (size > 0) fs.readSync(descriptor, last, 0, 1, size - 1);
-    if (last.toString() !== "\n") fs.writeSync(descriptor, "\n");
-  } finally {
-    fs.closeSync(descriptor);
-  }
-  return file;
+  keepRecord(config);
 }
 
 /** Adds the project's restrictions and the host's addresses to Qwen's settings. @param {any} core */

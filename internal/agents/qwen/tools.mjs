@@ -47,6 +47,7 @@ export function prepareCall(core, call, mainConfig, hostServers) {
   patch(invocation, "execute", async (_, execute, signal, updateOutput, ...rest) => {
     running = true;
     call.rule = demandingRule(core, call, config);
+    if (tool.name === "exit_plan_mode") call.plan = invocation.params.plan;
     if (tool.name === "agent") call.guarded = await leavesProcess(invocation.params, config);
     if (hostServers.includes(tool.serverName)) Object.assign(invocation, { mcpTimeout: NO_TIMEOUT_MS, mcpToolIdleTimeoutMs: 0 });
     narrowSearch(call, "path", config);
