@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
 // timeGrain is the coarsest step in which a file system counts time.
@@ -44,10 +42,10 @@ func (s *Store) readCache(ctx context.Context) (c cache) {
 	return c
 }
 
-// writeCache leaves the earlier cache if it fails, which is as true of its own checkpoint.
+// writeCache may fail: the file is then cut short, or still true of an earlier checkpoint.
 func (s *Store) writeCache(c cache) {
 	var data bytes.Buffer
 	if gob.NewEncoder(&data).Encode(c) == nil {
-		_ = paths.ReplaceFile(s.cachePath(), data.Bytes())
+		_ = os.WriteFile(s.cachePath(), data.Bytes(), 0o600)
 	}
 }

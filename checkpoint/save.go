@@ -18,16 +18,11 @@ import (
 func (s *Store) Save(ctx context.Context) (id ID, err error) {
 	err = s.locked(ctx, func() error {
 		began := time.Now()
-		items, err := os.ReadDir(s.dir)
+		last, found, err := s.scan(ctx)
 		if err != nil {
 			return err
 		}
-		last := s.readCache(ctx)
-		current := scan{store: s, found: make([]sighting, 0, len(last.Found))}
-		if err := current.scanRegion(ctx, "", items); err != nil {
-			return err
-		}
-		next := cache{ID: newID(began), Began: began, Found: current.found}
+		next := cache{ID: newID(began), Began: began, Found: found}
 		if err := s.commit(ctx, last, &next); err != nil {
 			return err
 		}

@@ -1,13 +1,15 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
+	"maps"
 	"path/filepath"
 	"slices"
+	"sync"
 )
 
 // minSize is what an entry counts for in Options.MaxSize, however small it is.
@@ -21,18 +23,31 @@ type sighting struct {
 	Stamp stamp
 }
 
-// A stamp changes when a file does.
-type stamp struct {
-	Size, Modified, Changed int64
-}
-
 func (s sighting) treePath() string { return treePath(s.Path, entry{kind: s.Kind, mode: s.Mode}) }
 
 // A scan finds all that is in the saved folder, and reads no file.
 type scan struct {
-	store *Store
-	found []sighting
-	size  int64
+	store  *Store
+	listed map[string]listing // ahead of time
+	found  []sighting
+	size   int64
+}
+
+// scan returns the last scan, and what is in the folder now.
+func (s *Store) scan(ctx context.Context) (last cache, found []sighting, err error) {
+	current := scan{store: s}
+	var ahead sync.WaitGroup
+	ahead.Go(func() {
+		last = s.readCache(ctx)
+		current.listed, current.found = s.listAhead(last.Found), make([]sighting, 0, len(last.Found))
+	})
+	top := s.listFolder("")
+	region, err := s.openRegion(ctx, s.dir)
+	ahead.Wait()
+	if err = cmp.Or(top.err, err); err == nil {
+		err = current.addRegion(ctx, region, "", top.items)
+	}
+	return last, current.found, err
 }
 
 // A regionScan is the part of a scan that is in one region. Its paths are relative to that.
@@ -41,30 +56,25 @@ type regionScan struct {
 	region *region
 	base   string // the region's path in the saved folder
 	// undecided are folders with no wanted file in them, which may be ignored or empty.
-	undecided []string
+	undecided map[string]item
 }
 
-// scanRegion adds what is in the folder base.
-func (s *scan) scanRegion(ctx context.Context, base string, items []os.DirEntry) error {
-	region, err := s.store.openRegion(ctx, filepath.Join(s.store.dir, base))
-	if err != nil {
-		return err
-	}
-	r := &regionScan{scan: s, region: region, base: base}
+func (s *scan) addRegion(ctx context.Context, region *region, base string, items []item) error {
+	r := &regionScan{scan: s, region: region, base: base, undecided: map[string]item{}}
 	if err := r.addItems(ctx, "", items); err != nil {
 		return err
 	}
 	for len(r.undecided) > 0 {
 		folders := r.undecided
-		r.undecided = nil
-		isIgnored, err := r.region.ignoredFolders(ctx, folders)
+		r.undecided = map[string]item{}
+		isIgnored, err := region.ignoredFolders(ctx, slices.Collect(maps.Keys(folders)))
 		if err != nil {
 			return err
 		}
-		for _, path := range folders {
+		for path, it := range folders {
 			if isIgnored[path] {
 				r.leaveOut(path)
-			} else if err := r.addFolder(ctx, path); err != nil {
+			} else if err := r.addFolder(ctx, path, it); err != nil {
 				return err
 			}
 		}
@@ -72,17 +82,17 @@ func (s *scan) scanRegion(ctx context.Context, base string, items []os.DirEntry)
 	return nil
 }
 
-func (r *regionScan) addItems(ctx context.Context, dir string, items []os.DirEntry) (err error) {
-	for _, item := range items {
-		switch path := child(dir, item.Name()); {
-		case item.Name() == ".git" || item.Name() == scratchName:
+func (r *regionScan) addItems(ctx context.Context, dir string, items []item) (err error) {
+	for _, it := range items {
+		switch path := child(dir, it.name); {
+		case it.name == ".git" || it.name == scratchName:
 			r.leaveOut(path)
-		case item.IsDir() && (r.region.holdsWanted[path] || r.region.wanted[path]):
-			err = r.addFolder(ctx, path)
-		case item.IsDir():
-			r.undecided = append(r.undecided, path)
-		case r.region.wanted[path] || describe(item.Type()).kind == unsaved: // Git lists no socket or device
-			err = r.addFile(path, item)
+		case it.mode.IsDir() && (r.region.holdsWanted[path] || r.region.wanted[path]):
+			err = r.addFolder(ctx, path, it)
+		case it.mode.IsDir():
+			r.undecided[path] = it
+		case r.region.wanted[path] || describe(it.mode).kind == unsaved: // Git lists no socket or device
+			err = r.add(path, it)
 		default:
 			r.leaveOut(path)
 		}
@@ -93,49 +103,46 @@ func (r *regionScan) addItems(ctx context.Context, dir string, items []os.DirEnt
 	return ctx.Err()
 }
 
-func (r *regionScan) addFolder(ctx context.Context, path string) error {
-	onDisk := filepath.Join(r.region.dir, path)
-	if onDisk == r.store.opts.StateDir {
+func (r *regionScan) addFolder(ctx context.Context, path string, it item) error {
+	fullPath, onDisk := child(r.base, path), filepath.Join(r.region.dir, path)
+	contents, isListed := r.listed[fullPath]
+	if !isListed {
+		contents = r.store.listFolder(fullPath)
+	}
+	switch {
+	case errors.Is(contents.err, fs.ErrNotExist): // it has just been deleted
+		return nil
+	case errors.Is(contents.err, fs.ErrPermission), onDisk == r.store.opts.StateDir:
 		r.leaveOut(path)
 		return nil
 	}
-	info, err := os.Lstat(onDisk)
-	var items []os.DirEntry
-	if err == nil {
-		items, err = os.ReadDir(onDisk)
-	}
-	if err != nil {
-		return r.skip(path, err)
-	}
-	if err := r.add(sighting{Path: child(r.base, path), Kind: folder, Mode: info.Mode() & modeBits}); err != nil {
+	if err := cmp.Or(contents.err, r.add(path, it)); err != nil {
 		return err
 	}
 	isSubmodule := r.region.wanted[path] && !r.region.holdsWanted[path]
-	if isSubmodule || slices.ContainsFunc(items, func(item os.DirEntry) bool { return item.Name() == ".git" }) {
-		return r.scanRegion(ctx, child(r.base, path), items)
+	if !isSubmodule && !slices.ContainsFunc(contents.items, func(it item) bool { return it.name == ".git" }) {
+		return r.addItems(ctx, path, contents.items)
 	}
-	return r.addItems(ctx, path, items)
-}
-
-func (r *regionScan) addFile(path string, item os.DirEntry) error {
-	info, err := item.Info()
+	nested, err := r.store.openRegion(ctx, onDisk)
 	if err != nil {
-		return r.skip(path, err)
+		return err
 	}
-	e := describe(info.Mode())
-	if info.Size() > r.store.opts.MaxFileSize && e.kind == file {
-		e = entry{kind: unsaved}
-	}
-	return r.add(sighting{child(r.base, path), e.kind, e.mode, stamp{info.Size(), info.ModTime().UnixNano(), changeTime(info)}})
+	return r.addRegion(ctx, nested, fullPath, contents.items)
 }
 
-// skip deals with a path that cannot be looked at.
-func (r *regionScan) skip(path string, err error) error {
+func (r *regionScan) add(path string, it item) error {
+	e, limits, size := describe(it.mode), &r.store.opts, int64(minSize)
 	switch {
-	case errors.Is(err, fs.ErrPermission):
-		r.leaveOut(path)
-	case !errors.Is(err, fs.ErrNotExist): // else it has just been deleted
-		return err
+	case e.kind == folder:
+		it.stamp = stamp{} // what is in it has stamps of its own
+	case e.kind == file && it.stamp.Size > limits.MaxFileSize:
+		e = entry{kind: unsaved}
+	case e.kind == file:
+		size = max(size, it.stamp.Size)
+	}
+	r.found = append(r.found, sighting{child(r.base, path), e.kind, e.mode, it.stamp})
+	if r.size += size; r.size > limits.MaxSize {
+		return fmt.Errorf("%s holds more than the %d MiB that a checkpoint may: name its bulk in a .gitignore file", r.store.dir, limits.MaxSize>>20)
 	}
 	return nil
 }
@@ -143,16 +150,4 @@ func (r *regionScan) skip(path string, err error) error {
 // leaveOut notes that something is there, so that no undo takes it for new.
 func (r *regionScan) leaveOut(path string) {
 	r.found = append(r.found, sighting{Path: child(r.base, path), Kind: ignored})
-}
-
-func (s *scan) add(seen sighting) error {
-	s.found = append(s.found, seen)
-	size := int64(minSize)
-	if seen.Kind == file {
-		size = max(size, seen.Stamp.Size)
-	}
-	if s.size += size; s.size > s.store.opts.MaxSize {
-		return fmt.Errorf("%s holds more than the %d MiB that a checkpoint may: name its bulk in a .gitignore file", s.store.dir, s.store.opts.MaxSize>>20)
-	}
-	return nil
 }
