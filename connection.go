@@ -65,6 +65,9 @@ func (c *conversation) openOn(ctx context.Context, conn *connection) error {
 	if err := conn.hold(session.ID); err != nil {
 		return err
 	}
+	if err := c.rewindNewFork(ctx, conn); err != nil {
+		return err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.session, c.lock = session, conn.lock

@@ -38,6 +38,7 @@ type conversation struct {
 	active        *runningTurn       // the host's turn that the agent is working on
 	own           *ownTurn           // a turn that the agent has started, until it ends
 	sent          []sentTurn         // for Rewind, oldest first
+	rewound       int                // how many turns from before this runner it has dropped
 	notices       []CodingAgentEvent // for the next turn
 }
 

@@ -82,8 +82,25 @@ func (c *conversation) rewind(ctx context.Context, agent Rewinder, n int) error 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.sent = sent[:sentAndKept]
+	c.sent, c.rewound = sent[:sentAndKept], c.rewound+earlier
 	return nil
+}
+
+// rewindNewFork repeats the rewinds of a fork that has had to be made again, because
+// its process ended before its first turn.
+func (c *conversation) rewindNewFork(ctx context.Context, conn *connection) error {
+	c.mu.Lock()
+	n := c.rewound
+	c.mu.Unlock()
+	agent, canRewind := conn.agent.(Rewinder)
+	if !conn.host.Options.Fork || n == 0 || !canRewind {
+		return nil
+	}
+	stored, err := agent.Prompts(ctx)
+	if err != nil || len(stored) == 0 {
+		return err
+	}
+	return agent.Forget(ctx, stored[max(0, len(stored)-n)].ID)
 }
 
 // cutFrom returns the prompts before t, which is the last turn among them.

@@ -99,3 +99,32 @@ func TestRewindCountsATurnThatNeverReachedTheAgent(t *testing.T) {
 		t.Errorf("the earlier turn is gone too: %v, %v", history, err)
 	}
 }
+
+// forking starts each process with the prompts of its source.
+type forking struct {
+	forgetful
+	host *ar.Host
+}
+
+func (*forking) Capabilities() ar.Capabilities {
+	return ar.Capabilities{Rewind: true, Resume: true, Fork: true}
+}
+
+func (f *forking) Launch(h *ar.Host) (ar.Launch, error) {
+	f.host, f.stored = h, []string{"a", "b", "c"}
+	return ar.Launch{InProcess: true, Connect: func(context.Context, io.ReadWriteCloser) (ar.Agent, error) { return f, nil }}, nil
+}
+
+func TestRewindOfAForkOutlivesItsProcess(t *testing.T) {
+	agent := &forking{}
+	r := newRunner(t, ar.Options{Provider: agent, SessionID: "source", Fork: true})
+	for range 2 {
+		if err := r.Rewind(t.Context(), 1); err != nil {
+			t.Fatal(err)
+		}
+		agent.host.Restart()
+	}
+	if _, err := r.Run(t.Context(), "d"); err != nil || !slices.Equal(agent.stored, []string{"a", "d"}) {
+		t.Errorf("the fork has the prompts %q, and the error %v", agent.stored, err)
+	}
+}
