@@ -54,8 +54,10 @@ type agent struct {
 	work                           work
 	ledger                         ledger
 	failedServers                  adapter.FailedServers
-	sessionID                      string // which /clear changes
-	lastPrompt                     string // the uuid of the latest that Claude Code has taken up
+	sessionID                      string            // which /clear changes
+	lastPrompt                     string            // the uuid of the latest that Claude Code has taken up
+	forkEnd                        string            // the first prompt of its source that a rewound fork lacks
+	sentCommands                   map[string]string // by uuid
 	commands                       []slashCommand
 	account                        agentrunner.Account
 }
@@ -88,7 +90,7 @@ func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, 
 		text: setup.Text, effort: cmp.Or(h.Options.Effort, h.Getenv(effortVariable)),
 		session: agentrunner.Session{ID: sessionID, NativeSchema: req.JSONSchema != nil, NativePlan: true}, sessionID: sessionID,
 		ledger: ledger{cost: adapter.CostMeter{Resumed: h.Options.SessionID != ""}}, failedServers: adapter.FailedServers{},
-		requestHooks: map[*requestHooks]string{},
+		requestHooks: map[*requestHooks]string{}, sentCommands: map[string]string{},
 	}
 	a.background.turn = h.Background
 	a.mu.Lock()

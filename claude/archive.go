@@ -40,8 +40,9 @@ type record struct {
 	Message    ModelMessage `json:"message"`
 	Details    ToolDetails  `json:"toolUseResult"`
 	Attachment struct {
-		Type   string  `json:"type"`
-		Prompt Content `json:"prompt"`
+		Type     string  `json:"type"`
+		Prompt   Content `json:"prompt"`
+		SentUUID string  `json:"source_uuid"`
 	} `json:"attachment"`
 
 	IsSidechain bool `json:"isSidechain"`

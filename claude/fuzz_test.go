@@ -18,6 +18,7 @@ func FuzzTurn(f *testing.F) {
 	f.Add(`{"type":"control_request","request_id":1,"request":{"subtype":"elicitation","requested_schema":{"properties":{"a":{"type":"array","items":{}}}}}}`)
 	f.Add(`{"type":"control_request","request_id":1,"request":{"subtype":"can_use_tool","tool_name":"AskUserQuestion","input":{"questions":[{}]}}}`)
 	f.Add(`{"type":"system","subtype":"task_started","task_type":"local_agent","is_backgrounded":true}` + "\n" + success)
+	f.Add(`{"type":"system","subtype":"init"}` + "\n" + `{"type":"rate_limit_event","rate_limit_info":{"status":"rejected"}}`)
 	for _, recording := range fake.Recordings(f, fake.Claude) {
 		addRecording(f, recording)
 	}

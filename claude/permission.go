@@ -122,7 +122,7 @@ func (a *agent) serve(req *Request) func(context.Context) any {
 		return nil
 	case u.Name == "AskUserQuestion":
 		return func(ctx context.Context) any { return askUser(ctx, f.turn, u) }
-	case u.Name == "ExitPlanMode" && a.turn != nil && a.turn.plans:
+	case u.Name == "ExitPlanMode" && a.turn != nil && a.turn.plans && f == a.turn.feed:
 		reply := a.takePlanLocked(a.turn, u)
 		return func(context.Context) any { return reply }
 	case u.Name == "ExitPlanMode":
@@ -201,7 +201,9 @@ func askRuleIn(source string) string {
 	switch source {
 	case "userSettings":
 		return "permissions.ask in the user's settings"
-	case claudecode.OurSource, "projectSettings", "localSettings":
+	case claudecode.OurSource:
+		return "permissions.ask in the project's or the host's settings"
+	case "projectSettings", "localSettings":
 		return "permissions.ask in the project's settings"
 	case "policySettings":
 		return "permissions.ask in the managed settings"

@@ -20,16 +20,16 @@ func (a *agent) leavePlanMode(ctx context.Context) {
 
 // planIn returns the plan of a call of ExitPlanMode.
 func planIn(u use) string {
-	return strings.TrimSpace(jsonl.Decode[struct {
+	return jsonl.Decode[struct {
 		Plan string `json:"plan"`
-	}](u.Input).Plan)
+	}](u.Input).Plan
 }
 
 // takePlanLocked serves ExitPlanMode in a turn that only plans. To allow it would
 // tell the model to start the work.
 func (a *agent) takePlanLocked(t *turn, u use) permissionReply {
 	plan := planIn(u)
-	if plan == "" || a.host.Options.OutputSchema != nil {
+	if strings.TrimSpace(plan) == "" || a.host.Options.OutputSchema != nil {
 		return deny("This turn only plans. Do not start the work: give the whole plan as your final answer.")
 	}
 	t.plan = plan

@@ -111,7 +111,7 @@ func (r *result) outcome(code string) (agentrunner.StopReason, *agentrunner.Erro
 }
 
 // planIsSpent matches Claude Code's words for the limit of a subscription.
-var planIsSpent = regexp.MustCompile(`(?i)\b(?:hit|reached) your [\w ]*limit`)
+var planIsSpent = regexp.MustCompile(`(?i)\b(?:hit|reached) your [\w .-]*limit`)
 
 func (r *result) failure(code string) *agentrunner.Error {
 	message := cmp.Or(strings.Join(r.Errors, "; "), r.Text, "Claude Code failed: "+cmp.Or(r.TerminalReason, r.Subtype))

@@ -195,6 +195,7 @@ func (a *agent) systemLocked(subtype string, s *system) {
 		a.retryLocked(t, s)
 	case "compact_boundary":
 		f.emit(adapter.Compacted())
+		clear(a.sentCommands)
 		a.forgetInstructions()
 	case "model_fallback", "model_refusal_fallback":
 		f.emit(adapter.Notice(agentrunner.NoticeWarning, fmt.Sprintf("%s answers in place of %s", s.FallbackModel, s.OriginalModel)))

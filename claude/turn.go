@@ -171,6 +171,9 @@ func (a *agent) begin(host *agentrunner.Turn, p agentrunner.Prompt) (*turn, erro
 	if err != nil {
 		return nil, err
 	}
+	if p.Command {
+		a.noteCommandLocked(uuid, p.Text)
+	}
 	a.turn = a.newTurn(host)
 	a.turn.pending[uuid], a.turn.plans = nil, p.Plan
 	return a.turn, nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	ar "github.com/agentrunner/agentrunner"
@@ -124,14 +123,10 @@ func claudeSimilarServer(f *fixture) {
 
 func claudePlanApproval(f *fixture) {
 	f.answer(false)
-	t := f.turn(at.CallTool("EnterPlanMode", `{}`))
-	file := regexp.MustCompile(`/[^\s"]*/\.claude/plans/[\w-]+\.md`).FindString(string(t.request().Body))
-	if file == "" {
-		f.Fatal("the model was not told where to write its plan")
-	}
+	file := f.turn(at.CallTool("EnterPlanMode", `{}`)).claudePlanFile()
 	leave := at.CallTool("ExitPlanMode", `{}`)
 	f.wantIn("the tool results", f.turn(at.WriteFile(file, "Sail east.\n"), leave).results(), "wrong course")
-	t = f.turn(at.WriteFile(file, "Sail west.\n"), leave, at.Shell("touch planned.txt"))
+	t := f.turn(at.WriteFile(file, "Sail west.\n"), leave, at.Shell("touch planned.txt"))
 	if !slices.ContainsFunc(only(t.events, ar.EventToolEnd), func(e ar.CodingAgentEvent) bool { return e.Name == "ExitPlanMode" && !e.IsError }) {
 		f.Error("the plan was not approved")
 	}
