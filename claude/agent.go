@@ -79,6 +79,8 @@ type control struct {
 	Mode         string         `json:"mode,omitempty"`
 	// SkipBehaviors spares get_usage a scan of all recent transcripts.
 	SkipBehaviors bool `json:"skip_behaviors,omitempty"`
+	// Detached keeps it from holding up an interrupt while it looks up limits.
+	Detached bool `json:"detached,omitempty"`
 }
 
 func connect(ctx context.Context, conn io.ReadWriteCloser, h *agentrunner.Host, sessionID string, setup *claudecode.Setup) (agentrunner.Agent, error) {

@@ -11,7 +11,7 @@ import (
 // The stream has no cost, and not the counts of subagents. So under a budget a hook
 // holds up each further model call, while we ask for the conversation's totals.
 
-var getUsage = control{Subtype: "get_usage", SkipBehaviors: true}
+var getUsage = control{Subtype: "get_usage", SkipBehaviors: true, Detached: true}
 
 type usageReport struct {
 	Session struct {
