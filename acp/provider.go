@@ -45,9 +45,9 @@ type Provider struct {
 	// Dialect, if set, is called for each new process, before it starts. The
 	// functions that it returns can share state for the life of that process.
 	Dialect func(h *agentrunner.Host) (Dialect, error)
-	// Recognize, if set, may tell from the handshake which agent this is. What it
-	// returns then replaces this provider, but for all that concerns the launch.
-	Recognize func(Handshake) (known Provider, ok bool)
+	// Recognize, if set, may tell from the handshake which agent this is. A provider
+	// that it returns replaces this one, in all but what concerns the launch.
+	Recognize func(h *agentrunner.Host, handshake Handshake) (*Provider, error)
 }
 
 // Info describes the provider.
@@ -74,12 +74,9 @@ func (p Provider) Detection() probe.Spec { return p.Probe }
 
 // Launch says how to start the agent.
 func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
-	var d Dialect
-	if p.Dialect != nil {
-		var err error
-		if d, err = p.Dialect(h); err != nil {
-			return agentrunner.Launch{}, err
-		}
+	d, err := p.newDialect(h)
+	if err != nil {
+		return agentrunner.Launch{}, err
 	}
 	return agentrunner.Launch{
 		Command: d.Command, Args: p.Args, Flags: d.Flags, Env: d.Env, LockMessages: d.LockMessages, Explain: d.Explain,
@@ -92,6 +89,13 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 			return a, nil
 		},
 	}, nil
+}
+
+func (p Provider) newDialect(h *agentrunner.Host) (Dialect, error) {
+	if p.Dialect == nil {
+		return Dialect{}, nil
+	}
+	return p.Dialect(h)
 }
 
 // agent is the side of a conversation that a runner sees.

@@ -49,18 +49,16 @@ func (c *Conversation) greet(ctx context.Context) error {
 }
 
 // recognize returns what holds from the handshake on.
-func (c *Conversation) recognize(handshake Handshake) (p Provider, d Dialect, err error) {
-	known := false
-	if c.provider.Recognize != nil {
-		p, known = c.provider.Recognize(handshake)
-	}
-	if !known {
+func (c *Conversation) recognize(handshake Handshake) (Provider, Dialect, error) {
+	if c.provider.Recognize == nil {
 		return c.provider, c.dialect, nil
 	}
-	if p.Dialect != nil {
-		d, err = p.Dialect(c.Host)
+	known, err := c.provider.Recognize(c.Host, handshake)
+	if known == nil || err != nil {
+		return c.provider, c.dialect, err
 	}
-	return p, d, err
+	d, err := known.newDialect(c.Host)
+	return *known, d, err
 }
 
 // needsBriefing reports whether the host's instructions must go with a prompt.

@@ -218,8 +218,8 @@ func TestProtocolsOwnSystemPrompt(t *testing.T) {
 }
 
 func TestRecognizedAgent(t *testing.T) {
-	p := acp.Provider{Recognize: func(h acp.Handshake) (acp.Provider, bool) {
-		return acp.Provider{Modes: map[ar.Access]string{ar.AccessReadOnly: "asks"}}, h.Agent.Name == "acme"
+	p := acp.Provider{Recognize: func(_ *ar.Host, h acp.Handshake) (*acp.Provider, error) {
+		return map[string]*acp.Provider{"acme": {Modes: map[ar.Access]string{ar.AccessReadOnly: "asks"}}}[h.Agent.Name], nil
 	}}
 	wantKind(t, startError(t, nil, ar.Options{Provider: p}), ar.ErrUnsupported)
 	agent, _ := start(t, withModes(script{"initialize": fake.Result(`{"protocolVersion":1,"agentInfo":{"name":"acme"}}`)}), ar.Options{Provider: p})

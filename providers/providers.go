@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/claude"
 	"github.com/agentrunner/agentrunner/codex"
+	"github.com/agentrunner/agentrunner/internal/agents/acpadapters"
 	"github.com/agentrunner/agentrunner/internal/agents/copilot"
 	"github.com/agentrunner/agentrunner/internal/agents/cursor"
 	"github.com/agentrunner/agentrunner/internal/agents/gemini"
@@ -59,9 +59,10 @@ func Copilot() agentrunner.Provider { return copilot.Provider() }
 func Qwen() agentrunner.Provider { return qwen.Provider() }
 
 // ACP returns the provider "acp": any agent that speaks the Agent Client
-// Protocol, started by [agentrunner.Options.Command] and Args. It needs full
-// access. For a lower level, use an [acp.Provider] with AsksFirst.
-func ACP() agentrunner.Provider { return acp.Provider{ID: "acp", Name: "ACP agent"} }
+// Protocol, started by [agentrunner.Options.Command] and Args. It holds the
+// access level on claude-agent-acp and codex-acp. Any other agent needs full
+// access, or an [acp.Provider] with AsksFirst.
+func ACP() agentrunner.Provider { return acpadapters.Provider() }
 
 // All returns every provider in the catalogue, in order of preference.
 func All() []agentrunner.Provider {

@@ -11,6 +11,7 @@ func TestTable(t *testing.T) {
 	if os.Getenv("AGENTRUNNER_REAL_CLI") == "" {
 		t.Fatal("run this test with scripts/real-cli, which keeps it from the machine's own agents")
 	}
+	runACPAdapters(t)
 	for _, a := range agents {
 		t.Run(a.id, func(t *testing.T) {
 			t.Parallel()

@@ -125,7 +125,7 @@ func checkStream(f *fixture) {
 	if got := strings.Fields(text(t.events, ar.EventThinkingDelta)); !slices.Equal(got, []string{"Let", "me", "think."}) {
 		f.Errorf("the thought is %q", got)
 	}
-	if s := t.events[0]; s.Provider != f.agent.id || s.Cwd != f.opts.Dir || s.AgentVersion == "" || s.Model == "" ||
+	if s := t.events[0]; s.Provider != f.opts.Provider.Info().ID || s.Cwd != f.opts.Dir || s.AgentVersion == "" || s.Model == "" ||
 		s.SessionID != t.end.SessionID || s.SessionID != f.runner().SessionID() {
 		f.Error("the session event does not describe the session")
 	}
