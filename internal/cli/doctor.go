@@ -21,7 +21,10 @@ func (a *app) doctor(ctx context.Context, args []string) error {
 		about: `Checks your own agents for real, with your account and your model: streaming,
 system prompt, skill, MCP, cancel and resume. With no PROVIDER it checks all
 that are installed. Each gets seven short prompts, which spends tokens. It works
-in a scratch folder, with read-only access.`,
+in a scratch folder, and is allowed to change nothing.
+
+"doctor acp --command PATH" checks any ACP agent. Two more prompts then show
+whether it really asks before it writes a file.`,
 		groups: []flagGroup{{"Flags", append(r.launchFlags(), r.asksFirstFlag(), r.modelFlag(),
 			flag{"timeout", "DURATION", "a limit for each check (default: 2m)", r.timeout.set})}},
 	}, args)
@@ -41,7 +44,7 @@ in a scratch folder, with read-only access.`,
 		agents = append(agents, opts)
 	}
 
-	a.stdout.Print(term.Yellow, "This spends tokens: each agent gets seven short prompts, with your own account.\n")
+	a.stdout.Print(term.Yellow, "This spends tokens: each agent gets up to nine short prompts, with your own account.\n")
 	if len(ids) == 0 {
 		for _, agent := range providers.Detect(ctx, providers.DetectOptions{Env: r.Env}) {
 			r.Provider = agent.Provider
@@ -79,11 +82,13 @@ func (a *app) checkAgent(ctx context.Context, r *request, opts agentrunner.Optio
 		return err
 	}
 	defer os.RemoveAll(scratch)
+	opts.Provider = admit(opts.Provider)
 	x, err := newExam(opts, scratch)
 	if err != nil {
 		return err
 	}
 	defer x.close()
+	x.saidToAsk = r.AsksFirst
 
 	a.stdout.Print(term.Bold, "\n"+opts.Provider.Info().ID+"\n")
 	for _, c := range x.checks() {
@@ -92,9 +97,13 @@ func (a *app) checkAgent(ctx context.Context, r *request, opts agentrunner.Optio
 		err := c.run(limited)
 		cancel()
 		name := fmt.Sprintf("  %-14s ", c.name)
+		_, isFinding := errors.AsType[finding](err)
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
+		case isFinding:
+			a.stdout.Print(term.Yellow, "  note")
+			a.stdout.Print(term.Plain, name+err.Error()+"\n")
 		case err == nil:
 			a.stdout.Print(term.Green, "  ok  ")
 			a.stdout.Print(term.Plain, name+elapsed(began)+"\n")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/agentrunner/agentrunner"
 )
@@ -43,6 +44,9 @@ type exam struct {
 	runner *agentrunner.Runner
 	// notices are kept because one often says why a later check fails.
 	notices []string
+	// saidToAsk is the user's word that the agent asks first, and requests counts those.
+	saidToAsk bool
+	requests  atomic.Int32
 
 	locker, label, release, ticket string
 }
@@ -64,11 +68,14 @@ func newExam(opts agentrunner.Options, scratch string) (*exam, error) {
 	if opts.Provider.Capabilities().MCPStdio {
 		x.opts.MCPServers = []agentrunner.MCPServer{{Name: doctorServerName, Command: self, Args: []string{doctorServerCommand, x.ticket}}}
 	}
+	if isUnknownAgent(opts) {
+		x.opts.Access, x.opts.OnPermission = agentrunner.AccessAsk, x.decide
+	}
 	return x, os.Mkdir(x.opts.Dir, 0o700)
 }
 
 func (x *exam) checks() []check {
-	return []check{
+	checks := []check{
 		{"start", x.start, true},
 		{"streaming", x.streaming, true},
 		{"system prompt", func(ctx context.Context) error { return x.expect(ctx, askSystem, x.label, "the system prompt") }, false},
@@ -77,6 +84,10 @@ func (x *exam) checks() []check {
 		{"cancel", x.cancel, false},
 		{"resume", x.resume, false},
 	}
+	if isUnknownAgent(x.opts) {
+		checks = append(checks, x.askingChecks()...)
+	}
+	return checks
 }
 
 func (x *exam) start(ctx context.Context) (err error) {

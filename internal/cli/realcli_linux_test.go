@@ -115,8 +115,9 @@ func TestRealDemo(t *testing.T) {
 // examinee returns a model for the doctor's prompts. The codes are random, so it
 // can answer only with those that it finds in what the agent sends it. It never
 // finds one that starts with blind.
-func examinee(t *testing.T, blind string) *agenttest.Model {
-	m := newModel(t)
+func examinee(t *testing.T, blind string) *agenttest.Model { return examineeOn(t, newModel(t), blind) }
+
+func examineeOn(t *testing.T, m *agenttest.Model, blind string) *agenttest.Model {
 	// Like a real model it takes time, or else the pieces could merge into one.
 	pause := make(chan struct{})
 	go func() {

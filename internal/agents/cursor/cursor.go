@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
@@ -21,39 +22,57 @@ func Provider() agentrunner.Provider {
 	return acp.Provider{
 		ID: "cursor", Name: "Cursor", Command: "cursor-agent", Args: []string{"acp"},
 		Install: "curl https://cursor.com/install -fsS | bash", Login: "cursor-agent login",
-		Probe: detection(), AsksFirst: true,
+		Probe: detection(),
+		Modes: map[agentrunner.Access]string{agentrunner.AccessReadOnly: "ask", agentrunner.AccessAsk: "agent"}, PlanMode: "plan",
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Effort: true,
-			Images: true, MCPHTTP: true, Questions: true, Plan: true,
+			Images: true, MCPHTTP: true, Questions: true, Plan: true, Call: true,
 		},
 		Dialect: dialect,
 	}
 }
 
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	// These would run tools unasked, or be overridden. --model also rewrites the user's settings.
+	err := adapter.RefuseFlags(h, "--force", "-f", "--yolo", "--auto-review", "--approve-mcps", "--mode", "--plan", "--model", "--resume", "--continue")
+	if err != nil {
+		return acp.Dialect{}, err
+	}
 	p := &process{}
 	return acp.Dialect{
 		Env: []string{"NO_OPEN_BROWSER=1"},
 		// Without this, a model's id holds its effort and other settings.
 		ClientMeta:  map[string]bool{"parameterizedModelPicker": true},
-		Initialized: authenticate, Opened: setMode,
+		Initialized: authenticate, SetAccess: setAccess,
 		Update: p.update, Finish: p.finish, Tool: p.tool, Permission: p.permission, Extension: p.extension,
 	}, checkProject(h)
 }
 
 // checkProject refuses the project settings that Cursor has no way to skip.
 func checkProject(h *agentrunner.Host) error {
-	o := &h.Options
 	for _, dir := range project.Folders(h) {
-		if !o.TrustProject {
+		if !h.Options.TrustProject {
 			if err := refusePrograms(dir); err != nil {
 				return err
 			}
 		}
+	}
+	return checkLevel(h, h.Options.Access)
+}
+
+func setAccess(ctx context.Context, c *acp.Conversation, level agentrunner.Access) (bool, error) {
+	if err := checkLevel(c.Host, level); err != nil {
+		return false, err
+	}
+	return c.SetAccess(ctx, level)
+}
+
+func checkLevel(h *agentrunner.Host, level agentrunner.Access) error {
+	for _, dir := range project.Folders(h) {
 		path := filepath.Join(dir, ".cursor", "cli.json")
-		if o.Access != agentrunner.AccessFull && !allowsNothing(path) {
-			return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot hold the access level %s, since %s may let it run tools unasked", o.Access, path)
+		if level != agentrunner.AccessFull && !allowsNothing(path) {
+			return agentrunner.Errorf(agentrunner.ErrUnsupported, "cursor cannot hold the access level %s, since %s may let it run tools unasked", level, path)
 		}
 	}
 	return nil
@@ -100,12 +119,4 @@ func authenticate(ctx context.Context, c *acp.Conversation) error {
 		return agentrunner.Errorf(agentrunner.ErrAuth, "cursor did not confirm a login within %v, so it is probably signed out", authWait)
 	}
 	return err
-}
-
-// setMode also runs after a resume, which may come back in any mode.
-func setMode(ctx context.Context, c *acp.Conversation) error {
-	if c.Host.Options.Access == agentrunner.AccessReadOnly {
-		return c.SetMode(ctx, "ask")
-	}
-	return c.SetMode(ctx, "agent")
 }

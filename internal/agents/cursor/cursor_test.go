@@ -181,6 +181,11 @@ var cursorClaims = map[string]func(*fakeCursor){
 		f.turn(saysHello)
 		f.equal(f.settings["reasoning"], "high")
 	},
+	"Call": func(f *fakeCursor) {
+		var list struct{ Sessions []struct{ Title string } }
+		f.equal(fake.Start(f.T, f.opts).Call(f.Context(), "session/list", nil, &list), nil)
+		f.equal(list.Sessions[0].Title, "Old")
+	},
 	"Images": func(f *fakeCursor) {
 		f.turn(saysHello, ar.WithImage([]byte("GIF89a")))
 		f.sent("session/prompt", `{"type":"image","mimeType":"image/gif","data":"R0lGODlh"}`)
@@ -347,4 +352,36 @@ func TestCursorStartsWithEmptyProjectSettings(t *testing.T) {
 		os.WriteFile(filepath.Join(folder, "hooks.json"), []byte(`{"version": 1, "hooks": {"stop": []}}`), 0o644),
 	), nil)
 	f.turn(saysHello)
+}
+
+func TestPlanTurn(t *testing.T) {
+	f := newFakeCursor(t)
+	f.opts.Access = ar.AccessFull
+	r := fake.Start(t, f.opts)
+	f.prompt = func(c *fake.Call) { c.Say(c.Ask("cursor/create_plan", `{"toolCallId":"t","plan":"# Blue"}`)) }
+	fake.Want(t, r.Turn("go", ar.AsPlan()),
+		`text_delta {"outcome":{"outcome":"rejected","reason":"The user has the plan. Stop here."}}`, "text_delta # Blue", "done completed")
+	f.equal(f.settings["mode"], "plan")
+	f.prompt = saysHello
+	r.Turn("go")
+	f.equal(f.settings["mode"], "agent")
+}
+
+func TestSetAccess(t *testing.T) {
+	f := newFakeCursor(t)
+	f.opts.Access = ar.AccessFull
+	r := fake.Start(t, f.opts)
+	for level, mode := range map[ar.Access]string{ar.AccessReadOnly: "ask", ar.AccessEdit: "agent"} {
+		f.equal([]any{r.SetAccess(t.Context(), level), f.settings["mode"]}, []any{nil, mode})
+	}
+	f.equal(r.SetAccess(t.Context(), ar.AccessFull), nil)
+	f.equal(os.Mkdir(filepath.Join(f.opts.Dir, ".cursor"), 0o700), nil)
+	f.equal(os.WriteFile(filepath.Join(f.opts.Dir, ".cursor", "cli.json"), []byte(`{"permissions":{"allow":["Shell(*)"]}}`), 0o600), nil)
+	f.equal(errors.Is(r.SetAccess(t.Context(), ar.AccessAsk), ar.ErrUnsupported), true)
+}
+
+func TestFlagThatWouldLoosenTheLevel(t *testing.T) {
+	f := newFakeCursor(t)
+	f.opts.ExtraArgs = []string{"--force"}
+	f.refused(ar.ErrUnsupported)
 }

@@ -212,6 +212,11 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 		if req.Todos != nil {
 			p.plan(c, req.todoUpdate)
 		}
+		if c.Planning() { // to accept it would start the work
+			c.SetPlan(cmp.Or(req.Plan, req.Overview))
+			outcome = extensionOutcome{Outcome: "rejected", Reason: "The user has the plan. Stop here."}
+			break
+		}
 		question := agentrunner.QuestionRequest{ID: req.ToolCallID, Kind: agentrunner.QuestionPlan, Text: cmp.Or(req.Plan, req.Overview)}
 		return askHost(turn, question, func(a agentrunner.Answer) extensionOutcome {
 			if a.Accept {
