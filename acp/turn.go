@@ -41,6 +41,8 @@ type turn struct {
 	// planning means that it only plans, and plan is what it has handed to a tool.
 	planning bool
 	plan     string
+	// reported is the usage in the results of its prompts.
+	reported agentrunner.Usage
 	// further is the prompt that [Dialect.Continue] has added, until it is waited for.
 	further *rpc.Pending
 	// answered means that there is text since the last tool call began, and
@@ -159,6 +161,7 @@ func (c *Conversation) sendLocked(t *turn, p agentrunner.Prompt) *rpc.Pending {
 			err = agentrunner.ModelError(0, t.complaint)
 		case t.err == nil && c.dialect.Continue != nil:
 			if text := c.dialect.Continue(c, &t.result); text != "" {
+				t.tallyResult()
 				t.further = c.sendLocked(t, agentrunner.Prompt{Text: text})
 				return
 			}
@@ -247,8 +250,8 @@ func (c *Conversation) finishLocked(t *turn, err error) {
 	if c.dialect.Finish != nil {
 		t.err = c.dialect.Finish(c, &t.result, t.err)
 	}
-	if t.result.Usage != nil && t.meter.Sum.InputTokens+t.meter.Sum.OutputTokens == 0 {
-		c.AddUsage(t.result.Usage.usage())
+	if t.tallyResult(); t.reported != (agentrunner.Usage{}) && t.meter.Sum.InputTokens+t.meter.Sum.OutputTokens == 0 {
+		c.AddUsage(t.reported)
 	}
 	cancelled := t.Stopped() || t.result.StopReason == "cancelled"
 	c.cancelled = nil

@@ -299,9 +299,9 @@ func TestDialectContinuesATurn(t *testing.T) {
 	p := speaking(acp.Dialect{Continue: func(_ *acp.Conversation, result *acp.PromptResult) string {
 		return map[string]string{"cancelled": "go on"}[result.StopReason]
 	}})
-	gaveUp := fake.Result(`{"stopReason":"cancelled"}`)
+	gaveUp := fake.Result(`{"stopReason":"cancelled","usage":{"outputTokens":3}}`)
 	agent, r := start(t, turns(gaveUp, says("a"), gaveUp, func(c *call) { c.Close() }), ar.Options{Provider: p})
-	fake.Want(t, r.Turn("go"), "text_delta a", "done completed")
+	fake.Want(t, r.Turn("go"), "text_delta a", "usage", "done completed")
 	equal(t, "prompts", prompts(t, agent), []string{"go", "go on"})
 	equal(t, "the end after a hang-up", last(r.Turn("go")).Type, ar.EventError)
 }

@@ -40,3 +40,9 @@ func (t TokenUsage) usage() agentrunner.Usage {
 	}
 	return u
 }
+
+func (t *turn) tallyResult() {
+	if t.result.Usage != nil {
+		t.reported, t.result.Usage = t.reported.Add(t.result.Usage.usage()), nil
+	}
+}

@@ -3,8 +3,6 @@ package acpadapters
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"strings"
 	"unicode"
@@ -39,7 +37,11 @@ type claudeOptions struct {
 }
 
 type claude struct {
-	loaded claudecode.Loaded
+	loaded        claudecode.Loaded
+	failedServers adapter.FailedServers
+	// held is a chunk that is an error's text, unless the agent goes on after it.
+	held    *acp.Update
+	message string // the id of the last chunk
 }
 
 func claudeDialect(h *agentrunner.Host) (acp.Dialect, error) {
@@ -71,14 +73,15 @@ func claudeDialect(h *agentrunner.Host) (acp.Dialect, error) {
 	}
 	adapter.Skipped(h, setup.Skipped)
 
-	a := &claude{loaded: loaded}
+	subscribed := []map[string]string{{"type": "system", "subtype": "api_retry"}, {"type": "system", "subtype": "init"}}
+	a := &claude{loaded: loaded, failedServers: adapter.FailedServers{}}
 	d := acp.Dialect{
 		OwnInstructions: true, OwnMCP: true,
 		SessionMeta: map[string]any{
 			"systemPrompt": map[string]string{"append": instructions},
-			"claudeCode":   map[string]any{"options": options, "emitRawSDKMessages": []map[string]string{{"type": "system", "subtype": "api_retry"}}},
+			"claudeCode":   map[string]any{"options": options, "emitRawSDKMessages": subscribed},
 		},
-		Update: a.update, Tool: a.tool, Permission: a.permission, Extension: a.extension,
+		Update: a.update, Tool: a.tool, Permission: a.permission, Extension: a.extension, Finish: a.finish, Error: claudeError,
 	}
 	if loaded.Answerer != "" {
 		refuseBelowFull(&d, "hooks.PermissionRequest in "+loaded.Answerer, "claude")
@@ -93,6 +96,9 @@ type claudeMeta struct {
 		Server struct {
 			Name string `json:"name"`
 		} `json:"mcpServer"`
+		Response struct {
+			Hunks []claudeHunk `json:"structuredPatch"`
+		} `json:"toolResponse"`
 	} `json:"claudeCode"`
 }
 
@@ -101,11 +107,6 @@ type claudeInput struct {
 	Glob            string `json:"glob"`
 	Isolation       string `json:"isolation"`
 	DisablesSandbox bool   `json:"dangerouslyDisableSandbox"`
-}
-
-func (a *claude) update(_ *acp.Conversation, u *acp.Update) bool {
-	u.ParentID = jsonl.Decode[claudeMeta](u.Meta).Claude.Parent
-	return true
 }
 
 func (a *claude) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
@@ -136,6 +137,12 @@ func (a *claude) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 	case t.Name == "EnterPlanMode", t.Kind == agentrunner.ToolTask && in.Isolation != "":
 		t.Kind = agentrunner.ToolOther // it changes the mode, or makes a git worktree
 	}
+	if patch := patchOf(meta.Response.Hunks); patch != "" && len(t.Paths) > 0 {
+		t.Diffs = adapter.Patched(t.Paths[0], t.Paths[0], patch)
+	}
+	if t.Kind != agentrunner.ToolExecute { // the content has the same in a fence
+		t.Output = cmp.Or(jsonl.Decode[string](call.RawOutput), t.Output)
+	}
 	if rule := a.loaded.Rules.Asking(ruleCall(t.PermissionRequest)); rule != "" {
 		t.Rule = "the ask rule " + rule
 	}
@@ -157,24 +164,4 @@ func (a *claude) permission(c *acp.Conversation, req *acp.PermissionRequest) acp
 	}
 	c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventPermission, ID: req.ToolCall.ID, Allowed: new(false), Text: "denied by the rule " + rule})
 	return func(context.Context) (any, error) { return req.Pick(acp.RejectOnce), nil }
-}
-
-func (a *claude) extension(c *acp.Conversation, method string, params json.RawMessage) acp.Responder {
-	if method != "_claude/sdkMessage" {
-		return nil
-	}
-	retry := jsonl.Decode[struct {
-		Message struct {
-			Attempt int    `json:"attempt"`
-			Status  int    `json:"error_status"`
-			Error   string `json:"error"`
-		} `json:"message"`
-	}](params).Message
-	failure := agentrunner.ModelError(retry.Status, fmt.Sprintf("the model's call failed with status %d: %s", retry.Status, retry.Error))
-	if failure.Kind == agentrunner.ErrAuth && retry.Attempt > 1 { // the first retry may have a fresh token
-		c.Fail(failure)
-	} else {
-		c.Emit(adapter.Retry(failure, failure.Message))
-	}
-	return nil
 }

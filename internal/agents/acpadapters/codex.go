@@ -3,6 +3,7 @@ package acpadapters
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
@@ -25,9 +26,12 @@ func codexProvider(h *agentrunner.Host) (*acp.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &codex{keepsSandbox: settings.fullMode != codexFullAccess}
+	a := &codex{
+		keepsSandbox: settings.fullMode != codexFullAccess, failedServers: adapter.FailedServers{},
+		needsTitle: h.Options.SessionID == "" || h.Options.Fork,
+	}
 	d := acp.Dialect{
-		Prompt: a.prompt, Update: a.update, Tool: a.tool, Permission: a.permission, Continue: a.goOn, Finish: a.finish,
+		Prepare: a.setTitle, Prompt: a.prompt, Update: a.update, Tool: a.tool, Permission: a.permission, Continue: a.goOn, Finish: a.finish,
 	}
 	refuseBelowFull(&d, settings.loosening, "codex")
 	return &acp.Provider{
@@ -38,9 +42,13 @@ func codexProvider(h *agentrunner.Host) (*acp.Provider, error) {
 
 type codex struct {
 	// keepsSandbox means that the user's sandbox holds under full access too.
-	keepsSandbox bool
+	keepsSandbox  bool
+	needsTitle    bool // only for setTitle
+	failedServers adapter.FailedServers
+	codexTurn
+}
 
-	// The rest is for one turn.
+type codexTurn struct {
 	ownText   []acp.Update // the adapter's, which is an error's if the turn has failed
 	failed    bool
 	asked     bool // since the last prompt
@@ -48,8 +56,20 @@ type codex struct {
 }
 
 func (a *codex) prompt(*acp.Conversation, *agentrunner.Prompt) error {
-	*a = codex{keepsSandbox: a.keepsSandbox}
+	a.codexTurn = codexTurn{}
 	return nil
+}
+
+// setTitle keeps the adapter from having a model make one up. That model would get
+// the prompt and Codex's tools, in a thread that no mode holds.
+func (a *codex) setTitle(ctx context.Context, c *acp.Conversation, p *agentrunner.Prompt) error {
+	line, _, _ := strings.Cut(strings.TrimSpace(p.Text), "\n")
+	if !a.needsTitle || line == "" {
+		return nil
+	}
+	err := c.Client.Call(ctx, "session/set_title", map[string]string{"sessionId": c.Session().ID, "title": fmt.Sprintf("%.80s", line)}, nil)
+	a.needsTitle = err != nil
+	return err
 }
 
 type codexMeta struct {
@@ -75,6 +95,11 @@ func (a *codex) update(c *acp.Conversation, u *acp.Update) bool {
 	switch {
 	case u.Type == "session_info_update":
 		a.report(c, jsonl.Decode[codexMeta](u.Meta))
+	case strings.HasPrefix(u.ID, "mcp_startup."):
+		if server := strings.TrimSuffix(strings.TrimPrefix(u.Title, "mcp__"), "__startup"); u.Status == acp.StatusFailed {
+			a.failedServers.Report(c.Host, server, u.Content.Text())
+		}
+		return false
 	case u.Type == acp.UpdateMessage && u.MessageID == "" && c.Turn() != c.Host.Background:
 		a.ownText = append(a.ownText, *u)
 		return false
