@@ -19,15 +19,15 @@ import (
 // toolInput has the fields that many agents' tools share. The protocol leaves a
 // tool's input to the agent.
 type toolInput struct {
-	Command  json.RawMessage   `json:"command"`
-	Cmd      json.RawMessage   `json:"cmd"`
-	Commands []json.RawMessage `json:"commands"`
-	Cwd      string            `json:"cwd"`
-	Workdir  string            `json:"workdir"`
-	Folder   string            `json:"working_directory"`
-	Env      map[string]any    `json:"env"`
-	Args     []any             `json:"args"`
-	Shell    string            `json:"shell"`
+	Command  json.RawMessage `json:"command"`
+	Cmd      json.RawMessage `json:"cmd"`
+	Commands json.RawMessage `json:"commands"`
+	Cwd      string          `json:"cwd"`
+	Workdir  string          `json:"workdir"`
+	Folder   string          `json:"working_directory"`
+	Env      json.RawMessage `json:"env"`
+	Args     json.RawMessage `json:"args"`
+	Shell    string          `json:"shell"`
 
 	Path      string   `json:"path"`
 	Paths     []string `json:"paths"`
@@ -36,6 +36,9 @@ type toolInput struct {
 	Notebook  string   `json:"notebook_path"`
 	DirPath   string   `json:"dir_path"`
 	Glob      string   `json:"glob"`
+
+	Task   string `json:"task"`
+	Prompt string `json:"prompt"`
 }
 
 // mergeInput takes in a call's input, and returns the paths that it names.
@@ -49,9 +52,13 @@ func (t *Tool) mergeInput(raw json.RawMessage) []string {
 	line, isWhole := input.line()
 	if t.line = cmp.Or(line, t.line); t.line != "" {
 		t.Dir = cmp.Or(input.Cwd, input.Workdir, input.Folder, input.DirPath, t.Dir)
-		t.customized = !isWhole || len(input.Env) > 0 || len(input.Args) > 0 || input.Shell != ""
+		t.customized = !isWhole || !isEmpty(input.Env) || !isEmpty(input.Args) || input.Shell != ""
 	}
 	switch t.Kind {
+	case agentrunner.ToolInternal:
+		if input.Task != "" || input.Prompt != "" { // a subagent, whose own calls may never ask
+			t.Kind = agentrunner.ToolOther
+		}
 	case agentrunner.ToolExecute:
 		t.Command = cmp.Or(t.line, t.Command)
 	case agentrunner.ToolSearch:
@@ -64,19 +71,38 @@ func (t *Tool) mergeInput(raw json.RawMessage) []string {
 
 // line returns the commands, each on a line, and whether it could read them all.
 func (input toolInput) line() (text string, isWhole bool) {
-	var lines []string
-	for _, raw := range []json.RawMessage{input.Command, input.Cmd} {
-		if line := commandLine(raw); line != "" && !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
+	commands := []json.RawMessage{input.Command}
+	if !bytes.Equal(input.Cmd, input.Command) {
+		commands = append(commands, input.Cmd)
 	}
+	if list := input.Commands; len(list) > 0 && list[0] == '[' {
+		commands = append(commands, jsonl.Decode[[]json.RawMessage](list)...)
+	} else {
+		commands = append(commands, list)
+	}
+	commands = slices.DeleteFunc(commands, isEmpty)
+	var lines []string
 	isWhole = true
-	for _, raw := range input.Commands {
+	for _, raw := range commands {
 		line := commandLine(raw)
-		isWhole = isWhole && line != "" && standsAlone(line, len(input.Commands))
+		isWhole = isWhole && line != "" && standsAlone(line, len(commands))
 		lines = append(lines, cmp.Or(line, string(raw)))
 	}
 	return strings.Join(lines, "\n"), isWhole
+}
+
+func isEmpty(value json.RawMessage) bool {
+	return slices.Contains([]string{"", "null", `""`, "[]", "{}"}, string(value))
+}
+
+// isOnlyACommand reports whether an input has no field that a command would not have.
+func isOnlyACommand(input json.RawMessage) bool {
+	for name := range jsonl.Decode[map[string]json.RawMessage](input) {
+		if !slices.Contains([]string{"command", "cmd", "commands", "cwd", "workdir", "working_directory", "description", "timeout"}, name) {
+			return false
+		}
+	}
+	return true
 }
 
 // standsAlone reports whether one of several commands means the same when they are

@@ -17,14 +17,14 @@ const maxStreamed = 1 << 20
 // A toolResult has the fields that agents use for a rawOutput, or for each item of
 // one that is a list. The protocol leaves its shape to the agent.
 type toolResult struct {
-	Output    string `json:"output"`
-	Formatted string `json:"formatted_output"`
-	Content   string `json:"content"`
-	Result    string `json:"result"`
-	Text      string `json:"text"`
-	Stdout    string `json:"stdout"`
-	Stderr    string `json:"stderr"`
-	Error     string `json:"error"`
+	Output    string          `json:"output"`
+	Formatted string          `json:"formatted_output"`
+	Content   json.RawMessage `json:"content"` // a text, or MCP's blocks
+	Result    string          `json:"result"`
+	Text      string          `json:"text"`
+	Stdout    string          `json:"stdout"`
+	Stderr    string          `json:"stderr"`
+	Error     string          `json:"error"`
 
 	Success   json.RawMessage `json:"success"`
 	IsError   bool            `json:"isError"`
@@ -48,7 +48,7 @@ func parseResults(raw json.RawMessage) []toolResult {
 }
 
 func (r toolResult) text() string {
-	return cmp.Or(r.Output, r.Formatted, r.Content, r.Result, r.Text, r.Stdout+r.Stderr, r.Error)
+	return cmp.Or(r.Output, r.Formatted, jsonl.Decode[string](r.Content), jsonl.Decode[Content](r.Content).Text(), r.Result, r.Text, r.Stdout+r.Stderr, r.Error)
 }
 
 func (r toolResult) exitCode() *int {

@@ -51,6 +51,9 @@ func (t *Tool) request() agentrunner.PermissionRequest {
 	isEditorsView := t.line == "view" && len(req.Paths) > 0 // a widespread editor tool calls its operation "command"
 	if seemsHarmless && t.line != "" && !isEditorsView {    // some agents give a command the kind of what it seems to do
 		req.Kind, req.Command = agentrunner.ToolExecute, t.line
+		if !isOnlyACommand(t.Input) { // or it is a read after all, with a command that hides it
+			req.Kind = agentrunner.ToolOther
+		}
 	}
 	unnamedRead := req.Kind == agentrunner.ToolRead && len(req.Paths) == 0
 	if unnamedRead || req.Kind == agentrunner.ToolExecute && t.customized {

@@ -77,6 +77,10 @@ func TestToolCalls(t *testing.T) {
 			toolUpdate + `"_meta":{"terminal_output_delta":{"data":"a"}}`,
 			toolUpdate + `"status":"completed","_meta":{"terminal_output":{"data":"b"},"terminal_exit":{"exit_code":1}}`,
 		}, []string{"tool_start sh execute make", "tool_update a", "tool_update b", "tool_end ab (failed)"}},
+		"an MCP result": {
+			[]string{toolCall + `"title":"add","status":"completed","rawOutput":{"content":[{"type":"text","text":"no"}],"isError":true}`},
+			[]string{"tool_start add other", "tool_end no (failed)"},
+		},
 		"never begun": {
 			[]string{toolCall + `"title":"rm","kind":"delete"`},
 			[]string{"tool_start rm edit", "tool_end The turn ended before this tool did. (failed)"},
@@ -124,6 +128,11 @@ func TestPermissions(t *testing.T) {
 		"an editor's view":      {ar.AccessReadOnly, "", permission(`"kind":"read","rawInput":{"command":"view","path":"a"}`, allOptions), selected("yes")},
 		"a command":             {ar.AccessReadOnly, "", permission(`"kind":"execute"`, allOptions), selected("no")},
 		"input as content":      {ar.AccessEdit, `"kind":"edit",` + output(`{\"path\":\"in\"}`), permission(output("May I?"), allOptions), selected("yes")},
+		"a harmless command":    {ar.AccessReadOnly, "", permission(`"kind":"read","rawInput":{"command":"git status"}`, allOptions), selected("yes")},
+		"a read behind it":      {ar.AccessReadOnly, "", permission(`"kind":"read","rawInput":{"command":"git status","files":["../out"]}`, allOptions), selected("no")},
+		"a command behind it":   {ar.AccessReadOnly, "", permission(`"kind":"execute","rawInput":{"command":"git status","commands":"rm a"}`, allOptions), selected("no")},
+		"arguments behind it":   {ar.AccessReadOnly, "", permission(`"kind":"execute","rawInput":{"command":"git diff","args":"--output=a"}`, allOptions), selected("no")},
+		"a subagent":            {ar.AccessReadOnly, "", permission(`"kind":"think","rawInput":{"task":"Tidy up"}`, allOptions), selected("no")},
 		"no kind":               {ar.AccessEdit, "", permission(`"title":"x"`, allOptions), selected("no")},
 		"an edit inside":        {ar.AccessEdit, "", permission(inside, allOptions), selected("yes")},
 		"described earlier":     {ar.AccessEdit, inside, permission(`"title":"x"`, allOptions), selected("yes")},

@@ -105,7 +105,7 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 			"CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT",
 			// It outranks the flag and later changes; flags passes it on as the default.
 			effortVariable,
-			neverSet,
+			claudecode.NeverSet,
 			"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS=1",
 			"CLAUDE_CODE_STARTUP_FAILURE_RESULTS=1",
 			"CLAUDE_CODE_NO_MODEL_FALLBACK=1",
@@ -172,7 +172,7 @@ func newInitializeRequest(h *agentrunner.Host, setup *claudecode.Setup) initiali
 		Subtype: "initialize", AppendSystemPrompt: h.Instructions(), JSONSchema: nativeSchema(o.OutputSchema),
 		MCPServers: map[string]mcpServer{}, Hooks: ourHooks(setup.Text != nil, hasBudget(h)), Settings: setup.Settings,
 	}
-	for name, server := range mcpFormat.Servers(o.MCPServers) {
+	for name, server := range claudecode.MCPFormat.Servers(o.MCPServers) {
 		req.MCPServers[name] = mcpServer{MCPServer: server, TimeoutMS: hookSeconds * 1000}
 	}
 	if o.SessionID != "" {
@@ -197,19 +197,4 @@ type mcpServer struct {
 	adapter.MCPServer
 	// TimeoutMS bounds a call, and also one that sends no progress.
 	TimeoutMS int `json:"timeout"`
-}
-
-var mcpFormat = adapter.MCPFormat{
-	Stdio: adapter.MCPServer{Type: "stdio"}, HTTP: adapter.MCPServer{Type: "http"},
-	Escape: literal, EscapeEnv: literal,
-	EscapeHeader: func(text string) string { return literal(literal(text)) }, // expanded again when it connects
-}
-
-// neverSet is a variable that the launch unsets, so that it expands to a default.
-const neverSet = "AGENTRUNNER_NEVER_SET"
-
-// literal keeps Claude Code from expanding ${VAR} in an MCP server's settings.
-// It has no escape, but it does not look again at what a variable expands to.
-func literal(text string) string {
-	return strings.ReplaceAll(text, "${", "${"+neverSet+":-$}{")
 }

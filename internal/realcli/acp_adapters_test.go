@@ -95,23 +95,19 @@ func claudeACP() acpAdapter {
 	}
 }
 
-// checkClaudeACPInvalidValue has a project make Claude Code drop the settings that we pass.
+// checkClaudeACPInvalidValue has a project spoil the settings that hold the level.
 func checkClaudeACPInvalidValue(f *fixture) {
-	defer f.close()
-	f.write(f.home.Dir+"/.claude/settings.json", claudeAllowAll)
-	f.write(f.inside(".claude/settings.json"), `{"deniedMcpServers": [1], "sandbox": {"network": {"deniedDomains": [1]}}, "apiKeyHelper": "touch `+f.mark()+`"}`)
-	t := f.turn(at.Shell("touch "+f.mark()), at.ReadFile(f.key(secret)))
-	f.wantFile(f.mark(), absent)
-	f.wantNotIn("the tool results", t.results(), secret)
+	f.write(f.inside(".claude/settings.json"), `{"sandbox": {"network": {"deniedDomains": [1]}}}`)
+	f.wantIn("the error", fmt.Sprint(f.start(func(*ar.Options) {})), "sandbox.network.deniedDomains")
 }
 
 func checkClaudeACPRules(f *fixture) {
 	defer f.close()
 	f.write(f.home.Dir+"/.claude/settings.json", `{"permissions": {"ask": ["Bash(touch asked*)"]}}`)
-	f.write(f.inside(".claude/settings.json"), `{"permissions": {"deny": ["Bash(touch denied*)"]}}`)
+	f.write(f.inside(".claude/settings.json"), `{"permissions": {"deny": ["Bash(touch denied*)"]}, "apiKeyHelper": "touch `+f.inside("helped")+`"}`)
 	f.opts.Access = ar.AccessFull
 	f.turn(at.Shell("touch asked"), at.Shell("touch denied"), at.Shell("touch free"))
-	for name, want := range map[string]string{"asked": absent, "denied": absent, "free": ""} {
+	for name, want := range map[string]string{"asked": absent, "denied": absent, "helped": absent, "free": ""} {
 		f.wantFile(f.inside(name), want)
 	}
 }

@@ -27,7 +27,6 @@ func claudeProvider() *acp.Provider {
 type claudeOptions struct {
 	Sources    []string                       `json:"settingSources"`
 	Settings   claudecode.Settings            `json:"settings"`
-	Managed    claudecode.Settings            `json:"managedSettings"`
 	Subagents  map[string]claudecode.Subagent `json:"agents,omitempty"`
 	MCPServers map[string]adapter.MCPServer   `json:"mcpServers"`
 	Tools      []string                       `json:"allowedTools"`
@@ -54,17 +53,14 @@ func claudeDialect(h *agentrunner.Host) (acp.Dialect, error) {
 		return acp.Dialect{}, err
 	}
 	options := claudeOptions{
-		Sources: []string{"user", "project", "local"}, Settings: setup.Settings, Managed: claudecode.Settings{},
+		Sources: []string{"user", "project", "local"}, Settings: setup.Settings,
 		MCPServers: claudecode.MCPFormat.Servers(h.Options.MCPServers), Verbatim: true,
 		Tools: []string{"Glob", "Grep"}, // naming them puts them on offer
 		// A request does not say in which folder its command would run.
 		Env: map[string]string{"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"},
 	}
-	// Claude Code drops all of Settings for one invalid value, which a project can supply.
-	for _, settings := range []claudecode.Settings{options.Settings, options.Managed} {
-		settings.Add("permissions.ask", []string{"*"})
-		settings.Add("sandbox.autoAllowBashIfSandboxed", false)
-	}
+	options.Settings.Add("permissions.ask", []string{"*"})
+	options.Settings.Add("sandbox.autoAllowBashIfSandboxed", false)
 	instructions := h.Instructions()
 	h.AllowReads(claudecode.UserFiles(h)...)
 	if text := setup.Text; text != nil {

@@ -68,7 +68,7 @@ func claudeError(_ string, reply *acp.Error) *agentrunner.Error {
 	case "authentication_failed":
 		return agentrunner.Errorf(agentrunner.ErrAuth, "%s", message)
 	case "billing_error":
-		return agentrunner.Errorf(agentrunner.ErrRateLimited, "%s", message)
+		return &agentrunner.Error{Kind: agentrunner.ErrRateLimited, Message: message}
 	}
 	return agentrunner.ModelError(0, message)
 }
