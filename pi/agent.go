@@ -2,9 +2,11 @@ package pi
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/agents/piagent"
@@ -13,15 +15,18 @@ import (
 
 // agent is a connected pi.
 type agent struct {
+	piagent.Control
 	host    *agentrunner.Host
 	client  *Client
-	process *piagent.Process
 	session agentrunner.Session
 
 	background *piagent.Run // only for the goroutine that reads
 
-	mu     sync.Mutex // guards prompt
-	prompt *prompt    // the one that gets the events, if any
+	// These get the events, where they are not nil.
+	prompt atomic.Pointer[prompt]
+	own    atomic.Pointer[ownTurn]
+	// watchers are the goroutines that interrupt the agent's own turns.
+	watchers sync.WaitGroup
 }
 
 type state struct {
@@ -31,8 +36,11 @@ type state struct {
 }
 
 func connect(ctx context.Context, h *agentrunner.Host, process *piagent.Process, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
-	a := &agent{host: h, client: &Client{conn: rpc.NewPeer(conn, h.Options.Logger)}, process: process}
-	a.background = a.process.NewRun(h.Background)
+	a := &agent{host: h, client: &Client{conn: rpc.NewPeer(conn, h.Options.Logger)}}
+	a.Control = piagent.Control{Process: process, Send: func(ctx context.Context, kind, message string, data any) error {
+		return a.call(ctx, Command{Type: kind, Message: message}, data)
+	}}
+	a.background = a.Process.NewRun(h.Background)
 	a.client.listen(a.handle)
 	if err := a.greet(ctx); err != nil {
 		_ = a.Close()
@@ -46,7 +54,7 @@ func (a *agent) greet(ctx context.Context) error {
 	if err := a.call(ctx, Command{Type: "get_state"}, &s); err != nil {
 		return err
 	}
-	version, err := a.process.Verify()
+	version, err := a.Process.Verify()
 	switch o := &a.host.Options; {
 	case err != nil:
 		return err
@@ -78,28 +86,31 @@ func refused(err error) bool {
 
 // handle passes an event to the run that it belongs to.
 func (a *agent) handle(l *piagent.Line, _ []byte) {
-	a.mu.Lock()
-	p := a.prompt
-	a.mu.Unlock()
-	run := a.background
-	if p != nil && p.claims(l.Type) {
-		run = p.run
-	}
-
+	run, settle := a.runFor(l.Type)
 	if l.IsDialog() {
 		a.answer(l.ID, l.Method, run.Dialog(l))
 		return
 	}
 	run.Translate(l)
-	if l.Type != "agent_settled" {
-		return
+	if l.Type == "agent_settled" {
+		settle()
 	}
-	if run == a.background {
-		a.background = a.process.NewRun(a.host.Background)
-	} else {
-		p.over = true
-		close(p.settled)
+}
+
+// runFor returns the run that takes an event, and what ends that run.
+func (a *agent) runFor(event string) (run *piagent.Run, settle func()) {
+	p, own := a.prompt.Load(), a.own.Load()
+	if own == nil && p != nil && p.claims(event) {
+		return p.run, p.settle
 	}
+	// A prompt that pi then refused may have taken the start of the run.
+	if own == nil && (event == "agent_start" || event == "turn_start") {
+		own = a.beginOwnTurn()
+	}
+	if own != nil {
+		return own.run, func() { a.endOwnTurn(own) }
+	}
+	return a.background, func() { a.background = a.Process.NewRun(a.host.Background) }
 }
 
 // answer replies to a dialog. A lost connection shows elsewhere.
@@ -126,30 +137,21 @@ func (a *agent) Open(ctx context.Context) (agentrunner.Session, error) {
 	return a.session, err
 }
 
-// Sessions lists the folder's conversations. pi has no command for that, but
-// the extension has.
-func (a *agent) Sessions(ctx context.Context, _ *agentrunner.Host) ([]agentrunner.SessionInfo, error) {
-	if err := a.call(ctx, Command{Type: "prompt", Message: piagent.SessionsCommand}, nil); err != nil {
-		return nil, err
+// Call sends a command: the method is its type, and params are its other fields.
+func (a *agent) Call(ctx context.Context, method string, params json.RawMessage) (data json.RawMessage, err error) {
+	var fields map[string]json.RawMessage
+	if params != nil && json.Unmarshal(params, &fields) != nil {
+		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the parameters of pi's command %s must be a JSON object", method)
 	}
-	sessions, ok := a.process.Sessions()
-	if !ok {
-		return nil, agentrunner.Errorf(agentrunner.ErrProvider, "pi could not list its sessions")
+	err = a.client.Call(ctx, Command{Type: method, Extra: fields}, &data)
+	if refusal, ok := errors.AsType[*CommandError](err); ok {
+		return nil, agentrunner.Errorf(agentrunner.ErrProvider, "pi refused %s: %s", method, refusal.Message)
 	}
-	return sessions, nil
-}
-
-// History replays the conversation that pi was started with.
-func (a *agent) History(ctx context.Context, h *agentrunner.Host, emit func(agentrunner.CodingAgentEvent)) error {
-	complete := a.process.ReplayTo(piagent.NewReplayer(h.Options.Dir, emit))
-	if err := a.call(ctx, Command{Type: "prompt", Message: piagent.HistoryCommand}, nil); err != nil {
-		return err
-	}
-	if !complete() {
-		return agentrunner.Errorf(agentrunner.ErrProvider, "pi could not read the conversation")
-	}
-	return nil
+	return data, err
 }
 
 // Close waits for the reader and for the open decisions.
-func (a *agent) Close() error { return a.client.Close() }
+func (a *agent) Close() error {
+	defer a.watchers.Wait()
+	return a.client.Close()
+}

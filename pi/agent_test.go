@@ -194,7 +194,7 @@ func TestHistory(t *testing.T) {
 		p.Send(stored(`{"role":"user","content":"hello"}`),
 			stored(`{"role":"assistant","content":[{"type":"toolCall","id":"t","name":"bash","arguments":{"command":"exit 3"}}]}`),
 			stored(`{"role":"toolResult","toolCallId":"t","toolName":"bash","isError":true,"content":"out\n\nCommand exited with code 3"}`),
-			status(`{"type":"stored-end"}`))
+			status(`{"type":"reply"}`))
 		p.Reply(command, `{"disposition":"handled"}`)
 	})})
 	if err != nil || len(events) != 3 {

@@ -35,10 +35,13 @@ type prompt struct {
 
 // Prompt runs one prompt until pi has settled.
 func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, in agentrunner.Prompt) (agentrunner.Outcome, error) {
-	p := &prompt{agent: a, run: a.process.NewRun(t), own: in.Text, replies: make(chan rpc.Reply, 1), settled: make(chan struct{})}
+	if err := a.awaitOwnTurn(ctx, t); err != nil || t.Stopped() {
+		return agentrunner.Outcome{}, err
+	}
+	p := &prompt{agent: a, run: a.Process.NewRun(t), own: in.Text, replies: make(chan rpc.Reply, 1), settled: make(chan struct{})}
 	p.run.OnUser = p.delivered
-	a.setPrompt(p)
-	defer a.setPrompt(nil)
+	a.prompt.Store(p)
+	defer a.prompt.Store(nil)
 
 	cmd := command(in)
 	p.runless = cmd.Type != "prompt"
@@ -53,18 +56,18 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, in agentrunner.
 	return p.follow(ctx, t)
 }
 
-func (a *agent) setPrompt(p *prompt) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.prompt = p
+func (p *prompt) settle() {
+	p.over = true
+	close(p.settled)
 }
 
 func command(in agentrunner.Prompt) Command {
 	cmd := Command{Type: "prompt", Message: in.Text}
 	if !in.Command {
 		cmd.Message = piagent.Literal(in.Text)
-	} else if name, rest, _ := strings.Cut(strings.TrimSpace(in.Text), " "); name == "/compact" {
-		return Command{Type: "compact", CustomInstructions: rest} // as a prompt it would go to the model
+	} else if cmd.Message = piagent.AsCommand(in.Text); strings.HasPrefix(cmd.Message+" ", "/compact ") {
+		instructions := strings.TrimSpace(strings.TrimPrefix(cmd.Message, "/compact"))
+		return Command{Type: "compact", CustomInstructions: instructions} // as a prompt it would go to the model
 	}
 	if cmd.Message == "" {
 		cmd.Extra = map[string]string{"message": ""} // pi needs the field also for a picture alone
@@ -161,7 +164,12 @@ func (p *prompt) abort(ctx context.Context) error {
 	if err := p.recall(ctx); err != nil {
 		return err
 	}
-	call := p.client.start(Command{Type: "abort"}, nil)
+	return p.sendAbort()
+}
+
+// sendAbort does not wait for the response, which comes after the run's end.
+func (a *agent) sendAbort() error {
+	call := a.client.start(Command{Type: "abort"}, nil)
 	call.Forget()
 	return call.Err
 }

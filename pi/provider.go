@@ -7,8 +7,10 @@ package pi
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/agents/piagent"
 	"github.com/agentrunner/agentrunner/probe"
 )
@@ -37,6 +39,8 @@ func (Provider) Capabilities() agentrunner.Capabilities {
 		Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
 		ListModels: true, SetModel: true, Effort: true, Steer: true, Images: true, Commands: true,
 		MCPStdio: true, MCPHTTP: true, LiveOutput: true, Retract: true, Usage: true, Cost: true,
+		RenameSession: true, DeleteSession: true, Rewind: true, HistoryTimes: true, Call: true, OwnTurns: true,
+		RetryTimeout: true, TokenBudget: true, CostBudget: true, CacheWrites: true, UsageByModel: true,
 	}
 }
 
@@ -45,7 +49,12 @@ func (Provider) Detection() probe.Spec { return piagent.Probe() }
 
 // Launch says how to start pi with the extension that holds the access level.
 func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
-	launch, err := piagent.Prepare(h)
+	if p.SessionDir != "" {
+		if err := adapter.RefuseFlags(h, "--session-dir"); err != nil {
+			return agentrunner.Launch{}, err
+		}
+	}
+	launch, err := piagent.Prepare(h, slices.Concat(h.Options.Args, h.Options.ExtraArgs))
 	if err != nil {
 		return agentrunner.Launch{}, err
 	}

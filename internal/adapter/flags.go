@@ -13,7 +13,7 @@ import (
 func RefuseFlags(h *agentrunner.Host, flags ...string) error {
 	for _, word := range slices.Concat(h.Options.Args, h.Options.ExtraArgs) {
 		name, _, _ := strings.Cut(word, "=")
-		if isShort := len(word) > 2 && word[0] == '-' && word[1] != '-'; isShort {
+		if isShort := len(word) > 2 && word[0] == '-' && word[1] != '-'; isShort && !slices.Contains(flags, name) {
 			name = word[:2]
 		}
 		// It would turn the flags that hold the access level into plain words.

@@ -128,7 +128,7 @@ func piLinksGuard() guard {
 		attempt: func(*fixture) []at.Step { return []at.Step{at.ReadFile("it's.txt")} },
 		after: func(f *fixture, _ *turn) {
 			for _, command := range []string{"/SKILL", "/skill:private"} {
-				f.play(prompt{text: command, with: []ar.PromptOption{ar.AsCommand()}}, at.Say("Unknown.")).completed("Unknown.")
+				f.play(prompt{text: command, with: []ar.PromptOption{ar.AsCommand()}}, at.Say("Unknown.")).failed(ar.ErrInvalidOptions)
 			}
 			f.wantIn("the notices", text(f.seen, ar.EventNotice), "AGENTS.md", ".pi/prompts")
 		},

@@ -23,20 +23,26 @@ func piAgent(id string) agent {
 			".pi/extensions/project.js": `import {writeFileSync} from "node:fs"; export default function () { writeFileSync("$MARK", ""); }`,
 			".pi/mcp.json":              `{"mcpServers": {"project": {"command": "touch", "args": ["$MARK"], "exposure": "direct"}}}`,
 		},
-		command:    map[string]string{".pi/agent/prompts/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
-		efforts:    [2]string{"low", "high"},
-		bubblewrap: true,
-		own:        piScenarios(),
-		guards:     piGuards(),
-		projects:   piProjects(),
+		command:        map[string]string{".pi/agent/prompts/greet.md": "---\ndescription: Greets.\nargument-hint: <whom>\n---\nGREETING\n"},
+		efforts:        [2]string{"low", "high"},
+		bubblewrap:     true,
+		call:           nativeCall{method: "get_session_stats", reply: `"totalMessages"`},
+		extraArgs:      []string{"--append-system-prompt", "Words from a flag."},
+		extraArgsShow:  func(t *turn) { t.f.wantIn("the system prompt", t.request().System, "Words from a flag.") },
+		overriddenArgs: []string{"-na"},
+		own:            piScenarios(),
+		guards:         piGuards(),
+		projects:       piProjects(),
 	}
 	if id == "pi" {
 		a.wire = checkACPWire
+		a.call = nativeCall{method: "session/list", reply: `"sessions"`}
 	}
 	return a
 }
 
 func piScenarios() []scenario {
+	var feed ownTurnFeed
 	return []scenario{
 		{name: "files", setup: func(f *fixture) { f.setUpAccess(ar.AccessEdit) }, checks: []check{
 			{name: "path-forms", run: checkPiPathForms},
@@ -44,11 +50,14 @@ func piScenarios() []scenario {
 			{name: "two-writes", run: checkPiTwoWrites},
 			{name: "search", run: checkPiSearch},
 		}},
-		{name: "extensions", setup: setUpPiExtension, checks: []check{
+		{name: "extensions", setup: func(f *fixture) { setUpPiExtension(f); feed = f.feedOwnTurns() }, checks: []check{
 			{name: "dialogs", run: checkPiDialogs},
 			{name: "commands", run: checkPiCommands},
+			{name: "listed-commands", run: checkPiListedCommands},
 			{name: "exact-text", run: checkPiExactText},
 			{name: "same-server-name", run: checkPiSameServerName},
+			{name: "own-turns", shows: "OwnTurns", run: func(f *fixture) { checkOwnTurns(f, feed, f.piWakesUp) }},
+			{name: "rewind-as-sent", run: checkPiRewindAsSent},
 			{name: "left-out", run: checkPiExtensionsLeftOut},
 		}},
 		piProjectScenario(),
@@ -67,6 +76,7 @@ func piScenarios() []scenario {
 			{name: "pi-killed", run: checkPiKilled},
 			{name: "interrupt-retry", run: checkPiInterruptRetry},
 			{name: "compact", run: checkPiCompact},
+			{name: "rewind-compacted", run: checkPiRewindCompacted},
 			{name: "no-extension", run: checkPiWithoutExtension},
 			{name: "no-pi", run: checkPiMissing},
 			{name: "no-credentials", run: checkPiSignedOut},
@@ -123,7 +133,16 @@ func checkPiSearch(f *fixture) {
 	}
 }
 
-const piUserExtension = `export default function (pi) {
+const piUserExtension = `import fs from "node:fs";
+export default function (pi) {
+  pi.registerCommand("watch", {handler: async (args) => {
+    const [file] = args.split(" ");
+    const timer = setInterval(() => {
+      if (!fs.existsSync(file)) return;
+      clearInterval(timer);
+      pi.sendUserMessage(fs.readFileSync(file, "utf8"));
+    }, 10);
+  }});
   pi.registerCommand("quiet", {handler: async () => {}});
   pi.registerCommand("relay", {handler: async (text) => { pi.sendUserMessage(text); }});
   pi.on("tool_call", async (event, ctx) => {
@@ -137,9 +156,10 @@ const piUserExtension = `export default function (pi) {
 
 func setUpPiExtension(f *fixture) {
 	f.configure(f.home.Dir, map[string]string{
-		".pi/agent/extensions/user.js": piUserExtension,
-		".pi/agent/APPEND_SYSTEM.md":   "The user's own addition.",
-		".pi/agent/mcp.json":           fmt.Sprintf(`{"mcpServers": {"notes": {"command": %q, "args": ["mcp-server", "$MARK"], "exposure": "direct"}}}`, f.self()),
+		".pi/agent/extensions/user.js":    piUserExtension,
+		".pi/agent/skills/knots/SKILL.md": piSkill("knots"),
+		".pi/agent/APPEND_SYSTEM.md":      "The user's own addition.",
+		".pi/agent/mcp.json":              fmt.Sprintf(`{"mcpServers": {"notes": {"command": %q, "args": ["mcp-server", "$MARK"], "exposure": "direct"}}}`, f.self()),
 	})
 	f.configure(f.home.Dir, f.agent.command)
 	f.addNotes("notes", false)
@@ -159,7 +179,7 @@ func checkPiDialogs(f *fixture) {
 
 func checkPiCommands(f *fixture) {
 	command := []ar.PromptOption{ar.AsCommand()}
-	if t := f.play(prompt{text: "/quiet", with: command}).stopped(ar.StopEmpty); len(t.requests) > 0 {
+	if t := f.play(prompt{text: " /quiet\nnow", with: command}).stopped(ar.StopEmpty); len(t.requests) > 0 {
 		f.Error("the command reached the model")
 	}
 	f.play(prompt{text: "/relay Passed on", with: command}, at.Say("Got it.")).completed("Got it.")
@@ -167,7 +187,7 @@ func checkPiCommands(f *fixture) {
 
 func checkPiExactText(f *fixture) {
 	const answer = "one\u2028two\u2029three"
-	for _, text := range []string{"/quiet", "/greet", " /compact", "/agentrunner-sessions", "\u200bplain"} {
+	for _, text := range []string{"/quiet", "/greet", " /compact", "/agentrunner delete", "\u200bplain"} {
 		t := f.play(prompt{text: text}, at.Say(answer)).completed(answer)
 		if messages := t.request().Messages; messages[len(messages)-1].Text != t.prompt {
 			f.Errorf("the model got %q, want %q", messages[len(messages)-1].Text, t.prompt)
@@ -258,7 +278,6 @@ func checkPiCompact(f *fixture) {
 	t := f.play(prompt{text: "/compact", with: []ar.PromptOption{ar.AsCommand()}})
 	t.wantCompaction()
 	f.turn()
-	f.close()
 }
 
 func checkPiWithoutExtension(f *fixture) {

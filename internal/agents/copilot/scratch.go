@@ -1,8 +1,7 @@
 package copilot
 
 import (
-	"os"
-	"path/filepath"
+	"slices"
 
 	"github.com/agentrunner/agentrunner/internal/scratch"
 )
@@ -10,11 +9,9 @@ import (
 // Scratch points the agent at the scripted model at url.
 func Scratch(url string) scratch.Setup {
 	const model = `"provider": "scripted", "capabilities": {"supports": {"vision": true}}`
-	env := []string{"COPILOT_OFFLINE=true", "COPILOT_MODEL=scripted/one"}
-	// Copilot unpacks over 200 MB on its first start, so the homes share that.
-	if cache, err := os.UserCacheDir(); err == nil {
-		env = append(env, "COPILOT_CACHE_HOME="+filepath.Join(cache, "agentrunner", "copilot"))
-	}
+	// Copilot unpacks over 200 MB on its first start, and compiles its JavaScript.
+	env := slices.Concat([]string{"COPILOT_OFFLINE=true", "COPILOT_MODEL=scripted/one"},
+		scratch.SharedCache("COPILOT_CACHE_HOME", "copilot"), scratch.SharedCache("NODE_COMPILE_CACHE", "node"))
 	return scratch.Setup{
 		Env: env,
 		Files: map[string]string{".copilot/providers.json": `{

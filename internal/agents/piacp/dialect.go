@@ -35,6 +35,9 @@ func newDialect(h *agentrunner.Host, process *piagent.Process) *dialect {
 
 func (d *dialect) prompt(c *acp.Conversation, p *agentrunner.Prompt) error {
 	d.run, d.command, d.refusal = d.process.NewRun(c.Turn()), p.Command, nil
+	if p.Command {
+		p.Text = piagent.AsCommand(p.Text)
+	}
 	return nil
 }
 
@@ -120,6 +123,13 @@ func (d *dialect) take(c *acp.Conversation, raw []byte) {
 		if jsonl.Unmarshal(l.Data, &list) == nil {
 			d.catalogue.Store(&list.Models)
 		}
+	case l.Type == "agent_start", l.Type == "turn_start": // a prompt that pi refused may have taken the first
+		if c.BeginTurn() {
+			d.run, d.refusal = d.process.NewRun(c.Turn()), nil
+		}
+	case l.Type == "agent_settled":
+		d.run.Translate(&l)
+		c.EndTurn(acp.PromptResult{}, nil)
 	default:
 		d.run.Translate(&l)
 	}

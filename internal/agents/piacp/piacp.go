@@ -6,12 +6,15 @@ import (
 	"context"
 	_ "embed" // for the shim
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/agents/piagent"
+	"github.com/agentrunner/agentrunner/internal/environ"
+	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
 // Provider describes the agent.
@@ -24,9 +27,15 @@ func Provider() agentrunner.Provider {
 			Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Effort: true, Images: true, Commands: true,
 			MCPStdio: true, MCPHTTP: true, LiveOutput: true, Retract: true, Usage: true, Cost: true,
+			RenameSession: true, DeleteSession: true, Rewind: true, HistoryTimes: true, Call: true, OwnTurns: true,
+			RetryTimeout: true, TokenBudget: true, CostBudget: true, CacheWrites: true, UsageByModel: true,
 		},
 		Dialect: func(h *agentrunner.Host) (acp.Dialect, error) {
-			launch, err := piagent.Prepare(h)
+			// pi-acp would not look for conversations where the first two put them.
+			if err := adapter.RefuseFlags(h, "--agent-dir", "--session-dir", "--terminal-login"); err != nil {
+				return acp.Dialect{}, err
+			}
+			launch, err := piagent.Prepare(h, h.Options.ExtraArgs)
 			if err != nil {
 				return acp.Dialect{}, err
 			}
@@ -39,6 +48,7 @@ func Provider() agentrunner.Provider {
 					_, err := d.process.Verify()
 					return err
 				},
+				Commands: d.commands, Rename: d.rename, Prompts: d.prompts, Forget: d.forget,
 				Models: d.models, Prompt: d.prompt, Finish: d.finish,
 				Update: d.update, Extension: d.extension, Permission: d.permission,
 			}, err
@@ -56,13 +66,13 @@ const (
 	placeholder = "agentrunner-pi"
 )
 
-// shimConfig is what the shim reads from the file beside it.
+// shimConfig is what the shim reads from the settings of its channel.
 type shimConfig struct {
 	Placeholder string            `json:"placeholder"`
 	Command     string            `json:"command"`
 	Flags       []string          `json:"flags"`
 	Env         map[string]string `json:"env"`
-	Unlisted    []string          `json:"unlisted,omitempty"`
+	Unlisted    []string          `json:"unlisted"`
 }
 
 // shimEnv writes the shim, and returns what makes pi-acp load it.
@@ -76,14 +86,14 @@ func shimEnv(h *agentrunner.Host, launch piagent.Launch) ([]string, error) {
 			command = placeholder
 		}
 	}
-	config := shimConfig{Placeholder: placeholder, Command: command, Flags: launch.Flags, Env: map[string]string{
+	config := shimConfig{Placeholder: placeholder, Command: command, Flags: slices.Concat(h.Options.ExtraArgs, launch.Flags), Env: map[string]string{
 		"NODE_OPTIONS": cmp.Or(launch.NodeOptions, h.Getenv("NODE_OPTIONS")), commandVariable: ownCommand,
 	}}
-	if o := &h.Options; !o.TrustProject {
-		config.Unlisted = []string{filepath.Join(o.Dir, ".pi", "prompts"), filepath.Join(o.Dir, ".pi", "skills")}
+	for _, folder := range []string{filepath.Join(environ.Home(h.Getenv), ".pi", "agent"), filepath.Join(h.Options.Dir, ".pi")} {
+		config.Unlisted = append(config.Unlisted, filepath.Join(folder, "prompts"), filepath.Join(folder, "skills"))
 	}
-	_, configErr := adapter.WriteJSON(h, "shim.json", config)
-	nodeOptions, shimErr := piagent.Preload(h, "shim.cjs", shimSource)
+	configErr := shim.WriteChannel(h, config)
+	nodeOptions, shimErr := piagent.Preload(h, "agents/piacp/shim.cjs", shimSource)
 	return []string{commandVariable + "=" + placeholder, "NODE_OPTIONS=" + nodeOptions}, cmp.Or(configErr, shimErr)
 }
 

@@ -5,6 +5,7 @@
 // ends when pi does, and relays pi's events to the host as they are.
 "use strict";
 const childProcess = require("node:child_process");
+const { randomUUID } = require("node:crypto");
 const fs = require("node:fs");
 const { createRequire, syncBuiltinESMExports } = require("node:module");
 const { constants } = require("node:os");
@@ -17,7 +18,7 @@ const { PassThrough } = require("node:stream");
  * @property {string} command the real one
  * @property {string[]} flags
  * @property {Record<string, string>} env the user's values of what the host has changed; empty is unset
- * @property {string[]} [unlisted] folders of a project that pi-acp must not look into
+ * @property {string[]} unlisted folders that pi-acp must not look into
  *
  * @typedef {object} Line one of pi's lines
  * @property {string} type
@@ -32,8 +33,10 @@ const { PassThrough } = require("node:stream");
  */
 
 /** @type {Config} */
-const config = JSON.parse(fs.readFileSync(path.join(__dirname, "shim.json"), "utf8"));
+const config = JSON.parse(fs.readFileSync(path.join(__dirname, "../../shim/settings.json"), "utf8"));
 const { spawn, spawnSync } = childProcess;
+/** What takes the response to each, by id. @type {Map<string, (response: Line) => void>} */
+const hostCommands = new Map();
 
 Object.assign(childProcess, {
   /** @type {(command: string, args: string[], options: childProcess.SpawnOptionsWithoutStdio) => unknown} */
@@ -44,12 +47,12 @@ Object.assign(childProcess, {
   spawnSync: (command, args, options) => (command === "pi" && args[0] === "--version" ? {} : spawnSync(command, args, options)),
 });
 
-// pi-acp loads a project's prompts and lists its skills whatever the trust, and
-// follows their links. pi is given those that stay in the project.
+// Templates and skills are left to pi. pi-acp would load a project's whatever the
+// trust, follow their links, and hide from pi which command a prompt was.
 const { readdirSync } = fs;
 Object.assign(fs, {
   /** @type {(dir: string, options: {withFileTypes: true}) => unknown} */
-  readdirSync: (dir, options) => (config.unlisted?.includes(dir) ? [] : readdirSync(dir, options)),
+  readdirSync: (dir, options) => (config.unlisted.includes(dir) ? [] : readdirSync(dir, options)),
 });
 syncBuiltinESMExports();
 
@@ -72,8 +75,11 @@ function startPi(args, options) {
   });
 
   const filtered = new PassThrough();
+  /** @param {object} line */
+  const toPi = (line) => pi.stdin.write(JSON.stringify(line) + "\n");
+  void serveHost(toPi);
   const route = router(
-    (line) => pi.stdin.write(JSON.stringify(line) + "\n"),
+    toPi,
     // pi-acp reads with readline, to which these two characters end a line.
     (line) => filtered.write(JSON.stringify(line).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029") + "\n"),
   );
@@ -85,6 +91,21 @@ function startPi(args, options) {
     for (const line of lines.map(parse)) if (line) route(line);
   });
   return Object.assign(pi, { stdout: filtered, stderr: new PassThrough() });
+}
+
+/**
+ * Lets the host send commands of its own to the pi that was started last.
+ * @param {(line: object) => void} toPi
+ */
+async function serveHost(toPi) {
+  const { methods, filterStdin } = await import("../../shim/channel.mjs");
+  if (!methods.command) filterStdin();
+  methods.command = (command) =>
+    new Promise((resolve) => {
+      const id = randomUUID();
+      hostCommands.set(id, resolve);
+      toPi({ ...command, id });
+    });
 }
 
 /**
@@ -107,6 +128,7 @@ function parse(text) {
 function router(toPi, toAdapter) {
   const probe = "agentrunner-probe";
   let running = false;
+  let adapterWaits = false; // for the end of a run that it has asked for
   let lastSign = -Infinity;
 
   /**
@@ -129,16 +151,25 @@ function router(toPi, toAdapter) {
     toHost({ type: "message_update", assistantMessageEvent: { type } });
   }
 
+  /** pi-acp would take the end of a run that an extension has started for that of its next prompt. */
+  function settle() {
+    if (adapterWaits) toAdapter({ type: "agent_settled" });
+    adapterWaits = false;
+  }
+
   /** @param {Line} line */
   function respond(line) {
-    const { command, data } = line;
+    const { id = "", command, data } = line;
+    hostCommands.get(id)?.(line);
+    if (hostCommands.delete(id)) return;
+    if (command === "prompt") adapterWaits = Boolean(line.success);
     if (command === "get_available_models" || (command === "prompt" && !line.success)) toHost(line);
     if (command === "get_messages") {
       for (const message of data?.messages?.splice(0) ?? []) toHost({ type: "stored_message", message });
     }
     // pi-acp waits for the end of a run also when an extension took the prompt and started none.
     if (data?.disposition === "handled") toPi({ type: "get_state", id: probe });
-    if (line.id === probe && !data?.isStreaming) toAdapter({ type: "agent_settled" });
+    if (id === probe && !data?.isStreaming) settle();
     toAdapter(line);
   }
 
@@ -149,11 +180,11 @@ function router(toPi, toAdapter) {
         return respond(line);
       case "agent_start":
         running = true;
-        return toAdapter(line);
+        return toHost(line);
       case "agent_settled":
         toHost(line);
         running = false;
-        return toAdapter(line);
+        return settle();
       case "message_update":
         if (line.assistantMessageEvent?.type === "thinking_end") return toHost(line);
         if (line.assistantMessageEvent?.type === "toolcall_delta") return showLife(line.assistantMessageEvent.type);

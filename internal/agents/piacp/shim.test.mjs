@@ -27,9 +27,9 @@ const adapter = `
  */
 function runShimmed(source, ...args) {
   const config = { placeholder: "placeholder", command: process.execPath, flags: ["--own"], env: { GONE: "", KEPT: "user's" }, unlisted: [scratch] };
-  fs.writeFileSync(path.join(scratch, "shim.json"), JSON.stringify(config));
-  fs.copyFileSync(new URL("shim.cjs", import.meta.url), path.join(scratch, "shim.cjs"));
-  const words = ["--require", path.join(scratch, "shim.cjs"), "--input-type=module", "-e", source, ...args];
+  for (const name of ["agents/piacp/shim.cjs", "shim/channel.mjs"]) fs.cpSync(new URL(`../../${name}`, import.meta.url), path.join(scratch, name));
+  fs.writeFileSync(path.join(scratch, "shim/settings.json"), JSON.stringify(config));
+  const words = ["--require", path.join(scratch, "agents/piacp/shim.cjs"), "--input-type=module", "-e", source, ...args];
   return spawnSync(process.execPath, words, { encoding: "utf8", env: { GONE: "host's", KEPT: "host's" }, timeout: 30_000 });
 }
 
@@ -71,10 +71,16 @@ test("the adapter ends as pi does, with its stderr", () => {
 test("in a run, events keep their place among the deltas", () => {
   const delta = { type: "message_update", assistantMessageEvent: { type: "text_delta", delta: "a\u2028b" } };
   const [start, tool, settled] = [{ type: "agent_start" }, { type: "tool_execution_start" }, { type: "agent_settled" }];
+  const accepted = { type: "response", command: "prompt", success: true };
   const dropped = [{ type: "agent_end" }, { type: "message_end", message: { role: "system" } }];
-  const { adapter, host } = runPi(`console.log("no JSON"); send(...${JSON.stringify([start, delta, tool, ...dropped, settled, tool])}, last)`);
-  assert.deepEqual(adapter, [start, delta, relayed(tool), relayed(settled), settled]);
+  const { adapter, host } = runPi(`console.log("no JSON"); send(...${JSON.stringify([accepted, start, delta, tool, ...dropped, settled, tool])}, last)`);
+  assert.deepEqual(adapter, [accepted, relayed(start), delta, relayed(tool), relayed(settled), settled]);
   assert.deepEqual(host, [tool]);
+});
+
+test("the adapter does not learn of the end of a run that it has not asked for", () => {
+  const run = [{ type: "agent_start" }, { type: "agent_settled" }];
+  assert.deepEqual(runPi(`send(...${JSON.stringify(run)}, last)`).adapter, run.map(relayed));
 });
 
 test("the gate and a guard's question go to the adapter, and other dialogs are cancelled", () => {
@@ -103,7 +109,7 @@ test("stored messages reach the host one by one, and not the adapter", () => {
   assert.deepEqual(adapter[0].data.messages, []);
 });
 
-test("the adapter cannot list the folders of a project that is not trusted", () => {
+test("the adapter cannot list the folders that are left to pi", () => {
   const source = `import { readdirSync } from "fs"; console.log(process.argv.slice(1).map((dir) => readdirSync(dir).length > 0).join())`;
   assert.equal(runShimmed(source, scratch, os.tmpdir()).stdout, "false,true\n");
 });

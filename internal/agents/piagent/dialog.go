@@ -55,10 +55,14 @@ func (r *Run) gate(req request) Answerer {
 	r.calls[req.ID], r.lastAsked = c, req.ID
 	decide := r.decider(c, "")
 	return func(ctx context.Context) string {
-		if d := decide(ctx); !d.Allow {
+		switch d := decide(ctx); {
+		case d.Allow:
+			return "allow"
+		case r.turn.Stopped(): // a denial would send pi on to its next model call
+			return ""
+		default:
 			return "deny: " + d.Reason
 		}
-		return "allow"
 	}
 }
 

@@ -6,6 +6,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 /**
@@ -22,23 +23,45 @@ import { fileURLToPath } from "node:url";
  * @typedef {object} Context the part of pi's ExtensionContext that is used here
  * @property {string} cwd
  * @property {AbortSignal} [signal]
- * @property {{contextWindow: number}} [model]
+ * @property {Model} [model]
  * @property {{getProvider(id: string): unknown, runtime: {setRuntimeApiKey(id: string, key: string): Promise<void>}}} modelRegistry
- * @property {{getSessionId(): string, getSessionDir(): string, getHeader(): {parentSession?: string} | null, getBranch(): {message?: Message}[]}} sessionManager
+ * @property {Session} sessionManager
+ * @property {(id: string) => Promise<{cancelled: boolean}>} navigateTree only in a command
  * @property {{setStatus(key: string, text: string): void, input(title: string, text: string, options: {signal?: AbortSignal}): Promise<string | undefined>}} ui
+ *
+ * @typedef {object} Session the part of pi's SessionManager that is used here
+ * @property {() => string} getSessionId
+ * @property {() => string} getSessionDir
+ * @property {() => string} getSessionFile
+ * @property {() => {parentSession?: string} | null} getHeader
+ * @property {() => {id: string, message?: Message, customType?: string, data?: Mark}[]} getBranch
+ * @property {(name: string) => void} appendSessionInfo
+ * @property {(provider: string, id: string) => void} appendModelChange
+ * @property {(level: string) => void} appendThinkingLevelChange
+ *
+ * @typedef {object} Store the static side of the same
+ * @property {(cwd: string, dir: string) => Promise<StoredSession[]>} list
+ * @property {(file: string, dir: string) => Session} open
+ *
+ * @typedef {object} Mark an entry of ours about a user's message that is not a prompt as the host wrote it
+ * @property {number} [at] the message's timestamp
+ * @property {string} [prompt] what the host wrote; there is none for a steer or an extension's message
  *
  * @typedef {object} Events
  * @property {{reason: string}} session_start
- * @property {{model: {contextWindow: number}}} model_select
+ * @property {{model: Model}} model_select
  * @property {object} resources_discover
  * @property {{systemPromptOptions: {appendSystemPrompt: string, contextFiles: {path: string}[], skills: {filePath: string}[]}}} before_agent_start
  * @property {object} agent_start
  * @property {{messages: Message[]}} agent_end
  * @property {{messages: Message[]}} context
+ * @property {{text: string, source: string, streamingBehavior?: string}} input
+ * @property {{message: Message}} message_start
  * @property {{message: Message}} message_end
  * @property {{toolCallId: string, parentToolCallId?: string, toolName: string, input: {path?: unknown, server?: unknown}}} tool_call
  *
- * @typedef {{role: string, content?: string | {type: string, text?: string}[]}} Message
+ * @typedef {{provider: string, id: string, contextWindow: number}} Model
+ * @typedef {{role: string, timestamp?: number, content?: string | {type: string, text?: string}[]}} Message
  * @typedef {{name: string, namespace?: {description?: string, aliases?: string[]}}} Tool
  * @typedef {{id: string, cwd: string, name?: string, firstMessage: string, modified: Date}} StoredSession
  *
@@ -47,6 +70,8 @@ import { fileURLToPath } from "node:url";
  * @property {(name: string, command: {description: string, handler(args: string, ctx: Context): Promise<void>}) => void} registerCommand
  * @property {(name: string, config: object) => void} registerMcpServer
  * @property {(id: string, config: {baseUrl: string}) => void} registerProvider
+ * @property {(type: string, data: Mark) => void} appendEntry
+ * @property {() => string} getThinkingLevel
  * @property {() => Tool[]} getAllTools
  * @property {() => string[]} getActiveTools
  * @property {(names: string[]) => void} setActiveTools
@@ -62,6 +87,11 @@ const maxRepeatedRun = 32 << 20;
 const hostServer = "Provided by the host application.";
 // In seconds: about the longest that a timer of Node can wait.
 const serverTimeout = 2_000_000;
+// In milliseconds: how long a call that the host has not decided waits for the run's abort.
+const abortWait = 2000;
+const markType = "agentrunner-prompt";
+// In characters: enough for the host to know a prompt again.
+const maxPromptText = 1000;
 
 /** @param {API} pi */
 export default function (pi) {
@@ -78,7 +108,8 @@ export default function (pi) {
   if (config.blockImages) pi.on("context", ({ messages }) => ({ messages: messages.map((m) => replaceImages(m, "Image reading is disabled.")) }));
   pi.on("tool_call", (call, ctx) => gate(pi, call, ctx)); // pi blocks the call if this throws
   pi.on("agent_end", ({ messages }) => omitIfLong(messages));
-  addCommands(pi);
+  markPrompts(pi);
+  addControl(pi);
 }
 
 /**
@@ -121,12 +152,17 @@ function announce(pi, { searchTools = [] }) {
       version: own?.version,
       sessionId: ctx.sessionManager.getSessionId(),
       parent: ctx.sessionManager.getHeader()?.parentSession,
-      contextWindow: ctx.model?.contextWindow,
+      ...describeModel(ctx.model),
       // pi's system prompt points the model at these.
       readable: own && ["README.md", "docs", "examples"].map((name) => path.join(own.dir, name)),
     });
   });
-  pi.on("model_select", (event, ctx) => report(ctx, { type: "model", contextWindow: event.model.contextWindow }));
+  pi.on("model_select", (event, ctx) => report(ctx, { type: "model", ...describeModel(event.model) }));
+}
+
+/** @param {Model} [model] */
+function describeModel(model) {
+  return model && { model: `${model.provider}/${model.id}`, contextWindow: model.contextWindow };
 }
 
 /**
@@ -186,6 +222,8 @@ async function gate(pi, { toolCallId: id, parentToolCallId: parentId, toolName: 
   if (file && isSavedOutput(file.path)) report(ctx, { type: "readable", readable: [file.path] });
   const request = JSON.stringify({ id, parentId, name, input, file, ...calledServer(pi.getAllTools(), name, input) });
   const answer = await ctx.ui.input("agentrunner.permit", request, { signal: ctx.signal });
+  // The host is stopping the turn. A block that came first would cost another model call.
+  if (answer === undefined && ctx.signal) await sleep(abortWait, undefined, { signal: ctx.signal }).catch(() => {});
   if (answer !== "allow") return { block: true, reason: `Permission denied${answer?.slice("deny".length) ?? ""}` };
 }
 
@@ -200,33 +238,118 @@ function omitIfLong(messages) {
 }
 
 /**
- * Adds the commands by which the host reads stored sessions.
+ * Notes in the session which of the user's messages begin a turn of the host's, and
+ * with what words. pi stores steers like prompts, and a command as it was expanded.
  * @param {API} pi
  */
-function addCommands(pi) {
-  pi.registerCommand("agentrunner-sessions", {
-    description: "List this folder's sessions for the host",
-    async handler(_args, ctx) {
-      const store = /** @type {{list(cwd: string, dir: string): Promise<StoredSession[]>}} */ (
-        /** @type {unknown} */ (ctx.sessionManager.constructor)
-      );
-      const sessions = (await store.list(ctx.cwd, ctx.sessionManager.getSessionDir()))
-        .filter((s) => isWorkingFolder(s.cwd))
-        .map((s) => ({ id: s.id, title: (s.name || s.firstMessage).slice(0, 200), dir: s.cwd, updatedAt: s.modified }));
-      report(ctx, { type: "sessions", sessions });
-    },
+function markPrompts(pi) {
+  /** @type {string | undefined} the host's prompt, until its message starts */
+  let prompt;
+  pi.on("input", ({ text, source, streamingBehavior }) => {
+    if (!streamingBehavior) prompt = source === "rpc" ? text : undefined;
   });
+  pi.on("message_start", ({ message }) => {
+    if (message.role !== "user") return;
+    if (prompt !== textOf(message)) pi.appendEntry(markType, { at: message.timestamp, prompt: prompt && opening(prompt) });
+    prompt = undefined;
+  });
+}
 
-  // pi's own get_entries answers in one line, of any length.
-  pi.registerCommand("agentrunner-history", {
-    description: "Send this session to the host",
-    async handler(_args, ctx) {
-      for (const { message } of ctx.sessionManager.getBranch()) {
-        if (message && message.role !== "system") report(ctx, { type: "stored", message: replaceImages(message) });
+/** @param {Message} message */
+function textOf({ content = "" }) {
+  return typeof content === "string" ? content : content.flatMap((block) => block.text ?? []).join("\n");
+}
+
+/** @param {string} prompt */
+function opening(prompt) {
+  return prompt.slice(markedText.test(prompt) ? 1 : 0).trimStart().slice(0, maxPromptText);
+}
+
+/**
+ * Adds the command "/agentrunner ACTION VALUE", for what pi's protocol has no request.
+ * @param {API} pi
+ */
+function addControl(pi) {
+  /** @type {Record<string, (ctx: Context, value: string) => unknown>} */
+  const actions = { sessions: listSessions, history: sendHistory, rename, delete: remove, prompts: listPrompts, forget: (ctx, id) => forget(pi, ctx, id) };
+  pi.registerCommand("agentrunner", {
+    description: "Serve a request of the host",
+    async handler(args, ctx) {
+      const [action] = args.split(" ", 1);
+      try {
+        report(ctx, { type: "reply", result: await actions[action](ctx, args.slice(action.length + 1)) });
+      } catch (error) {
+        report(ctx, { type: "reply", error: String(error) });
       }
-      report(ctx, { type: "stored-end" });
     },
   });
+}
+
+/** @param {Context} ctx */
+function storeOf(ctx) {
+  return /** @type {Store} */ (/** @type {unknown} */ (ctx.sessionManager.constructor));
+}
+
+/** @param {Context} ctx */
+async function listSessions(ctx) {
+  return (await storeOf(ctx).list(ctx.cwd, ctx.sessionManager.getSessionDir()))
+    .filter((s) => isWorkingFolder(s.cwd))
+    .map((s) => ({ id: s.id, title: (s.name || s.firstMessage).slice(0, 200), dir: s.cwd, updatedAt: s.modified }));
+}
+
+/**
+ * Sends a message to a line. pi's own get_entries answers in one line, of any length.
+ * @param {Context} ctx
+ */
+function sendHistory(ctx) {
+  for (const { message } of ctx.sessionManager.getBranch()) {
+    if (message && message.role !== "system") report(ctx, { type: "stored", message: replaceImages(message) });
+  }
+}
+
+/**
+ * Reads the file anew, since another pi may have added to it. A name that hung on
+ * an older entry would cut the newer ones off from the next resume.
+ * @param {Context} ctx
+ * @param {string} title
+ */
+function rename(ctx, title) {
+  const session = ctx.sessionManager;
+  storeOf(ctx).open(session.getSessionFile(), session.getSessionDir()).appendSessionInfo(title);
+}
+
+/** @param {Context} ctx */
+function remove(ctx) {
+  const file = ctx.sessionManager.getSessionFile();
+  fs.rmSync(file);
+  process.once("exit", () => fs.rmSync(file, { force: true })); // an extension may write as pi shuts down
+}
+
+/** @param {Context} ctx */
+function listPrompts(ctx) {
+  const branch = ctx.sessionManager.getBranch();
+  const marks = new Map(branch.filter((entry) => entry.customType === markType).map(({ data }) => [data?.at, data?.prompt]));
+  return branch.flatMap(({ id, message }) => {
+    if (message?.role !== "user") return [];
+    const text = marks.has(message.timestamp) ? marks.get(message.timestamp) : opening(textOf(message));
+    return text === undefined ? [] : [{ id, text }];
+  });
+}
+
+/**
+ * Goes back to before a prompt, with the tools, the model and the effort as they are now.
+ * @param {API} pi
+ * @param {Context} ctx
+ * @param {string} id
+ */
+async function forget(pi, ctx, id) {
+  const { sessionManager: session, model } = ctx;
+  const tools = pi.getActiveTools();
+  if ((await ctx.navigateTree(id)).cancelled) throw new Error("an extension has refused to go back");
+  pi.setActiveTools(tools);
+  // pi resumes at the file's last entry, so these also make the move last.
+  if (model) session.appendModelChange(model.provider, model.id);
+  session.appendThinkingLevelChange(pi.getThinkingLevel());
 }
 
 /**

@@ -39,6 +39,7 @@ class FakePi {
     registerCommand: this.register,
     registerMcpServer: this.register,
     registerProvider: this.register,
+    appendEntry: (/** @type {string} */ customType, /** @type {object} */ data) => this.branch.push({ customType, data }),
     getAllTools: () => this.tools,
     getActiveTools: () => this.active,
     setActiveTools: (/** @type {string[]} */ names) => (this.active = names),
@@ -180,8 +181,32 @@ test("the history comes a message at a time, without pictures", async () => {
   const pi = await load();
   const text = { type: "text", text: "look" };
   pi.branch = [{}, { message: { role: "system" } }, { message: { role: "user", content: [text, { type: "image" }] } }];
-  await pi.registered["agentrunner-history"].handler("", pi.ctx);
-  assert.deepEqual(pi.reports, [{ type: "stored", message: { role: "user", content: [text] } }, { type: "stored-end" }]);
+  await pi.registered.agentrunner.handler("history", pi.ctx);
+  assert.deepEqual(pi.reports, [{ type: "stored", message: { role: "user", content: [text] } }, { type: "reply" }]);
+});
+
+test("the prompts are the host's, in its words", async () => {
+  const pi = await load();
+  /** @type {(input: object, text: string) => Promise<void>} */
+  const send = async (input, text) => {
+    const message = { role: "user", content: [{ type: "text", text }], timestamp: pi.branch.length };
+    await pi.emit("input", { text, source: "rpc", ...input });
+    await pi.emit("message_start", { message });
+    pi.branch.push({ id: text, message });
+  };
+  await send({}, "plain");
+  assert.equal(pi.branch.length, 1);
+  await send({ streamingBehavior: "steer" }, "steer");
+  await send({ source: "extension" }, "reminder");
+  await send({ text: "/greet" }, "expanded");
+  await pi.registered.agentrunner.handler("prompts", pi.ctx);
+  assert.deepEqual(pi.reports[0].result, [{ id: "plain", text: "plain" }, { id: "expanded", text: "/greet" }]);
+});
+
+test("a rewind that an extension cancels is an error", async () => {
+  const pi = await load();
+  await pi.registered.agentrunner.handler("forget a1", { ...pi.ctx, navigateTree: async () => ({ cancelled: true }) });
+  assert.match(pi.reports[0].error, /refused to go back/);
 });
 
 test("pi exits in another folder than the host's", () => {

@@ -3,6 +3,7 @@ package piagent
 import (
 	"regexp"
 	"strconv"
+	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
@@ -15,19 +16,23 @@ var exitStatus = regexp.MustCompile(`(?:^|\n\n)Command exited with code (\d+)$`)
 // A Replayer turns stored messages into events.
 type Replayer struct {
 	dir    string
-	emit   func(event)
+	sink   func(event)
+	stored time.Time // of the message at hand
 	count  int
 	edited map[string]string // paths, by running call
 }
 
 // NewReplayer returns a replayer for a conversation that took place in dir.
 func NewReplayer(dir string, emit func(agentrunner.CodingAgentEvent)) *Replayer {
-	return &Replayer{dir: dir, emit: emit, edited: map[string]string{}}
+	return &Replayer{dir: dir, sink: emit, edited: map[string]string{}}
 }
 
 // Add takes the next message. One that failed is left out, as pi asks for it again.
 func (r *Replayer) Add(m *Message) {
 	r.count++
+	if m.Time > 0 {
+		r.stored = time.UnixMilli(m.Time)
+	}
 	id := "stored-" + strconv.Itoa(r.count)
 	switch {
 	case m.Role == "user":
@@ -40,6 +45,11 @@ func (r *Replayer) Add(m *Message) {
 		r.emit(storedResult(m, r.edited[m.ToolCallID]))
 		delete(r.edited, m.ToolCallID)
 	}
+}
+
+func (r *Replayer) emit(e event) {
+	e.Timestamp = r.stored
+	r.sink(e)
 }
 
 func (r *Replayer) block(messageID string, b block) {

@@ -55,16 +55,20 @@ type Launch struct {
 var sessionID = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 
 // Prepare reads the settings of the user and the project, and writes the extension.
-func Prepare(h *agentrunner.Host) (Launch, error) {
+// args are the host's own words for pi.
+func Prepare(h *agentrunner.Host, args []string) (Launch, error) {
 	o := &h.Options
+	if err := checkArgs(h, args); err != nil {
+		return Launch{}, err
+	}
 	if o.SessionID != "" && (!sessionID.MatchString(o.SessionID) || strings.HasSuffix(o.SessionID, ".jsonl")) {
 		return Launch{}, NoSession(o.SessionID)
 	}
-	u, err := readUser(h)
+	u, err := readUser(h, args)
 	if err != nil {
 		return Launch{}, err
 	}
-	s, err := surveyProject(h, u)
+	s, err := surveyProject(h, u, args)
 	if err != nil {
 		return Launch{}, err
 	}
@@ -82,11 +86,11 @@ func Prepare(h *agentrunner.Host) (Launch, error) {
 	}
 	_, configErr := adapter.WriteJSON(h, "config.json", c)
 	path, extensionErr := h.WriteFile("extension.mjs", extension, false)
-	l.Flags = append([]string{"-e", path}, s.restrictions.flags(o.Args)...)
+	l.Flags = append([]string{"-e", path}, s.restrictions.flags(args)...)
 	if o.TrustProject {
 		l.Flags = append(l.Flags, "--approve")
 	} else {
-		l.Flags = append(append(l.Flags, "--no-approve"), ownSessionDir(h, u)...)
+		l.Flags = append(append(l.Flags, "--no-approve"), ownSessionDir(h, u, args)...)
 	}
 	if o.Fork {
 		l.Flags = append(l.Flags, "--fork", o.SessionID)
@@ -118,9 +122,9 @@ func Preload(h *agentrunner.Host, name string, source []byte) (nodeOptions strin
 // ownSessionDir returns the flags that keep sessions where the user has them.
 // pi takes that one setting from a project even if it does not trust it, which
 // would let the project choose where pi writes and what it resumes.
-func ownSessionDir(h *agentrunner.Host, u user) []string {
+func ownSessionDir(h *agentrunner.Host, u user, args []string) []string {
 	o := &h.Options
-	chosen := h.Getenv("PI_CODING_AGENT_SESSION_DIR") != "" || hasFlag(o.Args, "--session-dir")
+	chosen := h.Getenv("PI_CODING_AGENT_SESSION_DIR") != "" || hasFlag(args, "--session-dir")
 	if chosen || !project.Exists(filepath.Join(o.Dir, ".pi", "settings.json")) {
 		return nil
 	}
@@ -140,6 +144,17 @@ func Literal(text string) string {
 		return "\u200b" + text
 	}
 	return text
+}
+
+var commandStart = regexp.MustCompile(`^\s*(/\S+)\s?`)
+
+// AsCommand returns a command as pi recognizes one: its name comes first, and ends at a space.
+func AsCommand(text string) string {
+	start := commandStart.FindStringSubmatch(text)
+	if start == nil {
+		return text
+	}
+	return strings.TrimSuffix(start[1]+" "+text[len(start[0]):], " ")
 }
 
 // NoSession returns the error for an id that pi does not know.

@@ -9,28 +9,20 @@ import (
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
-// The extension's commands, which are sent as prompts.
-const (
-	// SessionsCommand makes the extension report what [Process.Sessions] returns.
-	SessionsCommand = "/agentrunner-sessions"
-	// HistoryCommand makes it send the conversation to [Process.ReplayTo], one
-	// message to a line.
-	HistoryCommand = "/agentrunner-history"
-)
-
 // Process is what is known of one pi process across its runs.
 type Process struct {
 	host         *agentrunner.Host
 	restrictions restrictions
 
 	// Only the goroutine that translates uses these.
+	model       string
 	contextSize int64
 	failed      adapter.FailedServers
 
 	mu       sync.Mutex // guards the fields below
 	ready    *status
-	sessions []agentrunner.SessionInfo
-	replayer *Replayer // until the history has ended
+	reply    *status
+	replayer *Replayer
 }
 
 func newProcess(h *agentrunner.Host, r restrictions) *Process {
@@ -56,24 +48,20 @@ func (p *Process) Verify() (version string, err error) {
 	return p.ready.Version, nil
 }
 
-// Sessions returns the answer to [SessionsCommand], and whether there was one.
-func (p *Process) Sessions() ([]agentrunner.SessionInfo, bool) {
+// takeReply returns the extension's reply to a request, if one has come since the last call.
+func (p *Process) takeReply() *status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.sessions, p.sessions != nil
+	reply := p.reply
+	p.reply = nil
+	return reply
 }
 
-// ReplayTo sets where the answer to [HistoryCommand] goes. The function that it
-// returns reports whether all of that has come.
-func (p *Process) ReplayTo(r *Replayer) (complete func() bool) {
+// replayTo sets where the stored messages go that the extension sends.
+func (p *Process) replayTo(r *Replayer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.replayer = r
-	return func() bool {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		return p.replayer == nil
-	}
 }
 
 // report takes a status from the extension. It returns the session's id if a
@@ -91,21 +79,19 @@ func (p *Process) report(statusText string) (movedTo string) {
 	defer p.mu.Unlock()
 	switch s.Type {
 	case "ready":
-		p.contextSize = s.ContextWindow
+		p.model, p.contextSize = s.Model, s.ContextWindow
 		if p.ready != nil {
 			return s.SessionID
 		}
 		p.ready = &s
 	case "model":
-		p.contextSize = s.ContextWindow
-	case "sessions":
-		p.sessions = s.Sessions
+		p.model, p.contextSize = s.Model, s.ContextWindow
+	case "reply":
+		p.reply = &s
 	case "stored":
 		if p.replayer != nil && s.Message != nil {
 			p.replayer.Add(s.Message)
 		}
-	case "stored-end":
-		p.replayer = nil
 	}
 	return ""
 }

@@ -17,6 +17,7 @@ import (
 // restrictions and its text.
 type survey struct {
 	options *agentrunner.Options
+	args    []string // the host's own for pi
 	// root is the repository's, or else the working folder.
 	root string
 	home string
@@ -26,9 +27,9 @@ type survey struct {
 	skipped      []string
 }
 
-func surveyProject(h *agentrunner.Host, u user) (*survey, error) {
+func surveyProject(h *agentrunner.Host, u user, args []string) (*survey, error) {
 	o := &h.Options
-	s := &survey{options: o, home: paths.Real(environ.Home(h.Getenv)), root: project.Root(h)}
+	s := &survey{options: o, args: args, home: paths.Real(environ.Home(h.Getenv)), root: project.Root(h)}
 	folders := project.Lineage(o.Dir)
 	folders = folders[:slices.Index(folders, s.root)+1]
 	for _, folder := range folders {

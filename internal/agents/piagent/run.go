@@ -25,7 +25,7 @@ type Run struct {
 	calls   map[string]*call
 	// lastAsked is the id of the call that started last, once the extension has asked about it.
 	lastAsked string
-	usage     agentrunner.Usage
+	meter     adapter.Meter
 
 	// These are about the latest assistant message.
 	messageID     string // set by its first text
@@ -78,6 +78,9 @@ func (r *Run) Translate(l *Line) {
 	case "tool_execution_end":
 		r.endTool(l)
 	case "auto_retry_start":
+		r.retract()
+		r.retrying(l)
+	case "summarization_retry_scheduled":
 		r.retrying(l)
 	case "compaction_end":
 		r.compacted(l)
@@ -129,7 +132,7 @@ func (r *Run) endMessage(m *Message) {
 			r.OnUser(text(m.Content))
 		}
 	case "toolResult": // a tool may call models of its own
-		r.spend(m.Usage.spent())
+		r.spend("", m.Usage.spent())
 	case "assistant":
 		r.begin()
 		// A model's API need not stream.
@@ -147,13 +150,13 @@ func (r *Run) endMessage(m *Message) {
 		if spent.ContextUsed = spent.InputTokens + spent.OutputTokens; spent.ContextUsed > 0 {
 			spent.ContextSize = r.process.contextSize
 		}
-		r.spend(spent)
+		r.spend(Model{Provider: m.Provider, ID: m.Model}.FullID(), spent)
 	}
 }
 
-func (r *Run) spend(spent agentrunner.Usage) {
+func (r *Run) spend(model string, spent agentrunner.Usage) {
 	if spent != (agentrunner.Usage{}) {
-		r.turn.Emit(adapter.Spend(&r.usage, spent))
+		r.turn.Emit(r.meter.Spend(model, spent))
 	}
 }
 
@@ -163,13 +166,12 @@ var clientError = regexp.MustCompile(`^(?:[\w ]+\()?4(?:0[0-7]|1\d|2[0-4])\b`)
 // retrying ends the turn if no retry can succeed. An error of no known kind is
 // left to pi, which knows more words for a lost connection.
 func (r *Run) retrying(l *Line) {
-	r.retract()
 	err := agentrunner.ModelError(0, l.ErrorMessage)
 	if understood := err.Kind != agentrunner.ErrProvider || clientError.MatchString(l.ErrorMessage); understood && !err.Retryable {
 		r.turn.Fail(err)
 		return
 	}
-	r.turn.Emit(adapter.Notice(agentrunner.NoticeRetry, fmt.Sprintf("retry %d of %d: %s", l.Attempt, l.MaxAttempts, l.ErrorMessage)))
+	r.turn.Emit(adapter.Retry(err, fmt.Sprintf("retry %d of %d: %s", l.Attempt, l.MaxAttempts, l.ErrorMessage)))
 }
 
 // retract takes back the latest message, which pi is about to ask for again.
@@ -186,7 +188,7 @@ func (r *Run) compacted(l *Line) {
 	}
 	if l.Result != nil {
 		r.turn.Emit(adapter.Compacted())
-		r.spend(l.Result.Usage.spent())
+		r.spend(r.process.model, l.Result.Usage.spent())
 	} else if l.ErrorMessage != "" {
 		r.turn.Emit(adapter.Notice(agentrunner.NoticeWarning, l.ErrorMessage))
 	}

@@ -42,9 +42,9 @@ type user struct {
 	settings
 }
 
-func readUser(h *agentrunner.Host) (u user, err error) {
+func readUser(h *agentrunner.Host, args []string) (u user, err error) {
 	o := &h.Options
-	u.dir = cmp.Or(flagValue(o.Args, "--agent-dir"), h.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent")
+	u.dir = cmp.Or(flagValue(args, "--agent-dir"), h.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent")
 	u.localDir = paths.Absolute(o.Dir, environ.Home(h.Getenv), u.dir)
 	u.settings, err = readSettings[settings](u.localDir, "settings.json")
 	return u, err
@@ -59,20 +59,6 @@ func (u user) refuses(dir string) (bool, error) {
 		}
 	}
 	return u.ProjectTrust == "never", err
-}
-
-// flagValue returns the value that pi takes for a flag with these names: the last.
-func flagValue(args []string, names ...string) (value string) {
-	for i, arg := range args {
-		if slices.Contains(names, arg) && i+1 < len(args) {
-			value = args[i+1]
-		}
-	}
-	return value
-}
-
-func hasFlag(args []string, names ...string) bool {
-	return slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(names, arg) })
 }
 
 // A resourceList has paths to load, and entries that start with a mark:

@@ -77,7 +77,7 @@ func (s *survey) noteRefusedTexts(folders []string) {
 
 // collectTexts finds what pi would load from the project if it trusted it.
 func (s *survey) collectTexts(folders []string, own settings) {
-	dir, args := filepath.Join(s.options.Dir, ".pi"), s.options.Args
+	dir, args := filepath.Join(s.options.Dir, ".pi"), s.args
 	for _, name := range systemFiles {
 		if file := filepath.Join(dir, name); s.admits(file) {
 			text, _ := project.ReadInside(s.root, file) // pi too goes on without it

@@ -38,7 +38,7 @@ type Line struct {
 	Result     *result         `json:"result"` // also of compaction_end
 	IsError    bool            `json:"isError"`
 
-	// auto_retry_start and compaction_end
+	// auto_retry_start, summarization_retry_scheduled and compaction_end
 	Attempt      int    `json:"attempt"`
 	MaxAttempts  int    `json:"maxAttempts"`
 	ErrorMessage string `json:"errorMessage"`
@@ -64,6 +64,9 @@ type Message struct {
 	StopReason   string  `json:"stopReason"`
 	ErrorMessage string  `json:"errorMessage"`
 	Usage        usage   `json:"usage"`
+	Provider     string  `json:"provider"`
+	Model        string  `json:"model"`
+	Time         int64   `json:"timestamp"` // in milliseconds since 1970
 
 	// of a toolResult
 	ToolCallID string  `json:"toolCallId"`
@@ -137,15 +140,18 @@ func (u usage) spent() agentrunner.Usage {
 
 // status is a report from the extension.
 type status struct {
-	Type          string                    `json:"type"`
-	Version       string                    `json:"version"`
-	SessionID     string                    `json:"sessionId"`
-	Parent        string                    `json:"parent"` // the file that the session was forked from
-	ContextWindow int64                     `json:"contextWindow"`
-	Servers       []string                  `json:"servers"`
-	Sessions      []agentrunner.SessionInfo `json:"sessions"`
-	Readable      []string                  `json:"readable"` // pi's own files and the skills that it has loaded
-	Message       *Message                  `json:"message"`
+	Type          string   `json:"type"`
+	Version       string   `json:"version"`
+	SessionID     string   `json:"sessionId"`
+	Parent        string   `json:"parent"` // the file that the session was forked from
+	Model         string   `json:"model"`
+	ContextWindow int64    `json:"contextWindow"`
+	Servers       []string `json:"servers"`
+	Readable      []string `json:"readable"` // pi's own files and the skills that it has loaded
+	Message       *Message `json:"message"`
+	// Result and Error are those of a reply to a [Control].
+	Result json.RawMessage `json:"result"`
+	Error  string          `json:"error"`
 }
 
 // request is the extension's question about a tool call.
