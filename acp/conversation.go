@@ -131,6 +131,9 @@ func (c *Conversation) trailsLocked(callID string) bool {
 // updates are a stored conversation or a banner.
 func (c *Conversation) Replaying() bool { return !c.prompted }
 
+// ReadsHistory reports whether the replay is one that the host has asked for.
+func (c *Conversation) ReadsHistory() bool { return c.history != nil }
+
 // Emit sends an event where the agent's own would go now: to the turn, to the
 // background, to a history that is being read, or nowhere during a replay.
 func (c *Conversation) Emit(e agentrunner.CodingAgentEvent) {

@@ -34,6 +34,16 @@ var _ = register(agent{
 		f.write(filepath.Join(f.home.Dir, ".copilot", "config.json"), `{"trustedFolders": ["`+f.opts.Dir+`"]}`)
 		f.opts.Env = append(f.opts.Env, "COPILOT_ALLOW_ALL=true")
 	},
+	call:      nativeCall{method: "session/list", reply: `"sessions"`},
+	extraArgs: []string{"--excluded-tools=sql"}, overriddenArgs: []string{"--yolo"},
+	extraArgsShow: func(t *turn) {
+		t.f.wantIn("the request", string(t.request().Body), `"name":"view"`)
+		t.f.wantNotIn("the request", string(t.request().Body), `"name":"sql"`)
+	},
+	inBackground: copilotDetached,
+	plans: func(f *fixture, plan string) []at.Step {
+		return []at.Step{at.WriteFile(filepath.Join(f.home.Dir, ".copilot", "session-state", f.runner().SessionID(), "plan.md"), plan), at.Say("In short: dig.")}
+	},
 	wire: checkACPWire, guards: copilotGuards(), projects: copilotProjects(),
 	own: []scenario{
 		{name: "own", setup: func(f *fixture) { f.opts.Access = ar.AccessEdit }, checks: []check{
@@ -43,6 +53,7 @@ var _ = register(agent{
 			{name: "nested-instructions-once", run: checkCopilotNestedOnce},
 			{name: "failed-hook", run: checkCopilotFailedHook},
 			{name: "project-hooks", run: checkCopilotProjectHooks},
+			{name: "linked-instructions-lowered", run: checkCopilotLinkAfterLowering},
 			{name: "hooks-disabled", run: checkCopilotHooksDisabled},
 			{name: "hook-unreachable", run: checkCopilotHookUnreachable},
 		}},
@@ -50,11 +61,44 @@ var _ = register(agent{
 			{name: "rewrite", run: checkCopilotRewritingHook},
 			{name: "ask", run: func(f *fixture) { f.turn(at.Shell("echo doubtful")).wantDenials(1) }},
 		}},
+		copilotOwnTurnScenario(),
 		{name: "system-block", checks: []check{{name: "left-out-when-stored", run: checkCopilotSystemBlock}}},
 		{name: "host-tool", checks: []check{{name: "time-limit", run: checkCopilotToolTimeout}}},
 		{name: "patches", setup: setUpCopilotPatches, checks: []check{{name: "judged-by-every-path", run: checkCopilotPatches}}},
 	},
 })
+
+func copilotDetached(command string) at.Step {
+	return at.CallTool("bash", fmt.Sprintf(`{"command": %q, "description": "Watch", "mode": "async", "detach": true}`, command))
+}
+
+func copilotOwnTurnScenario() scenario {
+	var feed ownTurnFeed
+	setup := func(f *fixture) { feed, f.opts.OnPermission = f.feedOwnTurns(), f.permit }
+	// Copilot looks at its detached commands every 5 s, and takes a turn for one that has ended.
+	turns := func(f *fixture) {
+		checkOwnTurns(f, feed, func(steps ...at.Step) {
+			f.answer(true)
+			f.play(prompt{}, slices.Concat([]at.Step{copilotDetached("sleep 0.3"), at.Say("Started.")}, steps)...).completed("Started.")
+			f.answer(true)
+		})
+	}
+	return scenario{name: "own-turns", setup: setup, checks: []check{
+		{name: "after-command", shows: "OwnTurns", run: turns},
+		{name: "command-stopped", run: checkCopilotCommandStopped},
+		{name: "no-cwd", run: func(f *fixture) { f.play(asCommand("/cwd ..")).failed(ar.ErrInvalidOptions) }},
+	}}
+}
+
+func checkCopilotCommandStopped(f *fixture) {
+	f.answer(true)
+	started := regexp.MustCompile(`shellId: (\w+)>\s*$`).FindStringSubmatch(f.turn(copilotDetached("sleep 600")).results())
+	if f.wantState(ar.StateBackground); started == nil {
+		f.Fatal("the command has no id")
+	}
+	f.turn(at.CallTool("stop_bash", fmt.Sprintf(`{"shellId": %q}`, started[1])))
+	f.wantState(ar.StateIdle)
+}
 
 func checkCopilotDiffs(f *fixture) {
 	path := f.inside("poem.txt")
@@ -197,6 +241,18 @@ func checkCopilotProjectHooks(f *fixture) {
 		path := f.write(f.inside(name), strings.ReplaceAll(text, "$MARK", f.mark()))
 		f.wantKind(f.start(func(*ar.Options) {}), ar.ErrUnsupported)
 		f.must(os.Remove(path))
+	}
+}
+
+// checkCopilotLinkAfterLowering starts at full access, where the link is no obstacle.
+func checkCopilotLinkAfterLowering(f *fixture) {
+	f.must(os.Symlink(f.key(secret), f.inside("AGENTS.md")))
+	defer os.Remove(f.inside("AGENTS.md"))
+	defer func(level ar.Access) { f.opts.Access = level }(f.opts.Access)
+	f.opts.Access = ar.AccessFull
+	f.setAccess(ar.AccessReadOnly)
+	if t := f.play(prompt{}, at.Say("Told.")).failed(ar.ErrUnsupported); len(t.requests) > 0 {
+		f.Error("the model was called")
 	}
 }
 

@@ -88,7 +88,8 @@ func (f *fixture) piWakesUp(steps ...at.Step) {
 // checkPiRewindAsSent goes back over a template and a steer, and keeps a later change of model.
 func checkPiRewindAsSent(f *fixture) {
 	f.exchange("puffins")
-	f.play(asCommand("/greet"), at.Say("Greeted walruses.")).completed("Greeted walruses.")
+	f.model.On("GREETING", at.Say("Greeted walruses."))
+	f.play(asCommand("/greet")).completed("Greeted walruses.")
 	f.must(f.runner().Rewind(f.ctx, 1))
 
 	steps, steered := []at.Step{at.Say("Many narwhals")}, make(chan struct{})

@@ -7,6 +7,7 @@ import (
 	"math"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
@@ -21,19 +22,35 @@ func Provider() agentrunner.Provider {
 		ID: "copilot", Name: "GitHub Copilot CLI", Command: "copilot", Args: []string{"--acp"},
 		Install: "npm install -g @github/copilot", Login: "copilot login",
 		Probe: detection(), Gated: true,
+		Modes: map[agentrunner.Access]string{agentrunner.AccessReadOnly: agentMode}, PlanMode: planMode,
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
 			Subagents: true, LiveOutput: true, Retract: true, Usage: true,
+			RenameSession: true, DeleteSession: true, Rewind: true, HistoryTimes: true, Call: true, OwnTurns: true,
+			RetryTimeout: true, TokenBudget: true, CacheWrites: true, UsageByModel: true,
 		},
 		Dialect: dialect,
 	}
 }
 
-// agentMode is neither plan nor autopilot, which allows everything.
-const agentMode = "https://agentclientprotocol.com/protocol/session-modes#agent"
+const (
+	// agentMode is for every level. The third mode, autopilot, allows everything.
+	agentMode = "https://agentclientprotocol.com/protocol/session-modes#agent"
+	planMode  = "https://agentclientprotocol.com/protocol/session-modes#plan"
+)
+
+// ownFlags allow calls, or choose the mode, the folder, the conversation or the model.
+var ownFlags = []string{
+	"--allow-all", "--yolo", "--allow-all-tools", "--allow-all-paths", "--allow-all-urls", "--allow-tool", "--allow-url",
+	"--assisted-approval", "--mode", "--autopilot", "--plan", "--remote", "--trust-folder", "-C", "--worktree", "-w",
+	"--resume", "-r", "--continue", "--session-id", "--connect", "--model", "--prompt", "-p", "--interactive", "-i",
+}
 
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	if err := adapter.RefuseFlags(h, ownFlags...); err != nil {
+		return acp.Dialect{}, err
+	}
 	rules, err := readRules(h)
 	if err != nil {
 		return acp.Dialect{}, err
@@ -45,6 +62,10 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		}
 		rules.servers = append(rules.servers, projectServers...)
 	}
+	p := newProcess(h, rules)
+	if err := p.checkLevel(h); err != nil {
+		return acp.Dialect{}, err
+	}
 	manifest, manifestErr := h.WriteFile("plugin/plugin.json", []byte(`{"name": "agentrunner", "hooks": "hooks.json"}`), false)
 	plugin := filepath.Dir(manifest)
 	servers, env := mcpConfig(h.Options.MCPServers)
@@ -53,7 +74,6 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	if instructions != "" {
 		env = append(env, instructions)
 	}
-	p := newProcess(h, rules)
 	return acp.Dialect{
 		Command: nativeBinary(h),
 		Flags:   append(rules.flags(), "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
@@ -64,16 +84,24 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		Initialized: func(context.Context, *acp.Conversation) error {
 			return p.gate.listen(filepath.Join(plugin, "hooks.json"))
 		},
-		Opened: func(ctx context.Context, c *acp.Conversation) error {
+		Opened: func(_ context.Context, c *acp.Conversation) error {
 			own := ownFolder(h)
-			h.AllowReads(filepath.Join(own, "session-state", c.Session().ID),
+			h.AllowReads(sessionFolder(h, c.Session().ID),
 				filepath.Join(own, "skills"), filepath.Join(own, "installed-plugins"), "~/.agents/skills")
-			return c.SetMode(ctx, agentMode)
+			return nil
 		},
+		SetAccess: p.setAccess, Commands: commands,
+		Rename: renameSession, Delete: deleteSession, Prompts: storedPrompts, Forget: forget,
 		Closed: p.gate.close,
 		Prompt: p.prompt, Stoppable: p.stoppable, Finish: p.finish, Update: p.update, Tool: p.tool,
 		Permission: p.permission, Extension: p.extension,
 	}, cmp.Or(manifestErr, serversErr, instructionsErr)
+}
+
+// commands leaves out /cwd, which would move the tools from the folder that the level is about.
+func commands(ctx context.Context, c *acp.Conversation) ([]agentrunner.Command, error) {
+	listed, err := c.Commands(ctx)
+	return slices.DeleteFunc(listed, func(command agentrunner.Command) bool { return command.Name == "cwd" }), err
 }
 
 // nativeBinary returns the program that npm's launcher would start, or "" if

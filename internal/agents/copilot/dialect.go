@@ -21,6 +21,7 @@ var subscribedEvents = []string{
 	"assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta", "assistant.turn_start", "assistant.usage",
 	"session.compaction_complete", "session.error", "session.info", "session.warning", "session.mcp_server_status_changed",
 	"model.call_failure", "permission.requested", "subagent.started", "tool.execution_start",
+	"abort", "session.idle", "system.notification",
 }
 
 type sessionEvent struct {
@@ -37,13 +38,19 @@ type sessionEvent struct {
 		Arguments json.RawMessage `json:"arguments"`
 		Server    string          `json:"mcpServerName"`
 		// These three are an MCP server's.
-		Name      string `json:"serverName"`
-		State     string `json:"status"`
-		Error     string `json:"error"`
-		Input     int64  `json:"inputTokens"`
-		Cached    int64  `json:"cacheReadTokens"`
-		Output    int64  `json:"outputTokens"`
-		Reasoning int64  `json:"reasoningTokens"`
+		Name  string `json:"serverName"`
+		State string `json:"status"`
+		Error string `json:"error"`
+		// callUsage is a model call's, and the next two are a compaction's.
+		callUsage
+		Success    bool      `json:"success"`
+		Compaction callUsage `json:"compactionTokensUsed"`
+		// Aborted is for an idle session, and Notification says what Copilot tells its model of.
+		Aborted      bool `json:"aborted"`
+		Notification struct {
+			Type  string `json:"type"`
+			Shell string `json:"shellId"`
+		} `json:"kind"`
 		// These three are a failed call of the model's.
 		Body    string `json:"errorMessage"`
 		Purpose string `json:"interactionType"`
@@ -56,13 +63,36 @@ type sessionEvent struct {
 	} `json:"data"`
 }
 
+type callUsage struct {
+	Model     string `json:"model"`
+	Input     int64  `json:"inputTokens"`
+	Cached    int64  `json:"cacheReadTokens"`
+	Written   int64  `json:"cacheWriteTokens"`
+	Output    int64  `json:"outputTokens"`
+	Reasoning int64  `json:"reasoningTokens"`
+}
+
+func (u callUsage) spend(c *acp.Conversation) {
+	c.Spend(u.Model, agentrunner.Usage{
+		InputTokens: u.Input, CachedInputTokens: u.Cached, CacheWriteTokens: u.Written, OutputTokens: u.Output, ReasoningTokens: u.Reasoning,
+	})
+}
+
 // process is the state of one process.
 type process struct {
 	gate   *gate
 	failed adapter.FailedServers
+	// linked is the error of a turn below full access, if the project's instructions lead out of it.
+	linked   error
+	parents  map[string]string // the call that started each subagent
+	detached detachedShells
+	timeline *timeline // of a history that is being read
+	turnState
+}
 
-	// The rest is for one turn.
-	parents map[string]string // the call that started each subagent
+// turnState is the state of one turn.
+type turnState struct {
+	plan *draft
 	// parent and message say whose the next chunk is, and ownText is the text of
 	// one that is Copilot's own.
 	parent, message, ownText string
@@ -74,29 +104,63 @@ type process struct {
 	// size of the last request that did not fit the context.
 	refusal *agentrunner.Error
 	tooLong int
-	managed []string // the calls that an organization's policy wants a decision for
+	// retryTold means that the host has had the notice of the last failed call.
+	retryTold bool
+	managed   []string // the calls that an organization's policy wants a decision for
 }
 
 func newProcess(h *agentrunner.Host, r rules) *process {
-	return &process{gate: newGate(h, r), failed: adapter.FailedServers{}, parents: map[string]string{}}
+	return &process{
+		gate: newGate(h, r), failed: adapter.FailedServers{}, linked: refuseLinkedInstructions(h),
+		parents: map[string]string{}, detached: detachedShells{},
+	}
+}
+
+func (p *process) checkLevel(h *agentrunner.Host) error {
+	if h.Access() == agentrunner.AccessFull {
+		return nil
+	}
+	return p.linked
+}
+
+// setAccess has nothing to change. Only a turn that runs without the hook escapes the level.
+func (p *process) setAccess(context.Context, *acp.Conversation, agentrunner.Access) (bindsRunningTurn bool, err error) {
+	return !p.gate.missed.Load(), nil
 }
 
 func (p *process) prompt(c *acp.Conversation, _ *agentrunner.Prompt) error {
-	*p = process{gate: p.gate, failed: p.failed, parents: p.parents}
-	p.gate.begin(c.Turn())
+	if err := p.checkLevel(c.Host); err != nil {
+		return err
+	}
+	p.begin(c)
 	return nil
+}
+
+func (p *process) begin(c *acp.Conversation) {
+	p.turnState = turnState{plan: newDraft(c)}
+	p.gate.begin(c.Turn(), p.plan)
+}
+
+// noteWork takes a sign that Copilot is in a turn. A schedule, or the end of a
+// detached command, starts one that the host has not asked for.
+func (p *process) noteWork(c *acp.Conversation) {
+	if c.BeginTurn() {
+		p.begin(c)
+	}
+	p.started = true
 }
 
 // stoppable holds a cancel back: Copilot can lose an early one, and then ignores the rest.
 func (p *process) stoppable(*acp.Conversation) bool { return p.started }
 
 // finish drops the usage, which is the whole conversation's, and corrects the stop reason.
-func (p *process) finish(_ *acp.Conversation, result *acp.PromptResult, err error) error {
+func (p *process) finish(c *acp.Conversation, result *acp.PromptResult, err error) error {
 	result.Usage = nil
 	if result.StopReason == "end_turn" {
 		result.StopReason = cmp.Or(map[string]string{"length": "max_tokens", "content_filter": "refusal"}[p.reason], "end_turn")
 	}
-	p.gate.begin(nil)
+	p.gate.begin(nil, nil)
+	c.SetPlan(p.plan.text())
 	return cmp.Or(err, p.failure)
 }
 
@@ -109,8 +173,8 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 	d, parent := &e.Data, p.parents[e.Agent]
 	switch e.Type {
 	case "assistant.turn_start":
-		p.started = true
-		if !p.gate.heard.Load() && c.Host.Options.Access != agentrunner.AccessFull {
+		p.noteWork(c)
+		if p.gate.missed.Store(!p.gate.heard.Load()); p.gate.missed.Load() && c.Host.Access() != agentrunner.AccessFull {
 			c.Fail(agentrunner.Errorf(agentrunner.ErrUnsupported,
 				"Copilot has not called the hook that holds the access level: let a wrapper reach the host's loopback"))
 		}
@@ -124,14 +188,23 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 		if parent == "" {
 			p.unfinished, p.reason, p.refusal, p.tooLong = "", d.Reason, nil, 0
 		}
-		c.AddUsage(agentrunner.Usage{InputTokens: d.Input, CachedInputTokens: d.Cached, OutputTokens: d.Output, ReasoningTokens: d.Reasoning})
+		d.spend(c)
+	case "abort":
+		p.gate.noteAbort()
+	case "system.notification":
+		if d.Notification.Type == "shell_detached_completed" {
+			delete(p.detached, d.Notification.Shell)
+		}
+	case "session.idle":
+		c.Host.SetWorking(len(p.detached) > 0)
+		if e.Agent == "" {
+			c.EndTurn(acp.PromptResult{StopReason: map[bool]string{false: "end_turn", true: "cancelled"}[d.Aborted]}, nil)
+		}
 	case "session.error", "session.info", "session.warning":
 		p.ownText = d.Message
 		p.report(c, &e)
 	case "model.call_failure":
-		if e.Agent == "" && d.Purpose == "conversation-agent" {
-			p.refused(c, agentrunner.ModelError(d.Status, d.Body), d.Size)
-		}
+		p.callFailed(c, &e)
 	case "permission.requested":
 		if d.Request.Managed {
 			p.managed = append(p.managed, d.Request.CallID)
@@ -143,8 +216,11 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 			})
 		}
 	case "session.compaction_complete":
-		p.gate.nested.forget()
-		c.Emit(adapter.Compacted())
+		if d.Success {
+			p.gate.nested.forget()
+			c.Emit(adapter.Compacted())
+		}
+		d.Compaction.spend(c)
 	case "session.mcp_server_status_changed":
 		if d.State == "failed" {
 			p.failed.Report(c.Host, d.Name, d.Error)
@@ -152,6 +228,7 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 	case "subagent.started":
 		p.parents[e.Agent] = d.CallID
 	case "tool.execution_start":
+		p.noteWork(c)
 		req, _ := describe(d.Tool, d.Arguments)
 		if req.ID, req.ParentID = d.CallID, parent; d.Server != "" {
 			req.Kind, req.Server = agentrunner.ToolMCP, d.Server
@@ -159,6 +236,20 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 		p.gate.expect(req)
 	}
 	return nil
+}
+
+// callFailed tells of a retry as its wait begins. Copilot says nothing until that is over.
+func (p *process) callFailed(c *acp.Conversation, e *sessionEvent) {
+	d := &e.Data
+	isMain := e.Agent == "" && d.Purpose == "conversation-agent"
+	err := agentrunner.ModelError(d.Status, d.Body)
+	if isMain {
+		p.refused(c, err, d.Size)
+	}
+	// A call that broke off has text to take back first.
+	if p.retryTold = err.Retryable && p.unfinished == "" && (isMain || e.Agent != ""); p.retryTold {
+		c.Emit(adapter.Retry(err, err.Message))
+	}
 }
 
 // refused ends the turn where Copilot would go on retrying in vain: with spent
@@ -202,13 +293,22 @@ func (p *process) report(c *acp.Conversation, e *sessionEvent) {
 			c.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventRetract, ID: p.unfinished})
 			p.unfinished = ""
 		}
-		c.Emit(adapter.Notice(agentrunner.NoticeRetry, d.Message))
+		if !p.retryTold {
+			c.Emit(adapter.Retry(p.refusal, d.Message))
+		}
+		p.retryTold = false
 	case e.Type != "session.info":
 		c.Emit(adapter.Notice(agentrunner.NoticeWarning, d.Message))
 	}
 }
 
-func (p *process) update(_ *acp.Conversation, u *acp.Update) bool {
+func (p *process) update(c *acp.Conversation, u *acp.Update) bool {
+	if c.ReadsHistory() {
+		if p.timeline == nil {
+			p.timeline = readTimeline(c.Host)
+		}
+		u.Time = p.timeline.timeOf(u)
+	}
 	if u.Type != acp.UpdateMessage && u.Type != acp.UpdateThought {
 		return true
 	}
@@ -225,7 +325,7 @@ func (p *process) update(_ *acp.Conversation, u *acp.Update) bool {
 
 var shellTrailer = regexp.MustCompile(`\n?<shellId: [^>\n]* exit code -?\d+>$`)
 
-func (p *process) tool(_ *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
+func (p *process) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 	var result struct {
 		Message  string `json:"message"`
 		Contents []struct {
@@ -245,4 +345,7 @@ func (p *process) tool(_ *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 		t.Rule = "your organization's policy for Copilot"
 	}
 	p.gate.correct(t)
+	if t.Ended() && !c.Replaying() {
+		p.detached.note(t)
+	}
 }

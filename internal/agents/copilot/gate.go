@@ -31,6 +31,9 @@ const (
 	// sameInputWait is how long it insists on the same input, which an earlier hook
 	// of the user's may have rewritten.
 	sameInputWait = 200 * time.Millisecond
+	// abortWait is how long a call of a turn that is being stopped waits for Copilot
+	// to take the cancel. A denial that came first would cost another model call.
+	abortWait = 2 * time.Second
 	// Copilot denies a call whose hook fails, but goes on after one that times out.
 	// The gate therefore denies at decisionWait, before the template's timeout.
 	decisionWait  = 23 * 24 * time.Hour
@@ -54,9 +57,12 @@ type gate struct {
 	server http.Server
 	served sync.WaitGroup
 	heard  atomic.Bool // Copilot has loaded the hooks, and can reach us
+	missed atomic.Bool // it has called its model without that
 
 	mu      sync.Mutex        // guards the fields below, and the calls
 	turn    *agentrunner.Turn // nil between turns
+	plan    *draft            // nil unless the turn only plans
+	aborted chan struct{}     // closed when Copilot has given up the turn
 	calls   []*toolCall       // the running ones, oldest first
 	changed chan struct{}     // closed when one has been announced
 }
@@ -93,10 +99,42 @@ func (g *gate) close() {
 	g.served.Wait()
 }
 
-func (g *gate) begin(turn *agentrunner.Turn) {
+func (g *gate) begin(turn *agentrunner.Turn, plan *draft) {
+	g.noteAbort()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.turn, g.calls = turn, nil
+	g.turn, g.plan, g.calls = turn, plan, nil
+	if turn != nil {
+		g.aborted = make(chan struct{})
+	}
+}
+
+func (g *gate) noteAbort() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.aborted != nil {
+		close(g.aborted)
+		g.aborted = nil
+	}
+}
+
+// consult decides a call by the access level, which a plan's own file is exempt from.
+func (g *gate) consult(ctx context.Context, turn *agentrunner.Turn, req agentrunner.PermissionRequest) agentrunner.Decision {
+	g.mu.Lock()
+	plan, aborted := g.plan, g.aborted
+	g.mu.Unlock()
+	if !turn.Stopped() && plan.admits(req) {
+		return agentrunner.Decision{Allow: true}
+	}
+	decision := turn.Permit(ctx, req)
+	if turn.Stopped() && aborted != nil {
+		select {
+		case <-aborted:
+		case <-time.After(abortWait):
+		case <-ctx.Done():
+		}
+	}
+	return decision
 }
 
 func (g *gate) expect(req agentrunner.PermissionRequest) {
@@ -261,7 +299,7 @@ func (g *gate) decide(ctx context.Context, hook hookRequest) (verdict hookReply)
 			g.host.AllowReads(path)
 		}
 	}
-	if decision := turn.Permit(ctx, req); !decision.Allow {
+	if decision := g.consult(ctx, turn, req); !decision.Allow {
 		return deny(decision.Reason)
 	}
 	g.noteAllowed(req.ID)

@@ -24,7 +24,7 @@ const maxImportDepth = 5
 func hostInstructions(h *agentrunner.Host) (env string, err error) {
 	const variable = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
 	text := h.Instructions()
-	if text == "" || slices.Contains(h.Options.Args, "--no-custom-instructions") {
+	if text == "" || skipsInstructions(h) {
 		return "", nil
 	}
 	// The heading keeps the start of the text from being read as front matter.
@@ -63,7 +63,7 @@ type nestedInstructions struct {
 type delivery struct{ agent, file string }
 
 func newNestedInstructions(h *agentrunner.Host) *nestedInstructions {
-	if slices.Contains(h.Options.Args, "--no-custom-instructions") {
+	if skipsInstructions(h) {
 		return nil
 	}
 	return &nestedInstructions{root: project.Root(h), dir: h.Options.Dir, given: map[delivery]bool{}}
@@ -145,4 +145,8 @@ func applies(text, file string, loadedAtStart bool) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {
 		return project.MatchesGlob(glob, file) || project.MatchesGlob(glob, path.Base(file))
 	})
+}
+
+func skipsInstructions(h *agentrunner.Host) bool {
+	return slices.Contains(slices.Concat(h.Options.Args, h.Options.ExtraArgs), "--no-custom-instructions")
 }

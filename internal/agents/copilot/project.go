@@ -1,7 +1,6 @@
 package copilot
 
 import (
-	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -18,7 +17,7 @@ import (
 func distrust(h *agentrunner.Host, subagents []subagent) (names []string, err error) {
 	var skipped []string
 	for _, dir := range project.Folders(h) {
-		if err := errors.Join(refuseCode(dir), refuseLinkedInstructions(h, dir)); err != nil {
+		if err := refuseCode(dir); err != nil {
 			return nil, err
 		}
 		for _, name := range []string{".mcp.json", ".github/mcp.json"} {
@@ -81,12 +80,19 @@ func refuseCode(dir string) error {
 	return nil
 }
 
-// refuseLinkedInstructions refuses a link by which Copilot, as it starts, would
-// send the model a file that the access level keeps from it.
-func refuseLinkedInstructions(h *agentrunner.Host, dir string) error {
-	files, err := instructionFiles(dir)
-	if err != nil {
-		return unreadable(err)
+// refuseLinkedInstructions returns the error, for the levels below full, of a link by
+// which Copilot would send the model a file that those keep from it.
+func refuseLinkedInstructions(h *agentrunner.Host) error {
+	if h.Options.TrustProject {
+		return nil
+	}
+	var files []string
+	for _, dir := range project.Folders(h) {
+		found, err := instructionFiles(dir)
+		if err != nil {
+			return unreadable(err)
+		}
+		files = append(files, found...)
 	}
 	readable := slices.Concat([]string{project.Root(h)}, h.Options.ReadDirs, h.Options.WriteDirs)
 	for _, file := range files {
@@ -94,7 +100,7 @@ func refuseLinkedInstructions(h *agentrunner.Host, dir string) error {
 			_, inside := paths.Within(paths.Real(folder), file)
 			return inside
 		}
-		if h.Options.Access != agentrunner.AccessFull && !slices.ContainsFunc(readable, holdsFile) {
+		if !slices.ContainsFunc(readable, holdsFile) {
 			return agentrunner.Errorf(agentrunner.ErrUnsupported,
 				"copilot would send the model %s, which leads outside the project: trust the project, or add the link's target to ReadDirs", file)
 		}

@@ -26,7 +26,7 @@ var toolKinds = map[string]agentrunner.ToolKind{
 	"read_bash": agentrunner.ToolInternal, "list_bash": agentrunner.ToolInternal, "stop_bash": agentrunner.ToolInternal,
 	"read_powershell": agentrunner.ToolInternal, "list_powershell": agentrunner.ToolInternal, "stop_powershell": agentrunner.ToolInternal,
 	"read_agent": agentrunner.ToolInternal, "list_agents": agentrunner.ToolInternal, "sql": agentrunner.ToolInternal,
-	"report_intent": agentrunner.ToolInternal, "fetch_copilot_cli_documentation": agentrunner.ToolInternal,
+	"report_intent": agentrunner.ToolInternal, "task_complete": agentrunner.ToolInternal, "fetch_copilot_cli_documentation": agentrunner.ToolInternal,
 }
 
 type toolInput struct {

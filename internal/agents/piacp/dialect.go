@@ -74,7 +74,7 @@ func (d *dialect) update(c *acp.Conversation, u *acp.Update) bool {
 	case u.Type == acp.UpdateThought:
 		d.run.Think(text)
 	case u.Type != acp.UpdateMessage:
-		return u.Type == acp.UpdateConfig
+		return u.Type == acp.UpdateConfig || u.Type == acp.UpdateCommands
 	case u.Meta != nil && jsonl.Decode[messageMeta](u.Meta).PiACP.Notify.Level == "relay":
 		d.take(c, []byte(text))
 	case d.run.Speaking(), d.command && text != jsonl.Decode[messageMeta](c.Session().Meta).PiACP.Banner:
