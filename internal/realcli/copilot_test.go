@@ -4,11 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
@@ -64,6 +69,7 @@ var _ = register(agent{
 		copilotOwnTurnScenario(),
 		{name: "system-block", checks: []check{{name: "left-out-when-stored", run: checkCopilotSystemBlock}}},
 		{name: "host-tool", checks: []check{{name: "time-limit", run: checkCopilotToolTimeout}}},
+		{name: "subscription", checks: []check{{name: "quota", run: checkCopilotQuota}}},
 		{name: "patches", setup: setUpCopilotPatches, checks: []check{{name: "judged-by-every-path", run: checkCopilotPatches}}},
 	},
 })
@@ -98,6 +104,36 @@ func checkCopilotCommandStopped(f *fixture) {
 	}
 	f.turn(at.CallTool("stop_bash", fmt.Sprintf(`{"shellId": %q}`, started[1])))
 	f.wantState(ar.StateIdle)
+}
+
+// checkCopilotQuota adds to the model's replies the headers that GitHub's have.
+func checkCopilotQuota(f *fixture) {
+	resetsAt := time.Now().AddDate(0, 0, 7).UTC().Truncate(time.Second)
+	target, err := url.Parse(f.model.URL)
+	f.must(err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ModifyResponse = func(r *http.Response) error {
+		remaining := map[bool]int{true: 25, false: 0}[r.StatusCode == http.StatusOK]
+		r.Header.Set("X-Quota-Snapshot-Premium_interactions", fmt.Sprintf("ent=300&ov=0&ovPerm=false&rem=%d&rst=%s", remaining, url.QueryEscape(resetsAt.Format(time.RFC3339))))
+		r.Header.Set("X-Quota-Snapshot-Chat", "ent=-1&ov=0&ovPerm=false&rem=100")
+		return nil
+	}
+	server := httptest.NewServer(proxy)
+	defer server.Close()
+	settings := filepath.Join(f.home.Dir, ".copilot", "providers.json")
+	defer f.write(settings, f.read(settings))
+	f.write(settings, strings.ReplaceAll(f.read(settings), f.model.URL, server.URL))
+
+	want := []ar.Limit{{Name: "premium_interactions", Used: 0.75, ResetsAt: resetsAt}}
+	events := only(f.turn(at.Shell("true")).events, ar.EventLimits)
+	account, err := f.runner().Account(f.ctx)
+	if f.must(err); len(events) != 1 || !slices.Equal(events[0].Account.Limits, want) || !slices.Equal(account.Limits, want) {
+		f.Errorf("the account is %+v, want one event and the limits %+v", account, want)
+	}
+	spent := at.FailWithBody(http.StatusTooManyRequests, `{"error": {"message": "You exceeded your current quota.", "code": "insufficient_quota"}}`)
+	if failure := f.play(prompt{}, spent).failed(ar.ErrRateLimited).end.Error; !failure.ResetsAt.Equal(resetsAt) {
+		f.Errorf("the error resets at %v, want %v", failure.ResetsAt, resetsAt)
+	}
 }
 
 func checkCopilotDiffs(f *fixture) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
@@ -28,6 +29,9 @@ func checkPiListedCommands(f *fixture) {
 	f.play(asCommand("/agentrunner delete")).failed(ar.ErrInvalidOptions)
 }
 
+// ownTurnWait bounds the silence before an event of an agent's own turn.
+const ownTurnWait = 20 * time.Second
+
 // An ownTurnFeed is what Options.OnBackground has got.
 type ownTurnFeed chan ar.CodingAgentEvent
 
@@ -46,7 +50,7 @@ func (feed ownTurnFeed) until(f *fixture, typ ar.EventType) *turn {
 		select {
 		case t.end = <-feed:
 			t.events, f.seen = append(t.events, t.end), append(f.seen, t.end)
-		case <-f.ctx.Done():
+		case <-time.After(ownTurnWait):
 			f.Fatalf("no %s event came in the background", typ)
 		}
 		if t.end.Type == ar.EventError {

@@ -28,7 +28,7 @@ func Provider() agentrunner.Provider {
 			ListModels: true, SetModel: true, Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
 			Subagents: true, LiveOutput: true, Retract: true, Usage: true,
 			RenameSession: true, DeleteSession: true, Rewind: true, HistoryTimes: true, Call: true, OwnTurns: true,
-			RetryTimeout: true, TokenBudget: true, CacheWrites: true, UsageByModel: true,
+			Account: true, RetryTimeout: true, TokenBudget: true, CacheWrites: true, UsageByModel: true,
 		},
 		Dialect: dialect,
 	}
@@ -90,7 +90,7 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 				filepath.Join(own, "skills"), filepath.Join(own, "installed-plugins"), "~/.agents/skills")
 			return nil
 		},
-		SetAccess: p.setAccess, Commands: commands,
+		SetAccess: p.setAccess, Commands: commands, Account: p.account.read,
 		Rename: renameSession, Delete: deleteSession, Prompts: storedPrompts, Forget: forget,
 		Closed: p.gate.close,
 		Prompt: p.prompt, Stoppable: p.stoppable, Finish: p.finish, Update: p.update, Tool: p.tool,

@@ -12,7 +12,7 @@ type detachedShells map[string]bool
 
 var (
 	shellStarted = regexp.MustCompile(`^<command started in detached background with shellId: ([^>\n]+)>`)
-	shellEnded   = regexp.MustCompile(`<detached command with (?:shellId|id): (\S+) (?:completed|stopped|exited)[^>\n]*>\s*$`)
+	shellEnded   = regexp.MustCompile(`<(?:detached )?command with (?:shellId|id): (\S+) (?:completed|stopped|exited)[^>\n]*>\s*$`)
 )
 
 // note takes a tool call that has ended.

@@ -41,10 +41,11 @@ type sessionEvent struct {
 		Name  string `json:"serverName"`
 		State string `json:"status"`
 		Error string `json:"error"`
-		// callUsage is a model call's, and the next two are a compaction's.
+		// The first two are a model call's, and the next two a compaction's.
 		callUsage
-		Success    bool      `json:"success"`
-		Compaction callUsage `json:"compactionTokensUsed"`
+		Quotas     map[string]quota `json:"quotaSnapshots"`
+		Success    bool             `json:"success"`
+		Compaction callUsage        `json:"compactionTokensUsed"`
 		// Aborted is for an idle session, and Notification says what Copilot tells its model of.
 		Aborted      bool `json:"aborted"`
 		Notification struct {
@@ -86,6 +87,7 @@ type process struct {
 	linked   error
 	parents  map[string]string // the call that started each subagent
 	detached detachedShells
+	account  account
 	timeline *timeline // of a history that is being read
 	turnState
 }
@@ -171,6 +173,7 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 	}
 	_ = jsonl.Unmarshal(params, &e) // a field may have another type in another event
 	d, parent := &e.Data, p.parents[e.Agent]
+	p.account.update(c, d.Quotas)
 	switch e.Type {
 	case "assistant.turn_start":
 		p.noteWork(c)
