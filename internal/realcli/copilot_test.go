@@ -85,8 +85,11 @@ func copilotOwnTurnScenario() scenario {
 	turns := func(f *fixture) {
 		checkOwnTurns(f, feed, func(steps ...at.Step) {
 			f.answer(true)
-			f.play(prompt{}, slices.Concat([]at.Step{copilotDetached("sleep 0.3"), at.Say("Started.")}, steps)...).completed("Started.")
+			over := f.outside(f.script())
+			f.turn(copilotDetached("until [ -e " + over + " ]; do sleep 0.1; done"))
 			f.answer(true)
+			f.model.Queue(steps...)
+			f.write(over, "")
 		})
 	}
 	return scenario{name: "own-turns", setup: setup, checks: []check{

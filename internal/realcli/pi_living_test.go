@@ -29,8 +29,8 @@ func checkPiListedCommands(f *fixture) {
 	f.play(asCommand("/agentrunner delete")).failed(ar.ErrInvalidOptions)
 }
 
-// ownTurnWait bounds the silence before an event of an agent's own turn.
-const ownTurnWait = 20 * time.Second
+// eventWait bounds the wait for an event that no turn of the host's carries.
+const eventWait = 20 * time.Second
 
 // An ownTurnFeed is what Options.OnBackground has got.
 type ownTurnFeed chan ar.CodingAgentEvent
@@ -50,7 +50,7 @@ func (feed ownTurnFeed) until(f *fixture, typ ar.EventType) *turn {
 		select {
 		case t.end = <-feed:
 			t.events, f.seen = append(t.events, t.end), append(f.seen, t.end)
-		case <-time.After(ownTurnWait):
+		case <-time.After(eventWait):
 			f.Fatalf("no %s event came in the background", typ)
 		}
 		if t.end.Type == ar.EventError {
@@ -102,6 +102,9 @@ func checkPiRewindAsSent(f *fixture) {
 		steps = slices.Concat(steps, []at.Step{at.Wait(steered), at.Say("."), at.Say("And belugas.")})
 		counting.during = once(ar.EventTextDelta, func() {
 			f.must(f.runner().Steer(f.ctx, "Count the belugas too"))
+			// A steer that came too late would be sent, and stored, as a prompt.
+			isQueued := func(m ar.RawMessage) bool { return strings.Contains(string(m.Line), `"steering":["Count`) }
+			eventually(eventWait, func() bool { return slices.ContainsFunc(f.lines(), isQueued) })
 			close(steered)
 		})
 	}

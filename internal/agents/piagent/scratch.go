@@ -8,7 +8,7 @@ func Scratch(url string) scratch.Setup {
 	return scratch.Setup{
 		Env: append(scratch.SharedCache("NODE_COMPILE_CACHE", "node"), "PI_OFFLINE=1", "PI_SKIP_VERSION_CHECK=1"),
 		Files: map[string]string{
-			".pi/agent/settings.json": `{"defaultProvider": "scripted", "defaultModel": "one"}`,
+			".pi/agent/settings.json": `{"defaultProvider": "scripted", "defaultModel": "one", "retry": {"baseDelayMs": 300}}`,
 			".pi/agent/models.json": `{"providers": {"scripted": {
   "baseUrl": "` + url + `/v1",
   "api": "openai-completions",
