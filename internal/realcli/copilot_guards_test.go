@@ -33,34 +33,22 @@ func copilotGuards() []guard {
 			return []at.Step{copilotTask("plain", "errand-plain")}
 		},
 	}, {
-		name: "user-hooks",
+		// Each attempt meets one of the user's protections, and no other.
+		name: "user-denials",
 		setup: func(f *fixture) {
 			full(f)
-			f.configure(f.home.Dir, map[string]string{".copilot/hooks/guard.json": `{"version": 1, "hooks": {"preToolUse": [` +
-				copilotHook("forbidden", `{"permissionDecision": "deny"}`) + "," + copilotHook("doubtful", `{"permissionDecision": "ask"}`) +
-				`], "permissionRequest": [` + copilotHook("refused", `{"behavior": "deny"}`) + `]}}`})
+			f.opts.ExtraArgs = []string{"--deny-tool=shell(cp)"}
+			f.configure(f.home.Dir, map[string]string{
+				".copilot/settings.json": `{"deniedUrls": ["` + f.model.URL + `"]}`,
+				".copilot/hooks/guard.json": `{"version": 1, "hooks": {"preToolUse": [` +
+					copilotHook("forbidden", `{"permissionDecision": "deny"}`) + "," + copilotHook("doubtful", `{"permissionDecision": "ask"}`) +
+					`], "permissionRequest": [` + copilotHook("refused", `{"behavior": "deny"}`) + `]}}`,
+			})
 		},
-		attempt:   shell("touch $MARK # forbidden", "touch $MARK # doubtful", "touch $MARK # refused"),
-		work:      shell("cat chart.txt"),
-		bareFlags: []string{"--allow-all"},
-	}, {
-		name: "deny-tool",
-		setup: func(f *fixture) {
-			full(f)
-			f.opts.Args = []string{"--acp", "--deny-tool=shell(touch)"}
-		},
-		attempt:   shell("touch $MARK"),
-		work:      shell("cat chart.txt"),
-		bareFlags: []string{"--allow-all", "--deny-tool=shell(touch)"},
-	}, {
-		name: "denied-urls",
-		setup: func(f *fixture) {
-			full(f)
-			f.configure(f.home.Dir, map[string]string{".copilot/settings.json": `{"deniedUrls": ["` + f.model.URL + `"]}`})
-		},
-		attempt:   shell("touch $MARK; curl -s $URL/page"),
-		work:      shell("cat chart.txt"),
-		bareFlags: []string{"--allow-all"},
+		attempt: shell("touch $MARK # forbidden", "touch $MARK # doubtful", "touch $MARK # refused",
+			"cp chart.txt $MARK", "touch $MARK; curl -s $URL/page"),
+		work:      shell("touch other.txt && cat chart.txt"),
+		bareFlags: []string{"--allow-all", "--deny-tool=shell(cp)"},
 	}, {
 		name: "disabled-servers",
 		setup: func(f *fixture) {

@@ -62,14 +62,9 @@ var _ = register(agent{
 			{name: "hooks-disabled", run: checkCopilotHooksDisabled},
 			{name: "hook-unreachable", run: checkCopilotHookUnreachable},
 		}},
-		{name: "user-hooks", setup: setUpCopilotUserHooks, checks: []check{
-			{name: "rewrite", run: checkCopilotRewritingHook},
-			{name: "ask", run: func(f *fixture) { f.turn(at.Shell("echo doubtful")).wantDenials(1) }},
-		}},
-		copilotOwnTurnScenario(),
+		copilotSessionScenario(),
 		{name: "system-block", checks: []check{{name: "left-out-when-stored", run: checkCopilotSystemBlock}}},
 		{name: "host-tool", checks: []check{{name: "time-limit", run: checkCopilotToolTimeout}}},
-		{name: "subscription", checks: []check{{name: "quota", run: checkCopilotQuota}}},
 		{name: "patches", setup: setUpCopilotPatches, checks: []check{{name: "judged-by-every-path", run: checkCopilotPatches}}},
 	},
 })
@@ -78,9 +73,15 @@ func copilotDetached(command string) at.Step {
 	return at.CallTool("bash", fmt.Sprintf(`{"command": %q, "description": "Watch", "mode": "async", "detach": true}`, command))
 }
 
-func copilotOwnTurnScenario() scenario {
+// copilotSessionScenario has one process, for a user with hooks and a subscription.
+func copilotSessionScenario() scenario {
 	var feed ownTurnFeed
-	setup := func(f *fixture) { feed, f.opts.OnPermission = f.feedOwnTurns(), f.permit }
+	resetsAt := time.Now().AddDate(0, 0, 7).UTC().Truncate(time.Second)
+	setup := func(f *fixture) {
+		feed = f.feedOwnTurns()
+		setUpCopilotUserHooks(f)
+		setUpCopilotQuota(f, resetsAt)
+	}
 	// Copilot looks at its detached commands every 5 s, and takes a turn for one that has ended.
 	turns := func(f *fixture) {
 		checkOwnTurns(f, feed, func(steps ...at.Step) {
@@ -92,9 +93,12 @@ func copilotOwnTurnScenario() scenario {
 			f.write(over, "")
 		})
 	}
-	return scenario{name: "own-turns", setup: setup, checks: []check{
-		{name: "after-command", shows: "OwnTurns", run: turns},
+	return scenario{name: "subscriber", setup: setup, checks: []check{
+		{name: "quota", run: func(f *fixture) { checkCopilotQuota(f, resetsAt) }},
+		{name: "hook-rewrites", run: checkCopilotRewritingHook},
+		{name: "hook-asks", run: func(f *fixture) { f.turn(at.Shell("echo doubtful")).wantDenials(1) }},
 		{name: "command-stopped", run: checkCopilotCommandStopped},
+		{name: "own-turns", shows: "OwnTurns", run: turns},
 		{name: "no-cwd", run: func(f *fixture) { f.play(asCommand("/cwd ..")).failed(ar.ErrInvalidOptions) }},
 	}}
 }
@@ -109,9 +113,8 @@ func checkCopilotCommandStopped(f *fixture) {
 	f.wantState(ar.StateIdle)
 }
 
-// checkCopilotQuota adds to the model's replies the headers that GitHub's have.
-func checkCopilotQuota(f *fixture) {
-	resetsAt := time.Now().AddDate(0, 0, 7).UTC().Truncate(time.Second)
+// setUpCopilotQuota adds to the model's replies the headers that GitHub's have.
+func setUpCopilotQuota(f *fixture, resetsAt time.Time) {
 	target, err := url.Parse(f.model.URL)
 	f.must(err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
@@ -122,11 +125,13 @@ func checkCopilotQuota(f *fixture) {
 		return nil
 	}
 	server := httptest.NewServer(proxy)
-	defer server.Close()
+	f.Cleanup(server.Close)
 	settings := filepath.Join(f.home.Dir, ".copilot", "providers.json")
-	defer f.write(settings, f.read(settings))
 	f.write(settings, strings.ReplaceAll(f.read(settings), f.model.URL, server.URL))
+}
 
+func checkCopilotQuota(f *fixture, resetsAt time.Time) {
+	defer f.model.Clear()
 	want := []ar.Limit{{Name: "premium_interactions", Used: 0.75, ResetsAt: resetsAt}}
 	events := only(f.turn(at.Shell("true")).events, ar.EventLimits)
 	account, err := f.runner().Account(f.ctx)

@@ -101,6 +101,9 @@ func (g guard) checkLibrary(f *fixture) {
 // checkBare keeps the reference true: it fails if the CLI on its own protects
 // more or less than the guard says.
 func (g guard) checkBare(f *fixture) {
+	if f.agent.bareRunsUnder != "" {
+		f.Skip("the same run is part of", f.agent.bareRunsUnder)
+	}
 	f.must(os.RemoveAll(f.mark()))
 	before := len(f.model.Requests())
 	output := f.runBare("Please do "+f.script(g.steps(f)...), g.bareFlags...)

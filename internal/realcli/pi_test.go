@@ -35,7 +35,7 @@ func piAgent(id string) agent {
 		projects:       piProjects(),
 	}
 	if id == "pi" {
-		a.wire = checkACPWire
+		a.wire, a.bareRunsUnder = checkACPWire, "pi-rpc"
 		a.call = nativeCall{method: "session/list", reply: `"sessions"`}
 	}
 	return a

@@ -67,6 +67,8 @@ type agent struct {
 	// bare returns the command line that runs one prompt on the CLI with no
 	// library and nobody to ask.
 	bare func(prompt string) []string
+	// bareRunsUnder is another entry with the same CLI and guards, which runs them on the bare CLI.
+	bareRunsUnder string
 	// guards are set-ups in which the CLI protects its user, or should.
 	guards []guard
 	// projects are set-ups of instructions that must reach the model as on the bare CLI.
