@@ -41,6 +41,9 @@ type Dialect struct {
 	// Anchored means that a resumed conversation works in the folder where it
 	// began, so that one which session/list shows in another folder is refused.
 	Anchored bool
+	// StopPrompt is sent to stop a turn of the agent's own, if a cancel reaches only
+	// a prompt's. It must be a command that does nothing else.
+	StopPrompt string
 
 	// CALLS. These run on the caller's goroutine, and may wait for the agent.
 	// State that they share with the next group needs a lock of its own.

@@ -220,11 +220,22 @@ func (c *Conversation) follow(t *turn, abandoned <-chan struct{}) {
 		interrupted, failed, steers = nil, nil, nil
 		c.lock()
 		if c.turn == t && (c.dialect.Stoppable == nil || c.dialect.Stoppable(c)) {
-			_ = c.Client.Cancel(c.Session().ID) // the wait for the reply reports a lost connection
+			c.cancelLocked(t)
 		}
 		c.unlock()
 		again, pause = time.After(pause), min(2*pause, maxCancelPause)
 	}
+}
+
+// cancelLocked leaves a lost connection to the wait for the turn's end.
+func (c *Conversation) cancelLocked(t *turn) {
+	id := c.Session().ID
+	if t.endOwn == nil || c.dialect.StopPrompt == "" {
+		_ = c.Client.Cancel(id)
+		return
+	}
+	params := sessionParams{SessionID: id, Prompt: blocks(agentrunner.Prompt{Text: c.dialect.StopPrompt})}
+	c.Client.conn.Start(methodPrompt, params, func(json.RawMessage, *Error) {}).Forget()
 }
 
 // Fail cancels the running turn, which then ends with err. With a kind of

@@ -67,7 +67,7 @@ func checkOwnTurns(f *fixture, feed ownTurnFeed, begin func(...at.Step)) {
 	feed.until(f, ar.EventTextDelta)
 	f.wantState(ar.StateBackground)
 	f.interrupt()
-	feed.until(f, ar.EventDone).stopped(ar.StopInterrupted)
+	feed.until(f, ar.EventDone).stopped(ar.StopInterrupted).wantText("")
 	f.wantState(ar.StateIdle)
 
 	f.answer(true)

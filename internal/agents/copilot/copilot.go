@@ -80,7 +80,7 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		Env: append(env, "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
 			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1"),
 		ClientMeta:      map[string]map[string][]string{"github.com/copilot": {"events": subscribedEvents}},
-		OwnInstructions: instructions != "", OwnMCP: true, Orderly: true, Anchored: true,
+		OwnInstructions: instructions != "", OwnMCP: true, Orderly: true, Anchored: true, StopPrompt: stopPrompt,
 		Initialized: func(context.Context, *acp.Conversation) error {
 			return p.gate.listen(filepath.Join(plugin, "hooks.json"))
 		},

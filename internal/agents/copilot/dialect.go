@@ -94,7 +94,8 @@ type process struct {
 
 // turnState is the state of one turn.
 type turnState struct {
-	plan *draft
+	plan      *draft
+	isCommand bool
 	// parent and message say whose the next chunk is, and ownText is the text of
 	// one that is Copilot's own.
 	parent, message, ownText string
@@ -130,11 +131,12 @@ func (p *process) setAccess(context.Context, *acp.Conversation, agentrunner.Acce
 	return !p.gate.missed.Load(), nil
 }
 
-func (p *process) prompt(c *acp.Conversation, _ *agentrunner.Prompt) error {
+func (p *process) prompt(c *acp.Conversation, prompt *agentrunner.Prompt) error {
 	if err := p.checkLevel(c.Host); err != nil {
 		return err
 	}
 	p.begin(c)
+	p.isCommand = prompt.Command
 	return nil
 }
 
@@ -142,6 +144,13 @@ func (p *process) begin(c *acp.Conversation) {
 	p.turnState = turnState{plan: newDraft(c)}
 	p.gate.begin(c.Turn(), p.plan)
 }
+
+// Copilot ignores a cancel in a turn of its own, but gives the turn up for any
+// prompt. This one only prints a few lines, which start with stopReply.
+const (
+	stopPrompt = "/session"
+	stopReply  = "Session Info\n\nID: "
+)
 
 // noteWork takes a sign that Copilot is in a turn. A schedule, or the end of a
 // detached command, starts one that the host has not asked for.
@@ -314,6 +323,9 @@ func (p *process) update(c *acp.Conversation, u *acp.Update) bool {
 	}
 	if u.Type != acp.UpdateMessage && u.Type != acp.UpdateThought {
 		return true
+	}
+	if isUnasked := !p.isCommand && p.message == ""; isUnasked && strings.HasPrefix(u.Content.Text(), stopReply+c.Session().ID) {
+		return false
 	}
 	label, text, _ := strings.Cut(u.Content.Text(), ": ")
 	labelled := label == "Info" || label == "Warning" || label == "Error"
