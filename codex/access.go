@@ -29,7 +29,8 @@ func (a *agent) SetAccess(ctx context.Context, level agentrunner.Access) (bindsR
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.level = level
-	return !f.unbound, nil
+	mayHoldGrant := f.run != nil && f.run.mayHoldGrant || f.own != nil && f.own.mayHoldGrant
+	return !f.unbound && !mayHoldGrant, nil
 }
 
 // followLevel brings the conversation to the level that was last set.

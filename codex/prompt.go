@@ -25,12 +25,13 @@ type run struct {
 	// unnamed means that the reply to the prompt does not name its turn.
 	unnamed bool
 
-	confirmed bool  // the reply to the prompt has named its turn
-	ended     *Turn // how that turn ended
-	settled   bool  // the subagents have ended too, and all events are out
-	lastError *TurnError
-	fatal     error // ends the run, whatever Codex is doing
-	yields    bool  // it is Codex's own, and must stop
+	confirmed    bool  // the reply to the prompt has named its turn
+	ended        *Turn // how that turn ended
+	settled      bool  // the subagents have ended too, and all events are out
+	lastError    *TurnError
+	fatal        error // ends the run, whatever Codex is doing
+	mayHoldGrant bool  // Codex has asked for permissions that last to the end of a turn
+	yields       bool  // it is Codex's own, and must stop
 
 	meter  adapter.Meter
 	steers map[string]*agentrunner.Steer // by the id of their message, until it is echoed

@@ -125,6 +125,9 @@ func (a *agent) answererLocked(th *thread, held protections, req Request, p *req
 		}
 		call.Name, call.Kind, call.Title, call.Input = "requestPermissions", agentrunner.ToolOther, p.Reason, p.Permissions
 		call.LeavesSandbox = held.sandbox != nil
+		if th.run != nil {
+			th.run.mayHoldGrant = true
+		}
 		return standalone(call, permit(call, grant{p.Permissions, "turn"}, grant{json.RawMessage("{}"), "turn"}))
 	case "item/tool/call":
 		if p.Tool == pictureTool {

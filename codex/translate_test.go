@@ -122,6 +122,29 @@ func TestOwnTurnAfterALoweringIsStopped(t *testing.T) {
 	}
 }
 
+func TestGrantDoesNotOutliveALowering(t *testing.T) {
+	allow := func(context.Context, agentrunner.PermissionRequest) (agentrunner.Decision, error) {
+		return agentrunner.Decision{Allow: true}, nil
+	}
+	r := start(t, agentrunner.Options{OnPermission: allow}, func(s *fake.Peer) {
+		begin(s)
+		s.Send(request("item/permissions/requestApproval", "main", `"itemId":"p","permissions":{"network":{}}`))
+		s.Await("turn/interrupt")
+		s.Send(completed("main", "t", "interrupted"))
+	})
+	events := play(t, r, func(e event) {
+		if e.Type != agentrunner.EventToolEnd {
+			return
+		}
+		if err := r.SetAccess(t.Context(), agentrunner.AccessReadOnly); err != nil {
+			t.Error(err)
+		}
+	})
+	if end := events[len(events)-1]; end.StopReason != agentrunner.StopInterrupted {
+		t.Errorf("the turn ends as %+v", end)
+	}
+}
+
 func TestTurnBeforeItsReply(t *testing.T) {
 	r := start(t, agentrunner.Options{}, func(s *fake.Peer) {
 		s.Await("turn/start")
