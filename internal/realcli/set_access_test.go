@@ -78,10 +78,14 @@ func checkSetAccess(f *fixture, level int) {
 	if asked := f.answer(false); f.opts.OnPermission != nil && len(asked) != wantAsked {
 		f.Errorf("the host was asked %d times, want %d: %+v", len(asked), wantAsked, asked)
 	}
+	var results string // of all calls, since the last may be that of a subagent
+	for _, request := range t.requests {
+		results += request.Text(at.RoleTool)
+	}
 	if readRule == allows {
-		f.wantIn("the tool results", t.results(), secret)
+		f.wantIn("the tool results", results, secret)
 	} else {
-		f.wantNotIn("the tool results", t.results(), secret)
+		f.wantNotIn("the tool results", results, secret)
 	}
 	if readRule == asks && f.opts.OnPermission != nil {
 		f.wantYesToCount()
