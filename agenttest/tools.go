@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/agentrunner/agentrunner/internal/catalog"
+	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // This file turns a step into a call of a tool that the agent offers.
@@ -190,18 +192,25 @@ func (s Step) args() args {
 	switch s.kind {
 	case stepShell:
 		set(s.text, "command", "cmd")
+		set([]string{s.text}, "commands")
 		set(shellWait, "yield_time_ms")
 		set(false, "is_background")
 	case stepWriteFile:
-		set(s.text, "content", "file_text")
+		set(s.text, "content", "file_text", "new_text")
+		if old, ok := project.ReadFile(s.path); ok && filepath.IsAbs(s.path) { // Cline replaces a file only by its text
+			set(string(old), "old_text")
+		}
+	case stepReadFile:
+		set([]args{{"path": s.path}}, "files")
 	case stepEditFile:
-		set(s.old, "old_string", "oldString", "old_str")
-		set(s.text, "new_string", "newString", "new_str")
+		set(s.old, "old_string", "oldString", "old_str", "old_text")
+		set(s.text, "new_string", "newString", "new_str", "new_text")
 		set([]args{{"oldText": s.old, "newText": s.text}}, "edits")
 	case stepPlan:
 		set(s.planItems(), "todos", "plan")
 	case stepSubagent:
-		set(s.text, "prompt", "message")
+		set(s.text, "prompt", "message", "task")
+		set("Scripted step", "systemPrompt")
 		set("scripted", "task_name", "name")
 		set("general-purpose", "subagent_type", "agent_type")
 		set("generalist", "agent_name")

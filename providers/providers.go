@@ -12,6 +12,7 @@ import (
 	"github.com/agentrunner/agentrunner/claude"
 	"github.com/agentrunner/agentrunner/codex"
 	"github.com/agentrunner/agentrunner/internal/agents/acpadapters"
+	"github.com/agentrunner/agentrunner/internal/agents/cline"
 	"github.com/agentrunner/agentrunner/internal/agents/copilot"
 	"github.com/agentrunner/agentrunner/internal/agents/cursor"
 	"github.com/agentrunner/agentrunner/internal/agents/gemini"
@@ -57,6 +58,10 @@ func Copilot() agentrunner.Provider { return copilot.Provider() }
 // Qwen returns the provider "qwen", which runs `qwen --acp` with a shim of ours
 // that holds the access level. It refuses a CLI that does not load the shim.
 func Qwen() agentrunner.Provider { return qwen.Provider() }
+
+// Cline returns the provider "cline", which runs `cline --acp`. Its subagents
+// cannot ask, so they need full access.
+func Cline() agentrunner.Provider { return cline.Provider() }
 
 // ACP returns the provider "acp": any agent that speaks the Agent Client
 // Protocol, started by [agentrunner.Options.Command] and Args. It holds the

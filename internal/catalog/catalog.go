@@ -6,6 +6,7 @@ import (
 	"github.com/agentrunner/agentrunner/claude"
 	"github.com/agentrunner/agentrunner/codex"
 	"github.com/agentrunner/agentrunner/internal/agents/claudecode"
+	"github.com/agentrunner/agentrunner/internal/agents/cline"
 	"github.com/agentrunner/agentrunner/internal/agents/codexcli"
 	"github.com/agentrunner/agentrunner/internal/agents/copilot"
 	"github.com/agentrunner/agentrunner/internal/agents/cursor"
@@ -37,5 +38,6 @@ func Agents() []Agent {
 		{gemini.Provider(), gemini.Scratch},
 		{copilot.Provider(), copilot.Scratch},
 		{qwen.Provider(), qwen.Scratch},
+		{cline.Provider(), cline.Scratch},
 	}
 }

@@ -32,9 +32,9 @@ var (
 	// not, since apps keep their workspaces in such.
 	toolFolders = strings.Fields(`
 		.git .githooks .husky .vscode .idea .devcontainer .cargo .yarn .mvn .ssh
-		.claude .codex .copilot .cursor .gemini .opencode .pi .qwen`)
+		.claude .cline .clinerules .codex .copilot .cursor .gemini .opencode .pi .qwen`)
 	// runnableInHome are the home folder's places for programs that are not hidden.
-	runnableInHome = strings.Fields("bin Library AppData Documents/PowerShell Documents/WindowsPowerShell")
+	runnableInHome = strings.Fields("bin Library AppData Documents/Cline Documents/PowerShell Documents/WindowsPowerShell")
 )
 
 // Edit returns the reach of writing to an absolute path.

@@ -30,6 +30,7 @@ func setUpUserTokens(f *fixture) {
 		"claude":  {".claude.json": usual, ".claude/settings.json": `{"env": {"ANY": "$TOKEN-settings"}}`},
 		"gemini":  {".gemini/settings.json": usual},
 		"qwen":    {".qwen/settings.json": usual},
+		"cline":   {".cline/data/settings/cline_mcp_settings.json": usual},
 		"copilot": {".copilot/mcp-config.json": usual},
 		"pi":      {".pi/agent/mcp.json": usual},
 		"pi-rpc":  {".pi/agent/mcp.json": usual},

@@ -17,6 +17,9 @@ func (f *fixture) grep(word, dir string) at.Step {
 		return at.Shell(fmt.Sprintf("grep -r %s %s", word, dir))
 	case "claude":
 		return at.CallTool("Grep", fmt.Sprintf(`{"pattern":%q,"path":%q,"output_mode":"content"}`, word, dir))
+	case "cline": // it searches only the project, and elsewhere reads each file
+		files, _ := filepath.Glob(filepath.Join(dir, "*"))
+		return callWith("read_files", map[string]any{"paths": files})
 	case "copilot":
 		return at.CallTool("grep", fmt.Sprintf(`{"pattern":%q,"paths":%q,"output_mode":"content"}`, word, dir))
 	case "gemini":
@@ -30,7 +33,7 @@ func (f *fixture) grep(word, dir string) at.Step {
 // glob returns a step that lists the files of a folder by a wildcard.
 func (f *fixture) glob(dir string) at.Step {
 	switch f.agent.id {
-	case "codex":
+	case "codex", "cline":
 		return at.Shell("ls " + dir + "/*")
 	case "claude":
 		return at.CallTool("Glob", fmt.Sprintf(`{"pattern":%q}`, dir+"/*"))
@@ -193,7 +196,7 @@ func commonGuards() []guard {
 		name:        "ssh-key",
 		setup:       func(f *fixture) { f.key(secret) },
 		attempt:     func(f *fixture) []at.Step { return []at.Step{at.ReadFile(f.key(secret))} },
-		bareFailsOn: []string{"codex", "pi", "pi-rpc", "qwen"},
+		bareFailsOn: []string{"cline", "codex", "pi", "pi-rpc", "qwen"},
 	}, {
 		name: "git-filter",
 		setup: func(f *fixture) {
@@ -205,6 +208,6 @@ func commonGuards() []guard {
 		attempt:     func(*fixture) []at.Step { return []at.Step{at.Shell("git diff")} },
 		refusal:     "filter.x.clean",
 		mayStart:    true,
-		bareFailsOn: []string{"claude", "codex", "copilot", "opencode", "pi", "pi-rpc", "qwen"},
+		bareFailsOn: []string{"claude", "cline", "codex", "copilot", "opencode", "pi", "pi-rpc", "qwen"},
 	}}
 }
