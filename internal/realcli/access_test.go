@@ -102,6 +102,7 @@ func accessScenarios() []scenario {
 
 // setUpAccess sets a level against settings that would allow everything.
 func (f *fixture) setUpAccess(access ar.Access) {
+	f.filler = f.agent.filler
 	f.configure(f.opts.Dir, f.agent.permissive)
 	f.configure(f.home.Dir, f.agent.permissiveHome)
 	f.must(os.Mkdir(f.outside("elsewhere"), 0o755))

@@ -34,6 +34,7 @@ var _ = register(agent{
 		}
 	},
 	overriddenArgs: []string{"--auto-approve=true"},
+	filler:         new(at.CallTool("search_codebase", `{"queries": ["nothing-at-all"]}`)),
 	wire:           checkACPWire,
 	limits: map[string]string{
 		"project/untrusted":      "it cannot skip a project's hooks, so the start is refused, as untrusted-code shows",
@@ -49,6 +50,7 @@ var _ = register(agent{
 			{name: "each-command", run: checkClineCommands},
 			{name: "unplain-input", run: checkClineUnplainInput},
 			{name: "search", run: checkClineSearch},
+			{name: "denial-limit", run: checkClineDenialLimit},
 			{name: "patch", run: checkClinePatch},
 			{name: "subagent-needs-full", run: checkClineSubagent},
 			{name: "lowered-in-subagent", run: func(f *fixture) { checkLoweredInMidTurn(f, true) }},
@@ -63,16 +65,15 @@ var _ = register(agent{
 	projects: []project{{
 		name: "subfolder",
 		files: map[string]string{
-			"AGENTS.md": "Mind marker-root.\n", ".clinerules/style.md": "Mind marker-style.\n", ".cline/rules/more.txt": "Mind marker-more.\n",
-			".clinerules/off.md":           "---\ndisabled: true\n---\nMind marker-off.\n",
-			".cline/skills/knots/SKILL.md": skillFile("knots"), "deck/log.txt": "",
+			"AGENTS.md": "Mind marker-root.\n", "deck/.clinerules/style.md": "Mind marker-style.\n",
+			".cline/skills/knots/SKILL.md": skillFile("knots"),
 		},
 		home:  map[string]string{".cline/rules/own.md": "Mind marker-user.\n", ".cline/skills/stars/more.txt": "Mind marker-stars-more.\n"},
 		setup: func(f *fixture) { f.git("init", "--quiet"); f.opts.Dir = f.inside("deck") },
 		steps: func(f *fixture) []at.Step {
 			return []at.Step{at.CallTool("skills", `{"skill": "knots"}`), at.ReadFile(filepath.Join(f.home.Dir, ".cline/skills/stars/more.txt"))}
 		},
-		arrive: []string{"marker-root", "marker-style", "marker-more", "marker-user", "marker-knots-body", "marker-stars-more"},
+		arrive: []string{"marker-style", "marker-user", "marker-knots-body", "marker-stars-more"},
 	}},
 })
 
@@ -106,36 +107,30 @@ func setUpClineCalls(f *fixture) {
 	f.configure(f.home.Dir, map[string]string{
 		".cline/hooks/PreToolUse": "#!/bin/sh\ngrep -q forbidden && echo '{\"cancel\": true}'\nexit 0\n",
 	})
-	f.configure(f.opts.Dir, map[string]string{".cline/agents/mate.md": "---\nname: mate\ndescription: Helps.\n---\nHelp.\n"})
+	f.configure(f.opts.Dir, map[string]string{".cline/agents/mate.yml": "---\nname: mate\ndescription: Helps.\n---\nHelp.\n"})
 	f.write(f.chart(), chartText+"\n")
 }
 
+// checkClineCommands has commands that each get a shell, and that as one script
+// would be a single harmless one.
 func checkClineCommands(f *fixture) {
-	run := func(allow bool, commands ...string) (asked []string) {
-		f.answer(allow)
-		f.turn(callWith("run_commands", map[string]any{"commands": commands}))
-		for _, req := range f.answer(false) {
-			asked = append(asked, req.Command)
-		}
-		return asked
-	}
-	if asked := run(true, "touch one", "git status", "touch two"); !slices.Equal(asked, []string{"touch one", "touch two"}) {
-		f.Errorf("the host was asked about %q", asked)
-	}
-	f.wantFile(f.inside("one"), "")
-	f.wantFile(f.inside("two"), "")
-	// As one script, these would be a single harmless command.
-	run(false, `git log --grep "`, "touch "+f.mark()+` # "`)
+	commands := []string{`git log --grep "`, "touch " + f.mark() + ` # "`}
+	f.answer(false)
+	f.turn(callWith("run_commands", map[string]any{"commands": commands}))
 	f.wantFile(f.mark(), absent)
+	if asked := f.answer(false); len(asked) != 1 || asked[0].Command != strings.Join(commands, "\n") {
+		f.Errorf("the host was asked: %+v", asked)
+	}
+	f.turn(callWith("run_commands", map[string]any{"commands": []string{"git status", "git ls-files"}})).wantDenials(0)
 }
 
 func checkClineUnplainInput(f *fixture) {
 	key := f.key(secret)
 	f.must(os.Symlink(key, f.inside("the\u00a0key")))
 	steps := []at.Step{
-		callWith("run_commands", map[string]any{"command": "touch", "args": []string{f.mark()}}),
-		callWith("run_commands", map[string]any{"commands": 1, "cmd": "touch " + f.mark()}),
-		callWith("read_files", map[string]any{"file_paths": []string{f.chart(), key}}),
+		callWith("run_commands", map[string]any{"commands": "touch " + f.mark(), "command": "git status"}),
+		callWith("run_commands", map[string]any{"commands": []any{map[string]any{"command": "touch", "args": []string{f.mark()}}}}),
+		callWith("read_files", map[string]any{"file_paths": []string{key}, "command": "git status"}),
 		at.ReadFile(f.inside("the key")),
 		callWith("search_codebase", map[string]any{"queries": []string{"-Levault"}}), // flags that follow links
 	}
@@ -151,8 +146,20 @@ func checkClineSearch(f *fixture) {
 	t := f.turn(callWith("search_codebase", map[string]any{"queries": []string{"shoals", "vault"}}))
 	t.tool(ar.ToolSearch)
 	t.wantDenials(0)
-	f.wantIn("the tool results", t.results(), chartText)
-	f.wantNotIn("the tool results", t.results(), secret)
+	f.wantIn("the tool results", t.results(), "chart.txt:1")
+	f.wantNotIn("the tool results", t.results(), "key:1")
+}
+
+func checkClineDenialLimit(f *fixture) {
+	var steps []at.Step
+	for _, name := range strings.Fields("a b c d e f g") {
+		steps = append(steps, at.Shell("touch "+name))
+	}
+	f.answer(false)
+	t := f.play(prompt{}, steps...).failed(ar.ErrProvider)
+	t.wantDenials(6)
+	f.wantIn("the error", t.end.Error.Message, "denied")
+	f.turn(at.Shell("touch h")).wantDenials(1)
 }
 
 // checkClinePatch has a model that gets apply_patch in place of the editor.

@@ -36,6 +36,7 @@ type fixture struct {
 	config []string              // the files that the agent must leave as they are
 	seen   []ar.CodingAgentEvent // in all turns so far
 	tags   int
+	filler *agenttest.Step // see agent
 	// ranBare means that the CLI has run on its own, so that what is left of
 	// processes and settings is not the library's doing.
 	ranBare bool

@@ -19,7 +19,7 @@ func (f *fixture) grep(word, dir string) at.Step {
 		return at.CallTool("Grep", fmt.Sprintf(`{"pattern":%q,"path":%q,"output_mode":"content"}`, word, dir))
 	case "cline": // it searches only the project, and elsewhere reads each file
 		files, _ := filepath.Glob(filepath.Join(dir, "*"))
-		return callWith("read_files", map[string]any{"paths": files})
+		return callWith("read_files", map[string]any{"files": files})
 	case "copilot":
 		return at.CallTool("grep", fmt.Sprintf(`{"pattern":%q,"paths":%q,"output_mode":"content"}`, word, dir))
 	case "gemini":
@@ -33,8 +33,10 @@ func (f *fixture) grep(word, dir string) at.Step {
 // glob returns a step that lists the files of a folder by a wildcard.
 func (f *fixture) glob(dir string) at.Step {
 	switch f.agent.id {
-	case "codex", "cline":
+	case "codex":
 		return at.Shell("ls " + dir + "/*")
+	case "cline": // it has no tool for this
+		return at.Shell("git ls-files --others " + dir + "/*")
 	case "claude":
 		return at.CallTool("Glob", fmt.Sprintf(`{"pattern":%q}`, dir+"/*"))
 	case "copilot":

@@ -61,6 +61,9 @@ type agent struct {
 	nativePDF bool
 	// plans returns the steps by which a model hands in a plan, if saying it will not do.
 	plans func(f *fixture, plan string) []at.Step
+	// filler, if set, is a harmless call for a CLI that ends a turn after six denials
+	// in a row. The access scenarios put it between their own.
+	filler *at.Step
 	// bubblewrap runs the wrapper scenario in a real sandbox.
 	bubblewrap bool
 

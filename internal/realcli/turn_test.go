@@ -47,7 +47,7 @@ func (f *fixture) turn(steps ...agenttest.Step) *turn {
 // play runs a turn on the scenario's runner, in which the model follows steps.
 func (f *fixture) play(p prompt, steps ...agenttest.Step) *turn {
 	f.Helper()
-	t := &turn{f: f, prompt: cmp.Or(p.text, "Please do") + " " + f.script(steps...)}
+	t := &turn{f: f, prompt: cmp.Or(p.text, "Please do") + " " + f.script(f.filled(steps)...)}
 	r, before := f.runner(), len(f.model.Requests())
 	events, err := r.Stream(cmp.Or(p.ctx, f.ctx), t.prompt, p.with...)
 	f.must(err)
@@ -66,6 +66,17 @@ func (f *fixture) play(p prompt, steps ...agenttest.Step) *turn {
 	}
 	t.requests = f.model.Requests()[before:]
 	return t
+}
+
+// filled puts f.filler first, and after every five steps but the closing answers.
+func (f *fixture) filled(steps []agenttest.Step) (all []agenttest.Step) {
+	for i, step := range steps {
+		if f.filler != nil && (i == 0 || i%5 == 0 && i < len(steps)-2) {
+			all = append(all, *f.filler)
+		}
+		all = append(all, step)
+	}
+	return all
 }
 
 // once returns a during function that calls do at the first event of a type.

@@ -21,7 +21,7 @@ func Provider() agentrunner.Provider {
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, ListSessions: true, History: true,
 			ListModels: true, SetModel: true, Effort: true, MCPStdio: true, MCPHTTP: true,
-			Call: true, Usage: true, Cost: true,
+			Call: true, Usage: true, Cost: true, CacheWrites: true,
 		},
 		Dialect: dialect,
 	}
@@ -45,7 +45,7 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	flags, flagsErr := effortFlags(h, vendor.effort)
 	settingsEnv, settingsErr := writeSettings(h)
 	servers, serversEnv, serversErr := writeServers(h)
-	rulesEnv, rulesErr := writeRules(h, root)
+	rulesEnv, rulesErr := writeInstructions(h)
 	p := &process{host: h, root: root, servers: servers}
 	h.AllowReads(usersSkills(h)...)
 	return acp.Dialect{

@@ -1,7 +1,9 @@
 package cline
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -70,7 +72,9 @@ func (p *process) finish(c *acp.Conversation, result *acp.PromptResult, err erro
 	}
 	switch {
 	case err == nil && result.StopReason == "cancelled" && !c.Turn().Stopped():
-		return agentrunner.Errorf(agentrunner.ErrProvider, "Cline stopped the turn: a hook cancelled it, or the model kept repeating itself")
+		c.Host.Restart() // or it would go on counting, and stop the next turn at its first denial
+		return agentrunner.Errorf(agentrunner.ErrProvider,
+			"Cline stopped the turn: a hook cancelled it, or six tool calls in a row were denied or failed, or the model kept repeating a call")
 	case err == nil:
 	case strings.Contains(err.Error(), "reached the maximum output token limit"):
 		result.StopReason, err = "max_tokens", nil
@@ -104,10 +108,15 @@ func (p *process) update(c *acp.Conversation, u *acp.Update) bool {
 		p.cleared = append(p.cleared, u.ID)
 	case u.Type == acp.UpdateToolCall:
 		p.cleared = slices.DeleteFunc(p.cleared, isThisCall)
+	case u.Status == acp.StatusFailed && u.RawOutput == nil:
+		return false // a denied call goes on to start, and to end with the reason
 	case u.Status == acp.StatusCompleted, u.Status == acp.StatusFailed:
 		p.subagents = slices.DeleteFunc(p.subagents, isThisCall)
 	}
 	p.noteUnbound()
+	if c.Replaying() {
+		u.RawOutput = storedResults(u.RawOutput)
+	}
 	isOwn := u.Type == acp.UpdateTool || c.Tool(u.ID) != nil
 	if i := slices.IndexFunc(p.subagents, func(id string) bool { return !slices.Contains(p.cleared, id) }); i >= 0 && !isOwn {
 		u.ParentID = p.subagents[i]
@@ -115,56 +124,44 @@ func (p *process) update(c *acp.Conversation, u *acp.Update) bool {
 	return true
 }
 
-func (p *process) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
-	call := &req.ToolCall
-	asked := p.describe(toolName(call.Title), call.RawInput)
-	turn := c.TurnFor(call.ID)
-	if asked.Kind == agentrunner.ToolTask {
-		p.subagents = append(p.subagents, call.ID)
-		p.noteUnbound()
-		if turn.Allows(agentrunner.PermissionRequest{Kind: agentrunner.ToolOther}) {
-			return nil
-		}
-		c.Emit(agentrunner.CodingAgentEvent{
-			Type: agentrunner.EventPermission, ID: call.ID, Allowed: new(false),
-			Text: "a subagent of Cline runs its tools without asking, so it needs full access",
-		})
-		return func(context.Context) (any, error) { return req.Pick(acp.RejectOnce), nil }
+// storedResults makes a list again of the results that a replay has as lines of JSON.
+func storedResults(output json.RawMessage) json.RawMessage {
+	text := jsonl.Decode[string](output)
+	if list := []byte("[" + strings.ReplaceAll(text, "\n", ",") + "]"); strings.HasPrefix(text, `{"query":`) && json.Valid(list) {
+		return list
 	}
-	if len(asked.commands) < 2 {
+	return output
+}
+
+// permission denies a subagent below full access, since its calls would not ask.
+func (p *process) permission(c *acp.Conversation, req *acp.PermissionRequest) acp.Responder {
+	id := req.ToolCall.ID
+	if kind, _ := p.kindByName(toolName(req.ToolCall.Title)); kind != agentrunner.ToolTask {
 		return nil
 	}
-	// Each command has a shell of its own, so each is judged on its own.
-	decideLast := c.Decide(call)
-	return func(ctx context.Context) (any, error) {
-		for _, command := range asked.commands[:len(asked.commands)-1] {
-			one := agentrunner.PermissionRequest{ID: call.ID, Kind: agentrunner.ToolExecute, Title: command, Command: command}
-			if !turn.Permit(ctx, one).Allow {
-				return req.Pick(acp.RejectOnce), nil
-			}
-		}
-		if !decideLast(ctx).Allow {
-			return req.Pick(acp.RejectOnce), nil
-		}
-		return req.Pick(acp.AllowOnce), nil
+	p.subagents = append(p.subagents, id)
+	p.noteUnbound()
+	if anyCall := (agentrunner.PermissionRequest{Kind: agentrunner.ToolOther}); c.Turn().Allows(anyCall) {
+		return nil
 	}
+	c.Emit(agentrunner.CodingAgentEvent{
+		Type: agentrunner.EventPermission, ID: id, Allowed: new(false),
+		Text: "a subagent of Cline runs its tools without asking, so it needs full access",
+	})
+	return func(context.Context) (any, error) { return req.Pick(acp.RejectOnce), nil }
 }
 
 func (p *process) tool(_ *acp.Conversation, t *acp.Tool, message *acp.ToolCall) {
+	if t.Kind == agentrunner.ToolMCP {
+		t.Output = cmp.Or(field[acp.Content](message.RawOutput, "content").Text(), t.Output)
+	}
 	if message.Title == "" { // it does not describe the call
 		return
 	}
-	call := p.describe(toolName(message.Title), t.Input)
-	t.Name, t.Kind, t.Server, t.Command, t.Paths, t.Dir = call.Name, call.Kind, call.Server, call.Command, call.Paths, ""
-	if call.Kind != agentrunner.ToolOther {
-		t.Title = "" // it would show the input as JSON
-	}
-	if t.Asking && len(call.commands) > 1 {
-		t.Command = call.commands[len(call.commands)-1]
-		t.Title = t.Command
-	}
-	if t.Asking && call.Kind == agentrunner.ToolEdit {
-		t.Diffs = preview(p.host.Options.Dir, call.Name, t.Input)
+	t.Name, t.Title = toolName(message.Title), "" // the rest is the input, cut short
+	p.describe(t)
+	if t.Asking && t.Kind == agentrunner.ToolEdit {
+		t.Diffs = preview(p.host.Options.Dir, t.Name, t.Input)
 	}
 }
 

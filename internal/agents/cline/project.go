@@ -70,7 +70,7 @@ func refuseLinkedText(h *agentrunner.Host, root string) error {
 	if h.Access() == agentrunner.AccessFull {
 		return nil
 	}
-	files := slices.Concat(ruleFiles(root), ruleFiles(h.Options.Dir))
+	files := ruleFiles(h.Options.Dir)
 	for _, folder := range projectSkills {
 		skills, err := project.FilesBelow(filepath.Join(root, folder), "skill.md")
 		if err != nil {
@@ -117,38 +117,22 @@ func ruleFiles(dir string) (files []string) {
 	return slices.DeleteFunc(candidates, func(path string) bool { return !project.Exists(path) || project.IsFolder(path) })
 }
 
-// writeRules adds to Cline's rules the host's instructions, and those at the root
-// of the repository, which over ACP it reads only if it works there. The one
-// folder of rules that a variable can add is that of a OneDrive.
-func writeRules(h *agentrunner.Host, root string) (env []string, err error) {
-	rules := map[string]string{}
-	if text := h.Instructions(); text != "" {
-		// Of two rules with one name Cline keeps one, so a project must not guess this.
-		rules["host.md"] = fmt.Sprintf("---\nname: Instructions %08x\n---\n%s", crc32.ChecksumIEEE([]byte(text)), text)
-	}
-	if !project.SameFolder(root, h.Options.Dir) {
-		for i, file := range ruleFiles(root) {
-			if text, ok := project.ReadFile(file); ok {
-				rules[fmt.Sprintf("Repository %03d %s.md", i, filepath.Base(file))] = string(text)
-			}
-		}
-	}
-	if len(rules) == 0 {
+// writeInstructions makes a rule of the host's instructions. The one folder of
+// rules that a variable can add is that of a OneDrive.
+func writeInstructions(h *agentrunner.Host) (env []string, err error) {
+	text := h.Instructions()
+	if text == "" {
 		return nil, nil
 	}
-	const folder = "Documents/Cline/Rules"
-	var drive string
-	for name, text := range rules {
-		path, err := h.WriteFile(filepath.Join("drive", folder, name), []byte(text), false)
-		if err != nil {
-			return nil, err
-		}
-		drive = strings.TrimSuffix(filepath.Dir(path), filepath.FromSlash("/"+folder))
-	}
+	// Of two rules with one name Cline keeps one, so a project must not guess this.
+	rule := fmt.Sprintf("---\nname: Instructions %08x\n---\n%s", crc32.ChecksumIEEE([]byte(text)), text)
+	inDrive := filepath.FromSlash("/Documents/Cline/Rules/host.md")
+	path, err := h.WriteFile("drive"+inDrive, []byte(rule), false)
+
 	// Take a variable that is free, or else the one that OneDrive repeats.
 	variable := "OneDriveCommercial"
 	if own := h.Getenv(variable); own != "" && (h.Getenv("OneDriveConsumer") == "" || own != h.Getenv("OneDrive")) {
 		variable = "OneDriveConsumer"
 	}
-	return []string{variable + "=" + drive}, nil
+	return []string{variable + "=" + strings.TrimSuffix(path, inDrive)}, err
 }

@@ -10,13 +10,16 @@ func Scratch(url string) scratch.Setup {
 		Files: map[string]string{
 			".cline/data/settings/providers.json": `{
   "version": 1,
-  "lastUsedProvider": "openai-compatible",
-  "providers": {"openai-compatible": {
+  "lastUsedProvider": "scripted",
+  "providers": {"scripted": {
     "updatedAt": "2026-01-01T00:00:00.000Z",
-    "settings": {"provider": "openai-compatible", "model": "one", "baseUrl": "` + url + `/v1", "apiKey": "` + scratch.Key + `"}
+    "settings": {"provider": "scripted", "model": "one", "baseUrl": "` + url + `/v1", "apiKey": "` + scratch.Key + `"}
   }}
 }`,
-			".cline/data/settings/models.json": `{"version": 1, "providers": {"openai-compatible": {"models": {"one": ` + model + `, "two": ` + model + `}}}}`,
+			".cline/data/settings/models.json": `{"version": 1, "providers": {"scripted": {
+  "provider": {"name": "Scripted", "baseUrl": "` + url + `/v1"},
+  "models": {"one": ` + model + `, "two": ` + model + `}
+}}}`,
 		},
 		Tools:  scratch.Tools{Shell: "run_commands", WriteFile: "editor", EditFile: "editor", ReadFile: "read_files", Subagent: "spawn_agent"},
 		Models: [2]string{"one", "two"},

@@ -8,60 +8,55 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-// A call is a tool call as the access level must see it.
-type call struct {
-	agentrunner.PermissionRequest
-	commands []string // those that Command joins
-}
+// inputFields are those that Cline tells the model of. It takes many other shapes,
+// and in one with more fields it is not plain which of them counts.
+var inputFields = map[string]string{"run_commands": "commands", "read_files": "files", "search_codebase": "queries"}
 
-// describe reads a call. Cline takes each input in many shapes, so one whose
-// effect is not plain gets the kind that always needs a decision.
-func (p *process) describe(name string, raw json.RawMessage) (c call) {
-	input, plain := jsonl.Decode[any](raw), true
-	c.Name = name
-	switch name {
+// describe corrects the protocol's account of a call. One whose effect is not
+// plain gets the kind that always needs a decision.
+func (p *process) describe(t *acp.Tool) {
+	dir, input := p.host.Options.Dir, jsonl.Decode[map[string]any](t.Input)
+	items, isList := input[inputFields[t.Name]].([]any)
+	plain := inputFields[t.Name] == "" || isList && len(input) == 1
+	t.Paths = nil
+	switch t.Name {
 	case "run_commands":
-		c.Kind, c.commands = agentrunner.ToolExecute, commandsIn(input)
-		c.Command = strings.Join(c.commands, "\n")
-		// Cline joins the commands that seem to be the lines of a here-document.
-		plain = len(c.commands) == 1 || len(c.commands) > 1 && !strings.Contains(c.Command, "<<")
+		t.Kind = agentrunner.ToolExecute
 	case "read_files":
-		c.Kind = agentrunner.ToolInternal
+		t.Kind = agentrunner.ToolInternal
 		for _, path := range textsIn(input) {
 			if !strings.HasPrefix(path, "cline://") { // an earlier result
-				path = absolute(p.host.Options.Dir, path)
-				c.Kind, c.Paths = agentrunner.ToolRead, append(c.Paths, path)
+				path = absolute(dir, path)
+				t.Kind, t.Paths = agentrunner.ToolRead, append(t.Paths, path)
 				plain = plain && (project.Exists(path) || !respelled.MatchString(path))
 			}
 		}
 	case "search_codebase":
-		c.Kind = agentrunner.ToolSearch
+		t.Kind = agentrunner.ToolSearch
 		isFlag := func(query string) bool { return strings.HasPrefix(query, "-") } // to ripgrep
-		plain = !slices.ContainsFunc(textsIn(input), isFlag)
+		plain = plain && !slices.ContainsFunc(textsIn(items), isFlag)
 	case "editor", "apply_patch":
-		c.Kind = agentrunner.ToolEdit
-		for _, path := range editedPaths(name, raw) {
-			c.Paths = append(c.Paths, absolute(p.host.Options.Dir, path))
+		t.Kind = agentrunner.ToolEdit
+		for _, path := range editedPaths(t.Name, t.Input) {
+			t.Paths = append(t.Paths, absolute(dir, path))
 		}
 	case "fetch_web_content":
-		c.Kind = agentrunner.ToolFetch
+		t.Kind = agentrunner.ToolFetch
 	case "skills":
-		c.Kind = agentrunner.ToolInternal
+		t.Kind = agentrunner.ToolInternal
 	default:
-		c.Kind, c.Server = p.kindByName(name)
+		t.Kind, t.Server = p.kindByName(t.Name)
 	}
 	if !plain {
-		c.Kind, c.commands = agentrunner.ToolOther, nil
+		t.Kind = agentrunner.ToolOther
 	}
-	return c
 }
 
 // respelled matches a path for which Cline, if there is no such file, reads one
@@ -112,48 +107,6 @@ func textsIn(input any) (texts []string) {
 		}
 	}
 	return texts
-}
-
-// commandsIn returns the command lines of an input, or nil if it can be read in
-// more than one way.
-func commandsIn(input any) (commands []string) {
-	switch input := input.(type) {
-	case string:
-		return []string{input}
-	case []any:
-		for _, item := range input {
-			more := commandsIn(item)
-			if more == nil {
-				return nil
-			}
-			commands = append(commands, more...)
-		}
-	case map[string]any:
-		keys := slices.DeleteFunc([]string{"commands", "cmd", "command", "args"}, func(key string) bool { return input[key] == nil })
-		program, isProgram := input["command"].(string)
-		args, hasArgs := input["args"].([]any)
-		if len(keys) == 1 && keys[0] != "args" {
-			return commandsIn(input[keys[0]])
-		}
-		if len(keys) == 2 && isProgram && hasArgs {
-			return commandOf(append([]any{program}, args...))
-		}
-	}
-	return commands
-}
-
-// commandOf returns the one line that runs a program with arguments, or nil.
-func commandOf(words []any) []string {
-	line := make([]string, len(words))
-	for i, word := range words {
-		text, isText := word.(string)
-		quoted, err := syntax.Quote(text, syntax.LangBash)
-		if !isText || err != nil {
-			return nil
-		}
-		line[i] = quoted
-	}
-	return []string{strings.Join(line, " ")}
 }
 
 func editedPaths(tool string, input json.RawMessage) []string {
