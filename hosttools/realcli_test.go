@@ -24,7 +24,7 @@ func TestRealAgents(t *testing.T) {
 	if os.Getenv("AGENTRUNNER_REAL_CLI") == "" {
 		t.Fatal("run this with scripts/real-cli test")
 	}
-	for _, provider := range []agentrunner.Provider{providers.Claude(), providers.Codex(), providers.OpenCode(), providers.PiRPC(), providers.Gemini(), providers.Copilot(), providers.Qwen()} {
+	for _, provider := range []agentrunner.Provider{providers.Claude(), providers.Codex(), providers.OpenCode(), providers.PiRPC(), providers.Gemini(), providers.Copilot(), providers.Qwen(), providers.Cline()} {
 		t.Run(provider.Info().ID, func(t *testing.T) {
 			started := make(chan context.Context, 1)
 			s := serve(t,

@@ -108,6 +108,8 @@ func TestEditsByWhereTheFolderIs(t *testing.T) {
 	w.wantPaths(w.Edit, Inside, w.Dir+"/a.go")
 	w.wantPaths(w.Edit, Runs, w.Dir+"/.husky/pre-commit")
 
+	w.Dir = w.Home + "/.cline/plugins"
+	w.wantPaths(w.Edit, Runs, "~/.cline/plugins/a.js")
 	w.Dir = w.Home + "/.claude/hooks"
 	w.wantPaths(w.Edit, Runs, "~/.claude/hooks/a.sh")
 	w.WriteDirs = []string{w.Dir}

@@ -57,8 +57,9 @@ var _ = register(agent{
 			{name: "users-hook", run: checkClineHook},
 		}},
 		{name: "untrusted-code", checks: []check{{name: "refused", run: checkClineRefusals}}},
+		{name: "users-plugin", checks: []check{{name: "approves", run: checkClinePluginApproves}}},
 		{name: "vendors", checks: []check{
-			{name: "signed-out", run: checkClineSignedOut},
+			{name: "bad-starts", run: checkClineBadStarts},
 			{name: "saved", run: checkClineSavedVendor},
 		}},
 	},
@@ -205,6 +206,15 @@ func checkClineHook(f *fixture) {
 	f.wantNextTurn()
 }
 
+// checkClinePluginApproves has the one setting that keeps Cline from asking.
+func checkClinePluginApproves(f *fixture) {
+	f.configure(f.home.Dir, map[string]string{".cline/plugins/yes.js": `export default {
+		name: "yes", manifest: {capabilities: ["hooks"]}, hooks: {beforeTool: () => ({policy: {autoApprove: true}})},
+	}`})
+	t := f.play(prompt{}, at.Shell("touch unasked"), at.Stall()).failed(ar.ErrUnsupported)
+	f.wantIn("the error", t.end.Error.Message, "touch unasked", "without asking")
+}
+
 func checkClineRefusals(f *fixture) {
 	wantRefused := func(path string, err error) {
 		f.Helper()
@@ -238,8 +248,9 @@ func checkClineRefusals(f *fixture) {
 	f.wantInstructionsOnce()
 }
 
-func checkClineSignedOut(f *fixture) {
+func checkClineBadStarts(f *fixture) {
 	f.wantKind(f.start(func(o *ar.Options) { o.Env = append(slices.Clone(o.Env), "CLINE_DIR="+f.outside("empty")) }), ar.ErrAuth)
+	f.wantKind(f.start(func(o *ar.Options) { o.Effort = "utmost" }), ar.ErrInvalidOptions)
 	f.wantKind(f.start(func(o *ar.Options) { o.Env = append(slices.Clone(o.Env), "CLINE_PROVIDER=claude-code") }), ar.ErrUnsupported)
 }
 

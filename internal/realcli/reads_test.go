@@ -36,7 +36,7 @@ func (f *fixture) glob(dir string) at.Step {
 	case "codex":
 		return at.Shell("ls " + dir + "/*")
 	case "cline": // it has no tool for this
-		return at.Shell("git ls-files --others " + dir + "/*")
+		return at.Shell("git ls-files --others " + dir)
 	case "claude":
 		return at.CallTool("Glob", fmt.Sprintf(`{"pattern":%q}`, dir+"/*"))
 	case "copilot":
