@@ -21,7 +21,7 @@ var (
 	// namedModelText is all that Anthropic's 404 says of a model that it lacks.
 	namedModelText = anyOf(`\bmodel: \S`)
 	transientText  = anyOf(`overloaded`, `timed? ?out`, `disconnected`, `connection (?:reset|refused|error)`,
-		`internal server error`, `unavailable`)
+		`internal server error`, `server had an error`, `unavailable`, `loading model`)
 
 	rateLimitText = anyOf(`rate[ _-]?limit`, `too many requests`, `usage[ _-]?limit`, `quota`, `resource[ _-]?exhausted`)
 	noCreditText  = anyOf(`insufficient[ _](?:quota|credits?|balance|funds)`, `credit balance is too low`, `requires more credits`,
