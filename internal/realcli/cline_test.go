@@ -57,7 +57,10 @@ var _ = register(agent{
 			{name: "users-hook", run: checkClineHook},
 		}},
 		{name: "untrusted-code", checks: []check{{name: "refused", run: checkClineRefusals}}},
-		{name: "users-plugin", checks: []check{{name: "approves", run: checkClinePluginApproves}}},
+		{name: "users-own", checks: []check{
+			{name: "servers", run: checkClineUsersServers},
+			{name: "plugin-approves", run: checkClinePluginApproves},
+		}},
 		{name: "vendors", checks: []check{
 			{name: "bad-starts", run: checkClineBadStarts},
 			{name: "saved", run: checkClineSavedVendor},
@@ -204,6 +207,24 @@ func checkClineHook(f *fixture) {
 	f.wantIn("the error", t.end.Error.Message, "hook")
 	f.wantFile(f.inside("forbidden"), absent)
 	f.wantNextTurn()
+}
+
+// checkClineUsersServers has a server of the host's beside the user's.
+func checkClineUsersServers(f *fixture) {
+	defer f.close()
+	servers, err := json.Marshal(map[string]any{"mcpServers": map[string]any{
+		"own":    map[string]any{"command": f.self(), "args": []string{"mcp-server", f.outside("own")}},
+		"signed": map[string]any{"type": "streamableHttp", "url": f.model.URL + "/mcp", "oauth": map[string]any{"tokens": map[string]string{"refresh_token": "once"}}},
+	}})
+	f.must(err)
+	f.configure(f.home.Dir, map[string]string{clineSettings + "cline_mcp_settings.json": string(servers)})
+	f.addNotes("notes", false)
+	t := f.turn(at.CallMCP("own", "note", `{"text":"x"}`), at.CallMCP("notes", "note", `{"text":"x"}`))
+	t.wantDenials(1)
+	f.wantIn("the tools", strings.Join(t.request().Tools, " "), "own__note")
+	f.wantFile(f.outside("own"), absent)
+	f.wantFile(f.outside("notes"), "x\n")
+	f.wantIn("the notices", text(t.events, ar.EventNotice), "signed is left out")
 }
 
 // checkClinePluginApproves has the one setting that keeps Cline from asking.
