@@ -47,7 +47,7 @@ func TestHomeKeepsExistingSettings(t *testing.T) {
 
 func TestHomeNamesTheProvidersItKnows(t *testing.T) {
 	_, err := NewHome(t.TempDir(), "cursor", startModel(t))
-	if err == nil || !strings.Contains(err.Error(), "claude, codex") {
+	if err == nil || !strings.Contains(err.Error(), "claude, cline, codex") {
 		t.Errorf("got %v, want an error that lists the providers", err)
 	}
 }
