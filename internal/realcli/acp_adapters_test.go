@@ -36,7 +36,7 @@ func runACPAdapters(t *testing.T) {
 	for _, adapter := range []acpAdapter{claudeACP(), codexACP()} {
 		t.Run(adapter.command, func(t *testing.T) {
 			t.Parallel()
-			for _, s := range append(acpAdapterTable(), adapter.own...) {
+			for _, s := range slices.Concat(acpAdapterTable(), adapter.own, []scenario{acpHandshakeScenario()}) {
 				t.Run(s.name, func(t *testing.T) {
 					t.Parallel()
 					s.run(t, adapter.agent())
@@ -65,6 +65,36 @@ func (adapter acpAdapter) agent() agent {
 		}
 	}
 	return a
+}
+
+// acpHandshakeScenario tries what the provider acp takes from an agent's handshake.
+func acpHandshakeScenario() scenario {
+	setup := func(f *fixture) { setUpLongCommand(f); f.opts.SystemPrompt = houseRules }
+	return scenario{name: "handshake", setup: setup, checks: []check{
+		{name: "steer", run: checkSteerCommand},
+		{name: "account", run: func(f *fixture) {
+			account, err := f.runner().Account(f.ctx)
+			if f.must(err); len(account.Limits) > 0 || account.Plan != "" {
+				f.Errorf("an API key has the account %+v", account)
+			}
+		}},
+		{name: "stored", run: checkACPStored},
+	}}
+}
+
+func checkACPStored(f *fixture) {
+	first := f.turn()
+	f.close()
+	f.opts.SessionID = first.end.SessionID
+	f.wantIn("what the model was told", f.turn().told(), houseRules, first.prompt)
+	f.close()
+
+	f.must(ar.RenameSession(f.ctx, f.opts, "Tides"))
+	if sessions, err := ar.ListSessions(f.ctx, f.opts); err != nil || len(sessions) != 1 || sessions[0].Title != "Tides" {
+		f.Errorf("the list is %+v, with error %v", sessions, err)
+	}
+	f.must(ar.DeleteSession(f.ctx, f.opts))
+	f.wantKind(f.start(func(*ar.Options) {}), ar.ErrSessionNotFound)
 }
 
 // wantRefused checks that a start is unsupported, and names its cause.
