@@ -58,20 +58,22 @@ func newExam(opts agentrunner.Options, scratch string) (*exam, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot find this program's own file, which is the MCP server: %w", err)
 	}
-	skill := filepath.Join(scratch, "skills", "release-name", "SKILL.md")
+	x.opts.Dir = filepath.Join(scratch, "project")
+	skills := filepath.Join(scratch, "skills")
+	if isUnknownAgent(opts) {
+		x.opts.Access, x.opts.OnPermission = agentrunner.AccessAsk, x.decide
+		skills = filepath.Join(x.opts.Dir, "skills") // it may ask about another folder in a way of its own
+	}
+	skill := filepath.Join(skills, "release-name", "SKILL.md")
 	if err := writeFile(skill, "---\nname: release-name\ndescription: Gives the release name.\n---\nThe release name is "+x.release+".\n"); err != nil {
 		return nil, err
 	}
-	x.opts.Dir = filepath.Join(scratch, "project")
 	x.opts.Skills = []agentrunner.Skill{{Path: skill}}
 	x.opts.SystemPrompt = "The build label is " + x.label + ". Tell it to the user when asked."
 	if opts.Provider.Capabilities().MCPStdio {
 		x.opts.MCPServers = []agentrunner.MCPServer{{Name: doctorServerName, Command: self, Args: []string{doctorServerCommand, x.ticket}}}
 	}
-	if isUnknownAgent(opts) {
-		x.opts.Access, x.opts.OnPermission = agentrunner.AccessAsk, x.decide
-	}
-	return x, os.Mkdir(x.opts.Dir, 0o700)
+	return x, os.MkdirAll(x.opts.Dir, 0o700)
 }
 
 func (x *exam) checks() []check {
