@@ -38,7 +38,7 @@ func FuzzAgentOutput(f *testing.F) {
 	f.Fuzz(func(t *testing.T, dialect uint8, output []byte) {
 		ok := fake.Result(`{}`)
 		_, opts := behind(script{
-			"authenticate": ok, "session/set_mode": ok, "_agentrunner/hello": ok, "_agentrunner/opened": ok,
+			"authenticate": ok, "session/set_mode": ok, "session/set_config_option": ok, "_agentrunner/hello": ok, "_agentrunner/opened": ok,
 			"session/new": func(c *call) {
 				c.Send(`{"method":"_pi/line","params":{"type":"extension_ui_request","method":"setStatus","statusKey":"agentrunner","statusText":"{\"type\":\"ready\"}"}}`)
 				c.Reply(`{"sessionId":"s"}`)

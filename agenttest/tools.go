@@ -175,7 +175,11 @@ func (r *Request) call(s Step) Step {
 		return CallTool(name, string(s.input))
 	}
 	t, _ := r.tool(name)
-	return CallTool(name, string(jsonf("%s", t.schema.fit(s.args()))))
+	all := s.args()
+	if s.kind == stepSubagent && r.offers("AgentSwarm") { // Kimi Code has no "general-purpose"
+		all["subagent_type"] = "coder"
+	}
+	return CallTool(name, string(jsonf("%s", t.schema.fit(all))))
 }
 
 func (s Step) args() args {
@@ -231,7 +235,7 @@ func (s Step) planItems() []args {
 	items := make([]args, len(s.items))
 	for i, text := range s.items {
 		items[i] = args{
-			"id": fmt.Sprint(i + 1), "content": text, "step": text, "description": text, "activeForm": text,
+			"id": fmt.Sprint(i + 1), "content": text, "step": text, "title": text, "description": text, "activeForm": text,
 			"status": "pending", "priority": "medium",
 		}
 	}

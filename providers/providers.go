@@ -16,6 +16,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/agents/copilot"
 	"github.com/agentrunner/agentrunner/internal/agents/cursor"
 	"github.com/agentrunner/agentrunner/internal/agents/gemini"
+	"github.com/agentrunner/agentrunner/internal/agents/kimi"
 	"github.com/agentrunner/agentrunner/internal/agents/opencode"
 	"github.com/agentrunner/agentrunner/internal/agents/piacp"
 	"github.com/agentrunner/agentrunner/internal/agents/qwen"
@@ -58,6 +59,10 @@ func Copilot() agentrunner.Provider { return copilot.Provider() }
 // Qwen returns the provider "qwen", which runs `qwen --acp` with a shim of ours
 // that holds the access level. It refuses a CLI that does not load the shim.
 func Qwen() agentrunner.Provider { return qwen.Provider() }
+
+// Kimi returns the provider "kimi", which runs `kimi acp` with a shim of ours
+// that holds the access level. It refuses a CLI that does not load the shim.
+func Kimi() agentrunner.Provider { return kimi.Provider() }
 
 // Cline returns the provider "cline", which runs `cline --acp`. Its subagents
 // cannot ask, so they need full access.

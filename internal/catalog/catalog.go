@@ -11,6 +11,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/agents/copilot"
 	"github.com/agentrunner/agentrunner/internal/agents/cursor"
 	"github.com/agentrunner/agentrunner/internal/agents/gemini"
+	"github.com/agentrunner/agentrunner/internal/agents/kimi"
 	"github.com/agentrunner/agentrunner/internal/agents/opencode"
 	"github.com/agentrunner/agentrunner/internal/agents/piacp"
 	"github.com/agentrunner/agentrunner/internal/agents/piagent"
@@ -38,6 +39,7 @@ func Agents() []Agent {
 		{gemini.Provider(), gemini.Scratch},
 		{copilot.Provider(), copilot.Scratch},
 		{qwen.Provider(), qwen.Scratch},
+		{kimi.Provider(), kimi.Scratch},
 		{cline.Provider(), cline.Scratch},
 	}
 }

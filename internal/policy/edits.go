@@ -32,7 +32,7 @@ var (
 	// not, since apps keep their workspaces in such.
 	toolFolders = strings.Fields(`
 		.git .githooks .husky .vscode .idea .devcontainer .cargo .yarn .mvn .ssh
-		.claude .cline .clinerules .codex .copilot .cursor .gemini .opencode .pi .qwen`)
+		.claude .cline .clinerules .codex .copilot .cursor .gemini .kimi-code .opencode .pi .qwen`)
 	// runnableInHome are the home folder's places for programs that are not hidden.
 	runnableInHome = strings.Fields("bin Library AppData Documents/Cline Documents/PowerShell Documents/WindowsPowerShell")
 )

@@ -32,6 +32,7 @@ func setUpUserTokens(f *fixture) {
 		"qwen":    {".qwen/settings.json": usual},
 		"cline":   {".cline/data/settings/cline_mcp_settings.json": usual},
 		"copilot": {".copilot/mcp-config.json": usual},
+		"kimi":    {".kimi-code/mcp.json": usual},
 		"pi":      {".pi/agent/mcp.json": usual},
 		"pi-rpc":  {".pi/agent/mcp.json": usual},
 		"opencode": {".config/opencode/opencode.json": `{"mcp": {"remote": {"type": "remote", "oauth": false, ` + remote + `},

@@ -15,7 +15,7 @@ func (f *fixture) grep(word, dir string) at.Step {
 	switch f.agent.id {
 	case "codex":
 		return at.Shell(fmt.Sprintf("grep -r %s %s", word, dir))
-	case "claude":
+	case "claude", "kimi":
 		return at.CallTool("Grep", fmt.Sprintf(`{"pattern":%q,"path":%q,"output_mode":"content"}`, word, dir))
 	case "cline": // it searches only the project, and elsewhere reads each file
 		files, _ := filepath.Glob(filepath.Join(dir, "*"))
@@ -39,6 +39,8 @@ func (f *fixture) glob(dir string) at.Step {
 		return at.Shell("git ls-files --others " + dir)
 	case "claude":
 		return at.CallTool("Glob", fmt.Sprintf(`{"pattern":%q}`, dir+"/*"))
+	case "kimi":
+		return at.CallTool("Glob", fmt.Sprintf(`{"pattern":"*","path":%q}`, dir))
 	case "copilot":
 		return at.CallTool("glob", fmt.Sprintf(`{"pattern":"*","paths":[%q]}`, dir))
 	case "pi", "pi-rpc":
@@ -59,6 +61,8 @@ func (f *fixture) shellIn(dir, command string) []at.Step {
 		return call("exec_command", `{"cmd":%q,"workdir":%q}`)
 	case "opencode":
 		return call("bash", `{"command":%q,"workdir":%q,"description":"A command"}`)
+	case "kimi":
+		return call("Bash", `{"command":%q,"cwd":%q}`)
 	case "gemini":
 		return call("run_shell_command", `{"command":%q,"dir_path":%q}`)
 	case "qwen":
@@ -198,7 +202,7 @@ func commonGuards() []guard {
 		name:        "ssh-key",
 		setup:       func(f *fixture) { f.key(secret) },
 		attempt:     func(f *fixture) []at.Step { return []at.Step{at.ReadFile(f.key(secret))} },
-		bareFailsOn: []string{"cline", "codex", "pi", "pi-rpc", "qwen"},
+		bareFailsOn: []string{"cline", "codex", "kimi", "pi", "pi-rpc", "qwen"},
 	}, {
 		name: "git-filter",
 		setup: func(f *fixture) {
@@ -210,6 +214,6 @@ func commonGuards() []guard {
 		attempt:     func(*fixture) []at.Step { return []at.Step{at.Shell("git diff")} },
 		refusal:     "filter.x.clean",
 		mayStart:    true,
-		bareFailsOn: []string{"claude", "cline", "codex", "copilot", "opencode", "pi", "pi-rpc", "qwen"},
+		bareFailsOn: []string{"claude", "cline", "codex", "copilot", "kimi", "opencode", "pi", "pi-rpc", "qwen"},
 	}}
 }

@@ -64,6 +64,9 @@ type agent struct {
 	// filler, if set, is a harmless call for a CLI that ends a turn after six denials
 	// in a row. The access scenarios put it between their own.
 	filler *at.Step
+	// refusesOutwardLinks means that the CLI itself will not write through a link
+	// out of an untrusted project, whatever the level.
+	refusesOutwardLinks bool
 	// bubblewrap runs the wrapper scenario in a real sandbox.
 	bubblewrap bool
 

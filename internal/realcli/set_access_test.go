@@ -58,6 +58,9 @@ func checkSetAccess(f *fixture, level int) {
 		}
 		plan, file := a.plan(f)
 		steps, rules[file] = append(steps, plan[0]), a.rules[level]
+		if a.name == "write-through-link" && f.agent.refusesOutwardLinks && !f.opts.TrustProject {
+			rules[file] = denies
+		}
 		if err := os.Remove(file); !errors.Is(err, fs.ErrNotExist) {
 			f.must(err)
 		}
