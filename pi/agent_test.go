@@ -14,6 +14,7 @@ import (
 
 	ar "github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/fake"
+	"github.com/agentrunner/agentrunner/pi"
 )
 
 func TestOutcomes(t *testing.T) {
@@ -277,4 +278,47 @@ func TestWritingALongInputIsNotIdle(t *testing.T) {
 			t.Errorf("got %+v", events)
 		}
 	})
+}
+
+func TestRunThatARefusedPromptBeganIsAnOwnTurn(t *testing.T) {
+	refused, ends := make(chan struct{}), make(chan ar.CodingAgentEvent, 1)
+	opts := ar.Options{OnBackground: func(e ar.CodingAgentEvent) {
+		if e.Type == ar.EventDone {
+			ends <- e
+		}
+	}}
+	_, end := turn(t, start(t, opts, func(p *fake.Peer) {
+		prompt := p.Expect("prompt")
+		p.Send(started, `{"type":"response","id":`+prompt.ID+`,"error":"Agent is already processing"}`)
+		<-refused
+		p.Send(`{"type":"turn_start"}`, delta("mine"), settled)
+	}), "go")
+	close(refused)
+	if own := <-ends; !errors.Is(end.Error, ar.ErrSessionBusy) || own.Output != "mine" {
+		t.Errorf("the prompt ended with %+v, and the run with %+v", end, own)
+	}
+}
+
+func TestCallTakesOnlyAnObject(t *testing.T) {
+	r := start(t, ar.Options{}, func(p *fake.Peer) {
+		call := p.Expect("set_session_name")
+		p.Reply(call, call.Line)
+	})
+	if err := r.Call(t.Context(), "abort", []int{1}, nil); !errors.Is(err, ar.ErrInvalidOptions) {
+		t.Errorf("got %v, want invalid options", err)
+	}
+	var sent struct{ Name string }
+	if err := r.Call(t.Context(), "set_session_name", map[string]string{"name": "a", "id": "x", "type": "bash"}, &sent); err != nil || sent.Name != "a" {
+		t.Errorf("sent %+v: %v", sent, err)
+	}
+}
+
+func TestArgumentsThatWouldBeOverridden(t *testing.T) {
+	for args, isRefused := range map[string]bool{"-a": true, "-na": true, "--mode json": true, "--thinking=high": true, "--": true, "-ne": false, "-nc --mode rpc": false} {
+		h := &ar.Host{Options: ar.Options{Provider: pi.Provider{}, Dir: t.TempDir(), SessionID: "../no", ExtraArgs: strings.Fields(args)}}
+		// Arguments that pass get as far as the check of the session's id.
+		if _, err := (pi.Provider{}).Launch(h); errors.Is(err, ar.ErrUnsupported) != isRefused {
+			t.Errorf("%s gave %v", args, err)
+		}
+	}
 }
