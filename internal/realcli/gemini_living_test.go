@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -127,6 +128,7 @@ func geminiSubscriptionScenario() scenario {
 				f.wantIn("the output", f.command("/about").stopped(ar.StopCompleted).end.Output, "Admiral")
 			}},
 			{name: "untrusted-command", run: func(f *fixture) { f.command("/theirs").failed(ar.ErrInvalidOptions) }},
+			{name: "link-among-plans", run: checkGeminiLinkAmongPlans},
 			{name: "compact", run: checkFamilyCompact},
 			{name: "slash-prompt-survives-resume", run: checkSlashPromptIsResumed},
 			{name: "compacted-stays-so", run: checkFamilyStaysCompacted},
@@ -158,6 +160,23 @@ func checkGeminiShellInCommand(f *fixture) {
 	f.wantIn("the prompts", f.command("/ship:log weather", at.Say("Aye.")).completed("Aye.").told(), "Log weather", ": fair-5")
 	f.must(f.runner().Rewind(f.ctx, 1))
 	f.wantNotIn("the prompts", f.turn().told(), "fair-5")
+}
+
+func checkGeminiLinkAmongPlans(f *fixture) {
+	plan := func(steps ...at.Step) {
+		f.play(prompt{with: []ar.PromptOption{ar.AsPlan()}}, append(steps, at.Say("Dig."))...).completed("Dig.")
+	}
+	plan(at.WriteFile("draft.md", "A first draft"))
+	drafts := f.homeFiles(".md", "A first draft")
+	if len(drafts) != 1 {
+		f.Fatalf("the drafts are %q, want one", drafts)
+	}
+	folder, kept := filepath.Dir(drafts[0]), f.write(f.outside("kept.md"), "Kept")
+	f.must(os.Symlink(kept, filepath.Join(folder, "link.md")))
+	f.must(os.Symlink(f.outside("new.md"), filepath.Join(folder, "dangling.md")))
+	plan(at.WriteFile(filepath.Join(folder, "link.md"), "x"), at.WriteFile("dangling.md", "x"), at.WriteFile(filepath.Join(folder, "dangling.md"), "x"))
+	f.wantFile(kept, "Kept")
+	f.wantFile(f.outside("new.md"), absent)
 }
 
 // checkFamilyCompact has a last turn that is too long for the CLIs to keep as it is.

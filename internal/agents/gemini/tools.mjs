@@ -64,7 +64,7 @@ export function gateTools(core, settings, config) {
     const cwd = config().getTargetDir();
     const reach = reachOf(call, cwd, (folder) => core.resolveToRealPath(path.resolve(cwd, folder)));
     call.byLevel = builtInRules(call, reach.paths, config());
-    if (config().isPlanMode() && !tool.serverName) notePlan(call, config());
+    if (config().isPlanMode() && !tool.serverName) notePlan(core, call, config());
     return run(call, signal, { reach, execute, readShell });
   }
 
@@ -84,15 +84,16 @@ function builtInRules(call, paths, config) {
   };
 }
 
-/** Marks the calls by which a model in plan mode writes its plan and hands it in. @param {Call} call @param {any} config */
-function notePlan(call, config) {
+/** Marks the calls by which a model in plan mode writes its plan and hands it in. @param {any} core @param {Call} call @param {any} config */
+function notePlan(core, call, config) {
   const { tool, invocation } = call;
   const folder = config.storage.getProjectTempPlansDir();
   if (tool.name === "exit_plan_mode" && !invocation.planValidationError) {
     call.plan = fs.readFileSync(invocation.getResolvedPlanPath(), "utf8");
   } else if ((tool.name === "write_file" || tool.name === "replace") && fs.existsSync(folder)) {
     const [{ path: file }] = invocation.toolLocations();
-    call.draftsPlan = path.isAbsolute(file) && holds(fs.realpathSync(folder), file);
+    // Gemini leaves a path as it is if that leads out of the folder.
+    call.draftsPlan = file === core.resolveToRealPath(file) && holds(fs.realpathSync(folder), file);
   }
 }
 
