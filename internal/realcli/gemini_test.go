@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
 	"github.com/agentrunner/agentrunner/internal/agents/geminicore"
+	"github.com/agentrunner/agentrunner/internal/scratch"
 )
 
 var _ = register(agent{
@@ -36,11 +38,8 @@ var _ = register(agent{
 	plans: func(_ *fixture, plan string) []at.Step {
 		return []at.Step{at.WriteFile("garden.md", plan), at.CallTool("exit_plan_mode", `{"plan_filename": "garden.md"}`), at.Say("Over to you.")}
 	},
-	setup: func(f *fixture) {
-		f.must(os.MkdirAll(geminiAnnex(), 0o755))
-		f.shareCompileCache()
-	},
-	wire: checkACPWire,
+	setup: func(f *fixture) { f.must(os.MkdirAll(geminiAnnex(), 0o755)) },
+	wire:  checkACPWire,
 	own: []scenario{
 		familyScenario(setUpGeminiRules, check{name: "dollar-is-text", run: checkGeminiDollar}),
 		geminiRulesScenario(), geminiKeysScenario(), geminiBuildFileScenario(), geminiSubscriptionScenario(),
@@ -76,12 +75,7 @@ func familyBare(words ...string) []string {
 	const options = "NODE_OPTIONS=--import=data:text/javascript," +
 		"process.getBuiltinModule('v8').setFlagsFromString('--no-wasm-dynamic-tiering%20--no-wasm-tier-up')"
 	// Node takes nothing from a cache that was made under other flags.
-	return append([]string{"env", options, "NODE_COMPILE_CACHE=" + filepath.Join(os.TempDir(), "compiled-bare")}, words...)
-}
-
-// shareCompileCache spares each start the parsing of the CLI's source.
-func (f *fixture) shareCompileCache() {
-	f.opts.Env = append(f.opts.Env, "NODE_COMPILE_CACHE="+filepath.Join(os.TempDir(), "compiled"))
+	return slices.Concat([]string{"env", options}, scratch.SharedCache("NODE_COMPILE_CACHE", "node-bare"), words)
 }
 
 // geminiAnnex is an empty folder.

@@ -44,8 +44,7 @@ var _ = register(agent{
 	plans: func(_ *fixture, plan string) []at.Step {
 		return []at.Step{at.CallTool("exit_plan_mode", fmt.Sprintf(`{"plan": %q}`, plan)), at.Say("Over to you.")}
 	},
-	setup: (*fixture).shareCompileCache,
-	wire:  checkQwenWire,
+	wire: checkQwenWire,
 
 	own: []scenario{familyScenario(setUpQwenRules,
 		check{name: "image-mention-is-text", run: checkQwenMention},
