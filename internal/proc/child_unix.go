@@ -3,10 +3,12 @@
 package proc
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,7 +21,10 @@ type child struct {
 	process  *os.Process
 	tree     *tree     // nil if the descendants are kept or cannot be seen
 	group    bool      // without a tree, end at least the process group
-	watchdog *watchdog // nil on a system without a shell
+	watchdog *watchdog // nil on a system without a shell, and once it has been set off
+
+	privateDir string
+	reapEvery  time.Duration
 }
 
 func startChild(cfg Config, stdio [3]*os.File) (*child, error) {
@@ -36,6 +41,7 @@ func startChild(cfg Config, stdio [3]*os.File) (*child, error) {
 	if cfg.Dir != "" {
 		env = append(env, "PWD="+cfg.Dir)
 	}
+	old := listElders()
 	process, err := os.StartProcess(cfg.Path, append([]string{cfg.Path}, cfg.Args...), &os.ProcAttr{
 		Dir:   cfg.Dir,
 		Env:   environ.Merge(cfg.Env, env),
@@ -47,28 +53,48 @@ func startChild(cfg Config, stdio [3]*os.File) (*child, error) {
 	}
 	mark.stamp(process.Pid)
 
-	c := &child{pid: process.Pid, process: process}
-	root, ok := inspect(c.pid)
+	c := &child{pid: process.Pid, process: process, privateDir: cfg.PrivateDir, reapEvery: cmp.Or(cfg.haste, reapEvery)}
+	var root entry
+	answered := func() bool { return err == nil || outOfSight(err) }
+	poll(killWait, func() bool {
+		root, err = inspect(c.pid)
+		return answered()
+	})
+	if !answered() {
+		c.group = !cfg.KeepDescendants
+		c.abandon()
+		return nil, fmt.Errorf("read the process table: %w", err)
+	}
 	// The parent is another if the table is that of a different pid namespace.
-	visible := ok && root.parent == os.Getpid()
+	visible := err == nil && root.parent == os.Getpid()
 	if visible && !cfg.KeepDescendants {
-		c.tree = newTree(root, mark)
+		c.tree = newTree(root, mark, old)
 	}
 	c.group = !visible && !cfg.KeepDescendants
 	if !visible {
 		root = entry{pid: c.pid}
 	}
 	// The watchdog starts second, while the process is busy loading.
-	if c.watchdog, err = startWatchdog(cfg, root, mark); err != nil {
-		c.kill()
-		c.wait()
-		c.endDescendants()
+	if c.watchdog, err = startWatchdog(cfg, root, mark, old); err != nil {
+		c.abandon()
 		return nil, fmt.Errorf("start the watchdog: %w", err)
 	}
 	return c, nil
 }
 
+// abandon undoes a start that has failed.
+func (c *child) abandon() {
+	c.kill()
+	c.wait()
+	c.endDescendants()
+}
+
 func (c *child) wait() (code int, text string) {
+	if c.tree != nil && adoptsOrphans() {
+		exited := make(chan struct{})
+		defer close(exited)
+		go c.tree.reapOrphans(c.reapEvery, exited)
+	}
 	awaitExit(c.pid)
 	state, err := c.process.Wait()
 	if err != nil { // the host ignores SIGCHLD, or reaps children by itself
@@ -90,14 +116,40 @@ func (c *child) noteDescendants() {
 }
 
 func (c *child) endDescendants() {
-	if c.tree != nil {
-		c.tree.end()
-	} else if c.group {
+	if c.group {
 		_ = unix.Kill(-c.pid, unix.SIGKILL)
+	}
+	if c.tree == nil || c.tree.end() == nil {
+		return
+	}
+	// The host is out of descriptors, most likely. The watchdog has its own.
+	if c.setOffWatchdog() {
+		_ = c.tree.end() // for the zombies
+	} else {
+		_ = retry(cleanWait, c.tree.end)
 	}
 }
 
+// setOffWatchdog has the watchdog clean up now, and reports whether it did.
+func (c *child) setOffWatchdog() bool {
+	w := c.watchdog
+	if w == nil {
+		return false
+	}
+	c.watchdog = nil
+	if c.tree != nil {
+		members, sessions := c.tree.known()
+		_, _ = fmt.Fprintf(w.lifeline, "%s,%s\n", members, sessions)
+	}
+	w.lifeline.Close()
+	return w.cmd.Wait() == nil
+}
+
 func (c *child) release() {
+	// To remove a directory takes descriptors too.
+	if _, err := os.Lstat(c.privateDir); err == nil {
+		c.setOffWatchdog()
+	}
 	if c.watchdog != nil {
 		c.watchdog.dismiss()
 	}

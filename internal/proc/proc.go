@@ -23,6 +23,10 @@ const (
 	// killWait bounds the wait for what was killed. Only a process that is
 	// stuck in the kernel, or that belongs to another user, takes so long.
 	killWait = 2 * time.Second
+	// cleanWait bounds the clean-up after the process's exit. Its steps have
+	// bounds of their own, so this is for a system call that hangs, or a table
+	// of processes that stays unreadable.
+	cleanWait = 30 * time.Second
 )
 
 // Config describes a process to start.
@@ -41,7 +45,7 @@ type Config struct {
 	// KeepDescendants leaves running whatever the process has started.
 	KeepDescendants bool
 
-	// haste, if set, replaces termWait and the watchdog's waits. It is for tests.
+	// haste, if set, replaces termWait, reapEvery and the watchdog's waits. It is for tests.
 	haste time.Duration
 }
 
@@ -184,7 +188,9 @@ func (p *Process) Stderr() string { return p.tail.String() }
 func (p *Process) Stop(grace time.Duration) {
 	p.stop.Do(func() {
 		p.shutDown(grace)
-		await(p.cleaned, killWait+time.Second) // gives up on a process that cannot be killed
+		if await(p.reaped, killWait+time.Second) { // gives up on a process that cannot be killed
+			await(p.cleaned, cleanWait)
+		}
 		closeAll([]*os.File{p.stdin, p.stdout.file, p.stderr.file})
 	})
 }

@@ -33,7 +33,7 @@ func TestIdleProcessesHoldNoThreadAndLeaveNothing(t *testing.T) {
 		t.Errorf("%d descriptors, %d before", now, files)
 	}
 	for _, e := range children {
-		if e.current() {
+		if e.verify() == nil {
 			t.Errorf("process %d is left, perhaps as a zombie", e.pid)
 		}
 	}

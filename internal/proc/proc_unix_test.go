@@ -27,14 +27,11 @@ func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true}
 func killGroup(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGKILL) }
 
 func follow(t *testing.T, pid int) watched {
-	first, ok := inspect(pid)
-	if ok {
+	first, err := inspect(pid)
+	if err == nil {
 		t.Cleanup(func() { _ = signal(first, syscall.SIGKILL) })
 	}
-	return watched{pid, func() bool {
-		now, ok := inspect(pid)
-		return ok && now.start == first.start && !now.zombie
-	}}
+	return watched{pid, first.running}
 }
 
 func TestStopEscalates(t *testing.T) {
@@ -88,13 +85,11 @@ func TestOuterMarksAreHandedDown(t *testing.T) {
 }
 
 func TestScan(t *testing.T) {
-	// No process has such pids, so none carries the mark.
-	const base = 1 << 30
 	row := func(pid, parent, session int, start uint64) entry {
-		return entry{pid: base + pid, parent: base + parent, session: base + session, start: start}
+		return entry{pid: pid, parent: parent, session: session, start: start}
 	}
 	root := row(10, 1, 10, 100)
-	tr := newTree(root, newMark())
+	tr := newTree(root, newMark(), elders{})
 	for _, step := range []struct {
 		name  string
 		table []entry
@@ -107,8 +102,8 @@ func TestScan(t *testing.T) {
 		{"and its number is reused", []entry{row(16, 1, 11, 300)}, nil},
 	} {
 		var got []int
-		for _, e := range tr.scan(step.table, tr.mark.on) {
-			got = append(got, e.pid-base)
+		for _, e := range tr.updateLocked(step.table, nil) {
+			got = append(got, e.pid)
 		}
 		if slices.Sort(got); !slices.Equal(got, step.want) {
 			t.Errorf("%s: got %v, want %v", step.name, got, step.want)
@@ -144,7 +139,7 @@ func TestWatchdog(t *testing.T) {
 			p.child.tree.mu.Lock()
 			p.child.tree.members, p.child.tree.sessions, p.child.tree.mark = nil, map[int]uint64{}, newMark()
 			p.child.tree.mu.Unlock()
-			w, err := startWatchdog(hasty("agent"), root, newMark())
+			w, err := startWatchdog(hasty("agent"), root, newMark(), p.child.tree.elders)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -2,6 +2,8 @@ package proc
 
 import (
 	"bytes"
+	"errors"
+	"os"
 	"syscall"
 	"time"
 
@@ -22,26 +24,43 @@ func pipeBuffered(fd uintptr) int {
 func (mark) stamp(int) {}
 
 // on reports whether the process carries the mark.
-func (m mark) on(pid int) bool {
-	argsAndEnv, _ := unix.SysctlRaw("kern.procargs2", pid)
-	return bytes.Contains(argsAndEnv, []byte("\x00"+m.variable()+"\x00"))
+func (m mark) on(pid int) (bool, error) {
+	argsAndEnv, err := unix.SysctlRaw("kern.procargs2", pid)
+	// macOS says EINVAL or EIO of a process that is exiting or is another user's.
+	if outOfSight(err) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EIO) {
+		return false, nil
+	}
+	return bytes.Contains(argsAndEnv, []byte("\x00"+m.variable()+"\x00")), err
 }
 
-func processes() []entry {
-	infos, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+// elders is empty: one call reads the whole table, so there is nothing to skip.
+type elders struct{}
+
+func listElders() elders      { return elders{} }
+func (elders) file() *os.File { return nil }
+
+// macOS has no subreapers.
+func adoptsOrphans() bool  { return false }
+func hasZombieChild() bool { return false }
+
+func processes(elders) ([]entry, error) {
+	infos, err := unix.SysctlKinfoProcSlice("kern.proc.all")
 	table := make([]entry, len(infos))
 	for i := range infos {
 		table[i] = newEntry(&infos[i])
 	}
-	return table
+	return table, err
 }
 
-func inspect(pid int) (entry, bool) {
+func inspect(pid int) (entry, error) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
-	if err != nil {
-		return entry{}, false
+	if errors.Is(err, unix.EIO) { // the answer was empty
+		return entry{}, unix.ESRCH
 	}
-	return newEntry(info), true
+	if err != nil {
+		return entry{}, err
+	}
+	return newEntry(info), nil
 }
 
 func newEntry(info *unix.KinfoProc) entry {
@@ -58,8 +77,8 @@ func newEntry(info *unix.KinfoProc) entry {
 
 // signal signals e unless its pid has gone to a later process.
 func signal(e entry, sig syscall.Signal) error {
-	if !e.current() {
-		return syscall.ESRCH
+	if err := e.verify(); err != nil {
+		return err
 	}
 	return unix.Kill(e.pid, sig)
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,77 +28,51 @@ func (m mark) stamp(pid int) {
 }
 
 // on reports whether the process carries the mark.
-func (m mark) on(pid int) bool {
+func (m mark) on(pid int) (bool, error) {
 	var limit unix.Rlimit
 	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == uint64(m) {
-		return true
+		return true, nil
 	}
-	env, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-	return bytes.Contains(env, []byte(m.variable()))
-}
-
-func processes() []entry {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
+	var buf [8 << 10]byte
+	env, err := readProcFile(pid, "environ", buf[:0])
+	if outOfSight(err) {
+		return false, nil
 	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
-	table := make([]entry, 0, len(names))
-	for _, name := range names {
-		if name[0] < '0' || name[0] > '9' {
-			continue
-		}
-		pid, _ := strconv.Atoi(name)
-		if e, ok := inspect(pid); ok {
-			table = append(table, e)
-		}
-	}
-	return table
-}
-
-// inspect reads /proc/pid/stat, with bare system calls because a scan does so
-// for every process on the machine.
-func inspect(pid int) (entry, bool) {
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return entry{}, false
-	}
-	defer unix.Close(fd)
-	var buf [1024]byte
-	n, err := unix.Read(fd, buf[:])
-	if err != nil {
-		return entry{}, false
-	}
-	// The name, in parentheses, may hold anything. Field 3 follows it.
-	var fields [23][]byte
-	rest := buf[bytes.LastIndexByte(buf[:n], ')')+1 : n]
-	for i := 2; i < len(fields); i++ {
-		fields[i], rest, _ = bytes.Cut(rest, []byte(" "))
-	}
-	e := entry{pid: pid}
-	e.parent, _ = strconv.Atoi(string(fields[4]))
-	e.session, _ = strconv.Atoi(string(fields[6]))
-	// A process whose first thread has exited shows as a zombie while the
-	// others run on.
-	e.zombie = string(fields[3]) == "Z" && string(fields[20]) == "1"
-	e.start, err = strconv.ParseUint(string(fields[22]), 10, 64)
-	return e, err == nil
+	return bytes.Contains(env, []byte(m.variable())), err
 }
 
 // signal signals e, and never a later process with its pid.
 func signal(e entry, sig syscall.Signal) error {
-	fd, err := unix.PidfdOpen(e.pid, 0)
-	if err == nil {
-		defer unix.Close(fd)
+	if fd, err := unix.PidfdOpen(e.pid, 0); err == nil {
+		if err = e.verify(); err == nil {
+			err = unix.PidfdSendSignal(fd, sig, nil, 0)
+		}
+		unix.Close(fd)
+		if err == nil || outOfSight(err) {
+			return err
+		}
 	}
-	if !e.current() {
-		return syscall.ESRCH
+	// Before Linux 5.3, under seccomp, or with only one descriptor to spare.
+	if err := e.verify(); err != nil {
+		return err
 	}
-	if err != nil { // before Linux 5.3, or forbidden by seccomp
-		return unix.Kill(e.pid, sig)
-	}
-	return unix.PidfdSendSignal(fd, sig, nil, 0)
+	return unix.Kill(e.pid, sig)
+}
+
+// adoptsOrphans reports whether a descendant that loses its parent becomes the
+// host's child.
+func adoptsOrphans() bool {
+	var subreaper int32
+	_, _, _ = unix.Syscall(unix.SYS_PRCTL, unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&subreaper)), 0)
+	return subreaper != 0 || os.Getpid() == 1
+}
+
+// hasZombieChild reports whether any child of the host waits to be reaped, and
+// leaves it waiting.
+func hasZombieChild() bool {
+	var info unix.Siginfo
+	err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	return err == nil && info.Signo != 0
 }
 
 // awaitExit waits for a child's exit without a thread, or returns early where

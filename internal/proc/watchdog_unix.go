@@ -24,7 +24,7 @@ const watchdogWait = time.Second
 
 // startWatchdog returns nil on a system that has no shell. A root without a
 // start time is one that the process table does not show.
-func startWatchdog(cfg Config, root entry, m mark) (*watchdog, error) {
+func startWatchdog(cfg Config, root entry, m mark, old elders) (*watchdog, error) {
 	const shell = "/bin/sh"
 	if _, err := os.Stat(shell); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -36,7 +36,8 @@ func startWatchdog(cfg Config, root entry, m mark) (*watchdog, error) {
 		scope = "root"
 	}
 	// The script travels in the environment to keep the line in ps short.
-	cmd := exec.Command(shell, "-c", `trap '' HUP INT QUIT TERM; read -r _; eval "$script"`, "agentrunner-watchdog")
+	// A living host that sets it off first writes what it knows of the tree.
+	cmd := exec.Command(shell, "-c", `trap '' HUP INT QUIT TERM; IFS=, read -r members sessions; eval "$script"`, "agentrunner-watchdog")
 	cmd.Env = []string{
 		"PATH=/usr/bin:/bin:/run/current-system/sw/bin",
 		"LC_ALL=C",
@@ -49,6 +50,10 @@ func startWatchdog(cfg Config, root entry, m mark) (*watchdog, error) {
 		fmt.Sprintf("tenth=%g", cmp.Or(cfg.haste, watchdogWait).Seconds()/10),
 		"mark=" + m.String(),
 		"private=" + cfg.PrivateDir,
+	}
+	if f := old.file(); f != nil {
+		defer f.Close()
+		cmd.ExtraFiles = []*os.File{f}
 	}
 	cmd.Dir = "/"
 	// Its own session keeps it out of reach of what kills the host's group.
