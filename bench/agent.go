@@ -70,7 +70,14 @@ func (b *bench) fake(protocol string) agentrunner.Options {
 
 // obey is the fake agent. It keeps what it has prepared for an order, so that
 // from the second time on it costs little more than its writes.
-func obey(_ string, a *fake.Agent) {
+func obey(script string, a *fake.Agent) {
+	switch role, args, _ := strings.Cut(script, " "); role {
+	case scriptHost:
+		playHost(a, args)
+		return
+	case scriptDaemon:
+		startDaemon()
+	}
 	prepared := map[string]string{}
 	for {
 		t := a.Receive()

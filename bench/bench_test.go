@@ -46,11 +46,12 @@ func tiny(t *testing.T) *bench {
 	return &bench{scratch: t.TempDir(), progress: io.Discard, sizes: sizes{
 		rounds: 1, deltas: 3000, resultBytes: 100_000, pacedDeltas: 5, runners: 1,
 		promptBytes: 1000, growthBytes: 1000, growthDeltas: 10, floodBytes: 4 * floodWidth, toolEvents: 10,
+		closedAgents: 1, bystanders: 3,
 	}}
 }
 
 func TestRows(t *testing.T) {
-	want := map[string]int{"deltas": 4, "result": 1, "latency": 4, "idle": 1, "growth": 12, "flood": 2, "transcript": 1}
+	want := map[string]int{"deltas": 4, "result": 1, "latency": 4, "idle": 1, "growth": 12, "flood": 2, "transcript": 1, "cleanup": 4}
 	for _, g := range groups {
 		t.Run(g.name, func(t *testing.T) {
 			t.Setenv("AGENTRUNNER_REAL_CLI", "")

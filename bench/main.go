@@ -37,6 +37,7 @@ var groups = []group{
 	{"growth", (*bench).growth, false},
 	{"flood", (*bench).flood, false},
 	{"transcript", (*bench).transcript, false},
+	{"cleanup", (*bench).cleanup, false},
 }
 
 // sizes say how much is measured. Where a row compares two sizes, this is the
@@ -48,6 +49,7 @@ type sizes struct {
 	deltas, resultBytes, pacedDeltas, runners int
 	promptBytes, growthBytes, growthDeltas    int
 	floodBytes, toolEvents                    int
+	closedAgents, bystanders                  int
 }
 
 var fullSizes = sizes{
@@ -55,6 +57,7 @@ var fullSizes = sizes{
 	deltas: 50_000, resultBytes: 8 << 20, pacedDeltas: 1000, runners: 50,
 	promptBytes: 1e6, growthBytes: 5e6, growthDeltas: 20_000,
 	floodBytes: 64 << 20, toolEvents: 20_000,
+	closedAgents: 10, bystanders: 2000,
 }
 
 // A bench is one run.
