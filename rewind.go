@@ -124,6 +124,9 @@ func (t sentTurn) cutFrom(stored []StoredPrompt) ([]StoredPrompt, error) {
 
 func (t sentTurn) began(prompt StoredPrompt) bool {
 	text := strings.TrimSpace(asWritten(prompt.Text))
+	if name, _, _ := strings.Cut(t.opening, " "); strings.HasPrefix(name, "/") && text == name {
+		return true // some agents store a command without its arguments
+	}
 	if len(t.opening) == maxSentText {
 		return strings.HasPrefix(text, t.opening)
 	}

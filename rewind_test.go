@@ -30,6 +30,8 @@ func (f *forgetful) Prompt(_ context.Context, t *ar.Turn, p ar.Prompt) (ar.Outco
 		return ar.Outcome{}, ar.Errorf(ar.ErrProvider, "a hook blocked it")
 	case "steered":
 		f.stored = append(f.stored, p.Text, "a steer")
+	case "/compact the logs":
+		f.stored = append(f.stored, "/compact")
 	case "unlisted":
 	default:
 		f.stored = append(f.stored, p.Text)
@@ -61,6 +63,7 @@ func TestRewindCountsTheHostsTurns(t *testing.T) {
 	}{
 		{prompts: []string{"a", "b", "c"}, rewinds: []int{1, 1}, left: []string{"earlier", "a"}},
 		{prompts: []string{"again", "again", long}, rewinds: []int{2}, left: []string{"earlier", "again"}},
+		{prompts: []string{"a", "/compact the logs"}, rewinds: []int{1}, left: []string{"earlier", "a"}},
 		{prompts: []string{"a", "steered"}, rewinds: []int{1}, left: []string{"earlier", "a"}},
 		{prompts: []string{"a", "blocked"}, rewinds: []int{1}, left: []string{"earlier", "a"}},
 		{prompts: []string{"a", "blocked"}, rewinds: []int{3}},
