@@ -21,6 +21,11 @@ func (a agent) Sessions(ctx context.Context, h *agentrunner.Host) (sessions []ag
 
 func (a agent) History(ctx context.Context, _ *agentrunner.Host, emit func(agentrunner.CodingAgentEvent)) error {
 	c := a.Conversation
+	if c.dialect.Recall != nil {
+		if err := c.dialect.Recall(ctx, c); err != nil {
+			return c.explain(methodLoad, err)
+		}
+	}
 	if err := c.lockUnless(ctx); err != nil {
 		return err
 	}

@@ -74,8 +74,10 @@ type Dialect struct {
 	Prompts func(ctx context.Context, c *Conversation) ([]agentrunner.StoredPrompt, error)
 	Forget  func(ctx context.Context, c *Conversation, id string) error
 
-	// The next three run on a process that has no conversation open.
+	// The next four run on a process that has no conversation open.
 
+	// Recall runs before the replay for a history, to fetch what that lacks.
+	Recall func(ctx context.Context, c *Conversation) error
 	// Rename and Delete replace session/set_title and session/delete, for the
 	// conversation in the host's options.
 	Rename func(ctx context.Context, c *Conversation, title string) error
