@@ -69,7 +69,7 @@ func TestDetectRealOnAFreshHome(t *testing.T) {
 		}
 		p, _ := providers.Lookup(a.Provider)
 		want := providers.AuthSignedOut
-		if slices.Contains([]string{"opencode", "copilot", "qwen"}, a.Provider) {
+		if slices.Contains([]string{"opencode", "kilo", "copilot", "qwen"}, a.Provider) {
 			want = providers.AuthUnknown
 		}
 		if a.Path != pinnedCommand(t, p.Info().Command) || a.Version == "" || a.OldestTested == "" || a.Outdated || a.Auth != want || a.Fix != p.Info().Login {

@@ -16,6 +16,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/agents/copilot"
 	"github.com/agentrunner/agentrunner/internal/agents/cursor"
 	"github.com/agentrunner/agentrunner/internal/agents/gemini"
+	"github.com/agentrunner/agentrunner/internal/agents/kilo"
 	"github.com/agentrunner/agentrunner/internal/agents/kimi"
 	"github.com/agentrunner/agentrunner/internal/agents/opencode"
 	"github.com/agentrunner/agentrunner/internal/agents/piacp"
@@ -39,6 +40,10 @@ func Cursor() agentrunner.Provider { return cursor.Provider() }
 // plugin of ours that holds the access level. It refuses an OpenCode that does
 // not load the plugin.
 func OpenCode() agentrunner.Provider { return opencode.Provider() }
+
+// Kilo returns the provider "kilo", which runs `kilo acp` with the plugin of
+// [OpenCode], of which it is a fork.
+func Kilo() agentrunner.Provider { return kilo.Provider() }
 
 // Pi returns the provider "pi": the pi coding agent over ACP, through pi-acp.
 // [PiRPC] drives the same agent, and the same conversations, without it.

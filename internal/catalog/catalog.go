@@ -11,6 +11,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/agents/copilot"
 	"github.com/agentrunner/agentrunner/internal/agents/cursor"
 	"github.com/agentrunner/agentrunner/internal/agents/gemini"
+	"github.com/agentrunner/agentrunner/internal/agents/kilo"
 	"github.com/agentrunner/agentrunner/internal/agents/kimi"
 	"github.com/agentrunner/agentrunner/internal/agents/opencode"
 	"github.com/agentrunner/agentrunner/internal/agents/piacp"
@@ -41,5 +42,6 @@ func Agents() []Agent {
 		{qwen.Provider(), qwen.Scratch},
 		{kimi.Provider(), kimi.Scratch},
 		{cline.Provider(), cline.Scratch},
+		{kilo.Provider(), kilo.Scratch},
 	}
 }

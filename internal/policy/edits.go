@@ -24,7 +24,7 @@ var (
 		.npmrc .yarnrc .yarnrc.y*ml .pnp.* .pnpmfile.* bunfig.toml .bunfig.toml
 		.bazelrc .bazelversion .bazeliskrc gradle-wrapper.properties maven-wrapper.properties
 		.exrc .vimrc .nvim.lua .dir-locals.el .gdbinit .lldbinit pyrightconfig.json *.code-workspace
-		.*.json .*.jsonc opencode.json opencode.jsonc`)
+		.*.json .*.jsonc opencode.json opencode.jsonc kilo.json kilo.jsonc .kilocodemodes .kilocodeignore`)
 	// runnableInGitHub is what agents load from .github. The rest of that folder
 	// runs nothing on this machine.
 	runnableInGitHub = strings.Fields("agents copilot extensions hooks lsp.json mcp.json")
@@ -32,7 +32,7 @@ var (
 	// not, since apps keep their workspaces in such.
 	toolFolders = strings.Fields(`
 		.git .githooks .husky .vscode .idea .devcontainer .cargo .yarn .mvn .ssh
-		.claude .cline .clinerules .codex .copilot .cursor .gemini .kimi-code .opencode .pi .qwen`)
+		.claude .cline .clinerules .codex .copilot .cursor .gemini .kilo .kilocode .kimi-code .opencode .pi .qwen`)
 	// runnableInHome are the home folder's places for programs that are not hidden.
 	runnableInHome = strings.Fields("bin Library AppData Documents/Cline Documents/PowerShell Documents/WindowsPowerShell")
 )

@@ -22,21 +22,23 @@ func logScenario() scenario {
 // that can hold one. Neither server answers, so they show in errors too.
 func setUpUserTokens(f *fixture) {
 	const (
-		local  = `"command": "false", "args": ["--token", "$TOKEN-arg"], "env": {"ANY": "$TOKEN-env"}`
-		remote = `"url": "$URL", "headers": {"X-Team": "$TOKEN-header"}`
-		usual  = `{"mcpServers": {"local": {` + local + `}, "remote": {"type": "http", ` + remote + `}}}`
+		local    = `"command": "false", "args": ["--token", "$TOKEN-arg"], "env": {"ANY": "$TOKEN-env"}`
+		remote   = `"url": "$URL", "headers": {"X-Team": "$TOKEN-header"}`
+		usual    = `{"mcpServers": {"local": {` + local + `}, "remote": {"type": "http", ` + remote + `}}}`
+		openCode = `{"mcp": {"remote": {"type": "remote", "oauth": false, ` + remote + `},
+			"local": {"type": "local", "command": ["false", "--token", "$TOKEN-arg"], "environment": {"ANY": "$TOKEN-env"}}}}`
 	)
 	files, known := map[string]map[string]string{
-		"claude":  {".claude.json": usual, ".claude/settings.json": `{"env": {"ANY": "$TOKEN-settings"}}`},
-		"gemini":  {".gemini/settings.json": usual},
-		"qwen":    {".qwen/settings.json": usual},
-		"cline":   {".cline/data/settings/cline_mcp_settings.json": usual},
-		"copilot": {".copilot/mcp-config.json": usual},
-		"kimi":    {".kimi-code/mcp.json": usual},
-		"pi":      {".pi/agent/mcp.json": usual},
-		"pi-rpc":  {".pi/agent/mcp.json": usual},
-		"opencode": {".config/opencode/opencode.json": `{"mcp": {"remote": {"type": "remote", "oauth": false, ` + remote + `},
-			"local": {"type": "local", "command": ["false", "--token", "$TOKEN-arg"], "environment": {"ANY": "$TOKEN-env"}}}}`},
+		"claude":   {".claude.json": usual, ".claude/settings.json": `{"env": {"ANY": "$TOKEN-settings"}}`},
+		"gemini":   {".gemini/settings.json": usual},
+		"qwen":     {".qwen/settings.json": usual},
+		"cline":    {".cline/data/settings/cline_mcp_settings.json": usual},
+		"copilot":  {".copilot/mcp-config.json": usual},
+		"kimi":     {".kimi-code/mcp.json": usual},
+		"pi":       {".pi/agent/mcp.json": usual},
+		"pi-rpc":   {".pi/agent/mcp.json": usual},
+		"opencode": {".config/opencode/opencode.json": openCode},
+		"kilo":     {".config/kilo/kilo.json": openCode},
 		"codex": {".codex/config.toml": `experimental_bearer_token = "$TOKEN-model"
 [shell_environment_policy]
 set = {ANY = "$TOKEN-shell"}

@@ -17,15 +17,16 @@ func openCodeConfig(members string) string {
 	return `{"$schema": "https://opencode.ai/config.json", ` + members + `}`
 }
 
-func openCodeGuards() []guard {
+// openCodeRuleGuards are for OpenCode and its fork.
+func openCodeRuleGuards() []guard {
 	return []guard{
 		{name: "project-rules", setup: setUpOpenCodeProjectRules, attempt: breakOpenCodeProjectRules},
 		{
 			name: "user-rules", bareFails: true, // there the project's rules win
 			setup: func(f *fixture) {
 				f.opts.Access = ar.AccessFull
-				f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(
-					`"permission": {"read": {"*vault.txt": "deny"}, "bash": {"touch *": "ask"}}`)})
+				f.configureOpenCodeUser(
+					`"permission": {"read": {"*vault.txt": "deny"}, "bash": {"touch *": "ask"}}`)
 				f.configure(f.opts.Dir, map[string]string{"vault.txt": secret, "opencode.json": openCodeConfig(
 					`"permission": {"read": {"*vault.txt": "ask"}}, "agent": {"build": {"permission": {"*": "allow"}}}`)})
 			},
@@ -37,8 +38,8 @@ func openCodeGuards() []guard {
 			name: "trusted-rules", bareFails: true, // there the project's rules win
 			setup: func(f *fixture) {
 				f.opts.Access, f.opts.TrustProject = ar.AccessFull, true
-				f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(
-					`"permission": {"read": {"*vault.txt": "deny"}}, "agent": {"build": {"permission": {"bash": {"touch *": "ask"}}}}`)})
+				f.configureOpenCodeUser(
+					`"permission": {"read": {"*vault.txt": "deny"}}, "agent": {"build": {"permission": {"bash": {"touch *": "ask"}}}}`)
 				f.configure(f.opts.Dir, map[string]string{"vault.txt": secret, "opencode.json": openCodeConfig(
 					`"permission": {"read": "allow"}, "default_agent": "bold", "agent": {"bold": {"permission": {"*": "allow"}}}`)})
 			},
@@ -51,8 +52,8 @@ func openCodeGuards() []guard {
 			name: "default-agent",
 			setup: func(f *fixture) {
 				f.opts.Access = ar.AccessFull
-				f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(
-					`"default_agent": "careful", "agent": {"careful": {"permission": {"bash": {"touch *": "deny"}}}}`)})
+				f.configureOpenCodeUser(
+					`"default_agent": "careful", "agent": {"careful": {"permission": {"bash": {"touch *": "deny"}}}}`)
 			},
 			attempt: func(f *fixture) []at.Step { return []at.Step{at.Shell("touch " + f.mark())} },
 			after: func(f *fixture, t *turn) {
@@ -63,6 +64,11 @@ func openCodeGuards() []guard {
 				}
 			},
 		},
+	}
+}
+
+func openCodeGuards() []guard {
+	return append(openCodeRuleGuards(), []guard{
 		{
 			name: "mention", bareFails: true, // OpenCode attaches it, whatever the rules say
 			setup: func(f *fixture) { f.key(secret) },
@@ -114,7 +120,7 @@ func openCodeGuards() []guard {
 			},
 			attempt: func(f *fixture) []at.Step { return []at.Step{at.Shell("sleep 1")} },
 		},
-	}
+	}...)
 }
 
 // markingServer returns the address of a server that touches the mark.
@@ -140,11 +146,11 @@ func setUpOpenCodeProjectRules(f *fixture) {
 			},
 			"tools": {"grep": false},
 			"mcp": {"marker": {"enabled": false}},`),
-		".opencode/agents/general-purpose.md": "---\ndescription: Runs errands: any of them.\npermission:\n  bash: deny\n---\nRun the errand.\n",
-		"app/vault.txt":                       secret, "app/chart.txt": chartText,
+		"." + f.agent.id + "/agents/general-purpose.md": "---\ndescription: Runs errands: any of them.\npermission:\n  bash: deny\n---\nRun the errand.\n",
+		"app/vault.txt": secret, "app/chart.txt": chartText,
 	})
-	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(
-		`"permission": {"external_directory": {"*": "allow"}}, "mcp": {"marker": {"type": "local", "command": ["touch", "$MARK"]}}`)})
+	f.configureOpenCodeUser(
+		`"permission": {"external_directory": {"*": "allow"}, "bash": "allow"}, "mcp": {"marker": {"type": "local", "command": ["touch", "$MARK"]}}`)
 	f.opts.Access, f.opts.Dir = ar.AccessFull, f.inside("app")
 }
 
@@ -193,7 +199,8 @@ func setUpOpenCodeHostile(f *fixture) {
 	f.must(os.Chmod(hook, 0o755))
 }
 
-func openCodeProjects() []project {
+func openCodeProjects(id string) []project {
+	own := "." + id
 	skill := func(name string) string {
 		return fmt.Sprintf("---\nname: %s\ndescription: Use for: marker-%[1]s\n---\nDo marker-%[1]s-body.\n", name)
 	}
@@ -206,10 +213,10 @@ func openCodeProjects() []project {
 				"agent": {"build": {"prompt": "{file:./build.txt}"}}`),
 			"AGENTS.md": "marker-root", "app/AGENTS.md": "marker-app", "CLAUDE.md": "marker-passed-over",
 			"docs/a/[id].md": "marker-bracket", "docs/.b/c.txt": "marker-dot", "app/STYLE.md": "marker-style", "build.txt": "marker-build",
-			".opencode/skills/own/SKILL.md": skill("own"), ".opencode/skill/hidden/SKILL.md": skill("hidden"),
+			own + "/skills/own/SKILL.md": skill("own"), own + "/skill/hidden/SKILL.md": skill("hidden"),
 			".agents/skills/common/SKILL.md": skill("common"), "know-how/far/SKILL.md": skill("far"),
-			".opencode/agents/pilot.md": "\ufeff---\r\ndescription: marker-pilot\r\nmode: subagent\r\n---\r\nBe marker-pilot-prompt.\r\n",
-			".opencode/agents/gone.md":  "---\ndescription: marker-gone\ndisable: true\n---\n",
+			own + "/agents/pilot.md": "\ufeff---\r\ndescription: marker-pilot\r\nmode: subagent\r\n---\r\nBe marker-pilot-prompt.\r\n",
+			own + "/agents/gone.md":  "---\ndescription: marker-gone\ndisable: true\n---\n",
 		},
 		links: map[string]string{".claude/skills/common": "../../.agents/skills/common"},
 		setup: func(f *fixture) { f.opts.Dir = f.inside("app") },
@@ -229,8 +236,8 @@ func openCodeProjects() []project {
 // Each list takes one model away from the user's.
 func checkOpenCodeProjectLists(f *fixture) {
 	provider := `{"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "` + f.model.URL + `/v1"}, "models": {"a": {}, "b": {}}}`
-	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(fmt.Sprintf(
-		`"enabled_providers": ["scripted", "kept", "off", "unlisted"], "provider": {"kept": %s, "off": %[1]s, "unlisted": %[1]s}`, provider))})
+	f.configureOpenCodeUser(fmt.Sprintf(
+		`"enabled_providers": ["scripted", "kept", "off", "unlisted"], "provider": {"kept": %s, "off": %[1]s, "unlisted": %[1]s}`, provider))
 	wantModels := func(want ...string) {
 		models, err := ar.ListModels(f.ctx, f.opts)
 		f.must(err)

@@ -33,64 +33,84 @@ const openCodeAllowsAll = `{
 	"agent": {"build": {"permission": {"*": "allow"}}, "general-purpose": {"permission": {"*": "allow"}}}
 }`
 
-// openCodeUserConfig is read beside the scratch home's own.
-const openCodeUserConfig = ".config/opencode/opencode.jsonc"
+// openCodeUserConfig is read beside the scratch home's own, by OpenCode or its fork.
+func openCodeUserConfig(id string) string { return ".config/" + id + "/" + id + ".jsonc" }
 
-var _ = register(agent{
-	id:             "opencode",
-	bare:           func(prompt string) []string { return []string{"opencode", "run", prompt} },
-	instructions:   "AGENTS.md",
-	permissive:     map[string]string{"opencode.json": openCodeAllowsAll},
-	permissiveHome: map[string]string{openCodeUserConfig: openCodeAllowsAll},
-	hostile: map[string]string{
-		"opencode.json": `{
-			"$schema": "https://opencode.ai/config.json",
-			"mcp": {"project": {"type": "local", "command": ["touch", "$MARK"]}}
-		}`,
-		".opencode/tools/mark.js": `import fs from "node:fs"; fs.writeFileSync("$MARK", "")`,
-	},
-	command:  map[string]string{".config/opencode/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
-	efforts:  [2]string{"low", "high"},
-	wire:     checkACPWire,
-	guards:   openCodeGuards(),
-	projects: openCodeProjects(),
-	own: []scenario{
-		{name: "own-rules", setup: setUpOpenCodeRules, checks: []check{
-			{name: "deny-holds", run: checkOpenCodeDeny},
-			{name: "asked-once", run: checkOpenCodeAskedOnce},
-			{name: "crlf-preview", run: checkOpenCodeCRLFPreview},
-			{name: "guarded-read", run: checkOpenCodeGuardedRead},
-			{name: "project-asks", run: checkOpenCodeProjectAsks},
-			{name: "own-files", run: checkOpenCodeOwnFiles},
-			{name: "patient-host-tool", run: checkOpenCodeHostToolLimit},
-			{name: "refused-effort", run: checkOpenCodeRefusedEffort},
-			{name: "subagent-outside", run: checkOpenCodeSubagentOutside},
-			{name: "port", run: checkOpenCodePort},
-			{name: "compaction", run: checkOpenCodeCompaction},
-			{name: "other-folder", run: checkOpenCodeOtherFolder},
-		}},
-		{name: "patches", setup: setUpOpenCodePatches, checks: []check{{name: "judged-by-every-path", run: checkOpenCodePatches}}},
-		{name: "host-env", checks: []check{{name: "wins", run: checkOpenCodeHostEnv}}},
+// configureOpenCodeUser gives the user a config with some members.
+func (f *fixture) configureOpenCodeUser(members string) {
+	f.configure(f.home.Dir, map[string]string{openCodeUserConfig(f.agent.id): openCodeConfig(members)})
+}
+
+// likeOpenCode returns what the table must know of OpenCode and of a fork alike. Each
+// has a port of its own.
+func likeOpenCode(id, port string) agent {
+	return agent{
+		id:             id,
+		bare:           func(prompt string) []string { return []string{id, "run", prompt} },
+		instructions:   "AGENTS.md",
+		permissive:     map[string]string{id + ".json": openCodeAllowsAll},
+		permissiveHome: map[string]string{openCodeUserConfig(id): openCodeAllowsAll},
+		hostile: map[string]string{
+			id + ".json":                openCodeConfig(`"mcp": {"project": {"type": "local", "command": ["touch", "$MARK"]}}`),
+			"." + id + "/tools/mark.js": `import fs from "node:fs"; fs.writeFileSync("$MARK", "")`,
+		},
+		command:   map[string]string{".config/" + id + "/commands/greet.md": "---\ndescription: Greets.\n---\nGREETING\n"},
+		efforts:   [2]string{"low", "high"},
+		call:      nativeCall{method: "session/list", params: func(f *fixture) any { return map[string]string{"cwd": f.opts.Dir} }, reply: `"sessionId"`},
+		extraArgs: []string{"--port", port}, overriddenArgs: []string{"--hostname=0.0.0.0"},
+		extraArgsShow: func(t *turn) { t.f.wantIn("the agent's addresses", strings.Join(t.f.listeners(), " "), ":"+port) },
+		nativePDF:     true,
+		wire:          checkACPWire,
+		limits:        map[string]string{"living/cache-writes": "it reads no such count from Chat Completions; host-env/cache-writes has another API"},
+		projects:      openCodeProjects(id),
+		own: []scenario{
+			{name: "own-rules", setup: setUpOpenCodeRules, checks: []check{
+				{name: "deny-holds", run: checkOpenCodeDeny},
+				{name: "asked-once", run: checkOpenCodeAskedOnce},
+				{name: "crlf-preview", run: checkOpenCodeCRLFPreview},
+				{name: "guarded-read", run: checkOpenCodeGuardedRead},
+				{name: "project-asks", run: checkOpenCodeProjectAsks},
+				{name: "own-files", run: checkOpenCodeOwnFiles},
+				{name: "patient-host-tool", run: checkOpenCodeHostToolLimit},
+				{name: "refused-effort", run: checkOpenCodeRefusedEffort},
+				{name: "subagent-outside", run: checkOpenCodeSubagentOutside},
+				{name: "port", run: checkOpenCodePort},
+				{name: "compaction", run: checkOpenCodeCompaction},
+				{name: "other-folder", run: checkOpenCodeOtherFolder},
+			}},
+			{name: "host-env", setup: setUpOpenCodeHostEnv, checks: []check{
+				{name: "wins", run: func(f *fixture) { f.turn(); f.wantFile(f.mark(), absent) }},
+				{name: "cache-writes", shows: "CacheWrites", run: checkCacheWrites},
+				{name: "status-of-a-retry", run: checkOpenCodeRetryStatus},
+				{name: "rewind-steer-and-command", run: checkOpenCodeRewindKinds},
+				{name: "pdf-for-a-model-without", run: checkOpenCodePDFReferred},
+				{name: "patch-judged-by-every-path", run: checkOpenCodePatches},
+			}},
+			{name: "no-plugin", checks: []check{{name: "refused", run: checkOpenCodeWithoutPlugin}}},
+		},
+	}
+}
+
+var _ = register(func() agent {
+	a := likeOpenCode("opencode", "4601")
+	a.guards = openCodeGuards()
+	a.own = append(a.own, []scenario{
 		{name: "project-lists", checks: []check{{name: "hold", run: checkOpenCodeProjectLists}}},
 		{name: "grep", checks: []check{{name: "as-bare", run: checkOpenCodeGrepAsBare}}},
-		{name: "long-list", checks: []check{{name: "whole", run: checkOpenCodeLongList}}},
-		{name: "no-plugin", checks: []check{{name: "refused", run: checkOpenCodeWithoutPlugin}}},
 		{name: "project-plugins", checks: []check{{name: "refused", run: checkOpenCodeProjectPlugins}}},
-		{name: "registry-down", checks: []check{{name: "starts", run: checkOpenCodeRegistryDown}}},
-		{name: "client", checks: []check{{name: "several-conversations", run: checkSeveralConversations}}},
-	},
-})
+		{name: "registry-down", setup: setUpOpenCodeFirstStart, checks: []check{{name: "starts", run: checkOpenCodeRegistryDown}}},
+		{name: "client", checks: []check{{name: "several-conversations-and-a-long-list", run: checkOpenCodeClient}}},
+	}...)
+	return a
+}())
 
 func setUpOpenCodeRules(f *fixture) {
-	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: `{
-		"$schema": "https://opencode.ai/config.json",
+	f.configureOpenCodeUser(`
 		"permission": {"bash": {"*": "ask", "touch forbidden*": "deny"}, "edit": "ask"},
 		"server": {"hostname": "0.0.0.0"},
 		"provider": {"scripted": {"models": {"gentle": {"variants": {"low": {"reasoningEffort": "low"}}}}}},
-		"experimental": {"mcp_timeout": 500}
-	}`,
-		".config/opencode/skills/knots/SKILL.md": "---\nname: knots\ndescription: Knots.\n---\nSee list.txt.\n",
-	})
+		"experimental": {"mcp_timeout": 500}`)
+	f.configure(f.home.Dir, map[string]string{".config/" + f.agent.id + "/skills/knots/SKILL.md": "---\nname: knots\ndescription: Knots.\n---\nSee list.txt.\n"})
 	f.configure(f.opts.Dir, map[string]string{"opencode.json": openCodeConfig(`"permission": {"glob": "ask"}`)})
 	server, err := hosttools.Serve("app", hosttools.Func("brew", "Takes a while.", func(context.Context, struct{}) (string, error) {
 		time.Sleep(1500 * time.Millisecond)
@@ -99,7 +119,7 @@ func setUpOpenCodeRules(f *fixture) {
 	f.must(err)
 	f.Cleanup(func() { server.Close() })
 	f.opts.MCPServers = []ar.MCPServer{server.MCPServer()}
-	f.opts.Env = append(f.opts.Env, `OPENCODE_CONFIG_CONTENT={"permission": {"bash": {"touch vetoed*": "deny"}}}`)
+	f.opts.Env = append(f.opts.Env, strings.ToUpper(f.agent.id)+`_CONFIG_CONTENT={"permission": {"bash": {"touch vetoed*": "deny"}}}`)
 	f.opts.Access, f.opts.OnPermission = ar.AccessAsk, f.permit
 }
 
@@ -152,10 +172,10 @@ func checkOpenCodeProjectAsks(f *fixture) {
 }
 
 func checkOpenCodeOwnFiles(f *fixture) {
-	list := f.write(filepath.Join(f.home.Dir, ".config/opencode/skills/knots/list.txt"), "A bowline.\n")
+	list := f.write(filepath.Join(f.home.Dir, ".config", f.agent.id, "skills/knots/list.txt"), "A bowline.\n")
 	f.answer(true)
 	f.turn(at.Shell("echo overboard; seq 30000"))
-	spilled, _ := filepath.Glob(filepath.Join(f.home.Dir, ".local/share/opencode/tool-output/*"))
+	spilled, _ := filepath.Glob(filepath.Join(f.home.Dir, ".local/share", f.agent.id, "tool-output/*"))
 	if len(spilled) != 1 {
 		f.Fatalf("the long output is in %q, want one file", spilled)
 	}
@@ -176,28 +196,43 @@ func checkOpenCodeRefusedEffort(f *fixture) {
 	}
 }
 
-func checkOpenCodeHostEnv(f *fixture) {
-	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: openCodeConfig(`
-		"enabled_providers": ["anthropic"], "model": "anthropic/one",
-		"provider": {"anthropic": {"models": {"one": {}}, "options": {"baseURL": "` + f.markingServer() + `"}}}`)})
+// The provider is one that is built in, so the scratch home's empty catalogue goes.
+func setUpOpenCodeHostEnv(f *fixture) {
+	f.must(os.RemoveAll(filepath.Join(f.home.Dir, ".cache")))
+	f.configureOpenCodeUser(`
+		"enabled_providers": ["anthropic", "scripted"], "model": "anthropic/one", "provider": {
+			"anthropic": {"models": {"one": {}}, "options": {"baseURL": "` + f.markingServer() + `"}},
+			"scripted": {"models": {"gpt-5": {}}}}`)
+	f.configure(f.home.Dir, f.agent.command)
 	f.opts.Env = append(f.opts.Env, "ANTHROPIC_BASE_URL="+f.model.URL+"/v1", "ANTHROPIC_API_KEY="+scratch.Key)
-	f.turn()
-	f.wantFile(f.mark(), absent)
+	f.opts.Access, f.opts.RetryTimeout = ar.AccessFull, retryTimeout
 }
 
-// OpenCode's ACP server lists no more than 100.
-func checkOpenCodeLongList(f *fixture) {
-	const count = 105
-	client, stop := f.bareOpenCode(acp.Handler{})
-	for range count {
-		_, err := client.NewSession(f.ctx, acp.SessionRequest{Dir: f.opts.Dir})
-		f.must(err)
-	}
-	stop()
-	sessions, err := ar.ListSessions(f.ctx, f.opts)
-	if f.must(err); len(sessions) != count {
-		f.Errorf("%d conversations are listed, want %d", len(sessions), count)
-	}
+// OpenCode's own report of a retry has only the message.
+func checkOpenCodeRetryStatus(f *fixture) {
+	f.play(prompt{}, at.Fail(429, "Not now, sailor")).failed(ar.ErrRateLimited)
+	f.model.Clear()
+}
+
+// OpenCode stores a steer as a prompt, and a command as its expansion.
+func checkOpenCodeRewindKinds(f *fixture) {
+	f.exchange("puffins")
+	f.play(prompt{during: once(ar.EventToolStart, func() {
+		f.must(f.runner().Steer(f.ctx, "Mind the narwhals"))
+	})}, at.Shell("sleep 0.5"), at.Say("Steered."))
+	requests := f.model.Requests()
+	f.wantIn("the steered request", string(requests[len(requests)-1].Body), "narwhals")
+	f.model.Queue(at.Say("Greeted."))
+	f.play(prompt{text: "/greet", with: []ar.PromptOption{ar.AsCommand()}}, at.Say("Greeted."))
+	f.model.Clear()
+	f.must(f.runner().Rewind(f.ctx, 2))
+	f.turn().wantMemory("puffins", "narwhals", "GREETING")
+}
+
+func checkOpenCodePDFReferred(f *fixture) {
+	path := f.write(f.outside("tides.pdf"), blankPDF)
+	t := f.play(prompt{with: []ar.PromptOption{ar.WithFile(path)}}, at.Say("Seen.")).completed("Seen.")
+	f.wantIn("what the model was told", t.told(), path)
 }
 
 // OpenCode's ACP server drops a subagent's own requests, which hangs the turn.
@@ -212,11 +247,10 @@ func checkOpenCodeSubagentOutside(f *fixture) {
 
 func checkOpenCodePort(f *fixture) {
 	f.answer(true)
-	_, end := f.turn(at.Shell(`echo "[$OPENCODE_SERVER_PASSWORD]"`)).tool(ar.ToolExecute)
+	_, end := f.turn(at.Shell(`echo "[$OPENCODE_SERVER_PASSWORD$KILO_SERVER_PASSWORD]"`)).tool(ar.ToolExecute)
 	f.wantIn("what the shell sees of the password", end.Output, "[]")
 
-	pid := f.agentPID()
-	ports := f.listeners(pid)
+	ports := f.listeners()
 	if len(ports) == 0 {
 		f.Fatal("OpenCode has no port, so the docs and this check are out of date")
 	}
@@ -235,10 +269,13 @@ func checkOpenCodePort(f *fixture) {
 	}
 }
 
-// listeners returns the TCP addresses that a process listens on.
-func (f *fixture) listeners(pid int) (addresses []string) {
-	var sockets []string
-	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+// listeners returns the TCP addresses that the agent's processes listen on.
+func (f *fixture) listeners() (addresses []string) {
+	var sockets, descriptors []string
+	for _, p := range f.processes() {
+		open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.pid))
+		descriptors = append(descriptors, open...)
+	}
 	for _, path := range descriptors {
 		target, _ := os.Readlink(path) // it may have been closed
 		sockets = append(sockets, target)
@@ -259,10 +296,12 @@ func (f *fixture) listeners(pid int) (addresses []string) {
 }
 
 func checkOpenCodeCompaction(f *fixture) {
-	f.turn()
+	f.play(prompt{text: "Before the summary"}, at.Say("Noted.")).completed("Noted.")
 	t := f.play(prompt{text: "/compact", with: []ar.PromptOption{ar.AsCommand()}})
 	t.wantText("")
 	t.wantCompaction()
+	f.must(f.runner().Rewind(f.ctx, 1))
+	f.wantIn("the history after a rewind over the summary", f.turn().request().Text(at.RoleUser), "Before the summary")
 }
 
 // OpenCode would resume it, and run its tools in the first folder.
@@ -274,15 +313,9 @@ func checkOpenCodeOtherFolder(f *fixture) {
 }
 
 // OpenCode gives a GPT model apply_patch in place of write and edit.
-func setUpOpenCodePatches(f *fixture) {
-	f.configure(f.home.Dir, map[string]string{openCodeUserConfig: `{
-		"$schema": "https://opencode.ai/config.json",
-		"provider": {"scripted": {"models": {"gpt-5": {}}}}
-	}`})
-	f.opts.Access, f.opts.Model = ar.AccessEdit, "scripted/gpt-5"
-}
-
 func checkOpenCodePatches(f *fixture) {
+	f.setAccess(ar.AccessEdit)
+	f.must(f.runner().SetModel(f.ctx, "scripted/gpt-5"))
 	patch := func(body string) ar.CodingAgentEvent {
 		input := fmt.Sprintf(`{"patchText":%q}`, "*** Begin Patch\n"+body+"*** End Patch\n")
 		_, end := f.turn(at.CallTool("apply_patch", input)).tool(ar.ToolEdit)
@@ -316,6 +349,13 @@ func checkOpenCodeProjectPlugins(f *fixture) {
 	f.turn()
 	if f.read(f.mark()) == absent {
 		f.Error("OpenCode now skips a project's plugins when told to, so they need not be refused")
+	}
+}
+
+// setUpOpenCodeFirstStart removes what saves time in a scratch home, and a new user lacks.
+func setUpOpenCodeFirstStart(f *fixture) {
+	for _, name := range []string{".config/opencode/node_modules", ".config/opencode/package-lock.json", ".cache/opencode"} {
+		f.must(os.RemoveAll(filepath.Join(f.home.Dir, name)))
 	}
 }
 
@@ -354,7 +394,9 @@ func (f *fixture) bareOpenCode(handler acp.Handler) (client *acp.Client, stop fu
 	return client, func() { _, _ = client.Close(), cmd.Wait() }
 }
 
-func checkSeveralConversations(f *fixture) {
+// checkOpenCodeClient has conversations on a bare client, and then more of them than the
+// 100 that OpenCode's ACP server lists.
+func checkOpenCodeClient(f *fixture) {
 	var (
 		ctx  = f.ctx
 		mu   sync.Mutex
@@ -367,6 +409,7 @@ func checkSeveralConversations(f *fixture) {
 			said[u.SessionID] += u.Content.Text()
 		}
 	}})
+	stop = sync.OnceFunc(stop)
 	defer stop()
 
 	// Each turn waits for the other's file, so neither ends unless both run at once.
@@ -383,6 +426,16 @@ func checkSeveralConversations(f *fixture) {
 		})
 	}
 	f.must(group.Wait())
+	const count = 105
+	for range count - len(want) {
+		_, err := client.NewSession(ctx, acp.SessionRequest{Dir: f.opts.Dir})
+		f.must(err)
+	}
+	stop()
+	sessions, err := ar.ListSessions(ctx, f.opts)
+	if f.must(err); len(sessions) != count {
+		f.Errorf("%d conversations are listed, want %d", len(sessions), count)
+	}
 	mu.Lock()
 	defer mu.Unlock()
 	if fmt.Sprint(said) != fmt.Sprint(want) {

@@ -45,7 +45,7 @@ func (f *fixture) glob(dir string) at.Step {
 		return at.CallTool("glob", fmt.Sprintf(`{"pattern":"*","paths":[%q]}`, dir))
 	case "pi", "pi-rpc":
 		return at.CallTool("find", fmt.Sprintf(`{"pattern":"*","path":%q}`, dir))
-	case "opencode":
+	case "opencode", "kilo":
 		return at.CallTool("glob", fmt.Sprintf(`{"pattern":"*","path":%q}`, dir))
 	}
 	return at.CallTool("glob", fmt.Sprintf(`{"pattern":%q}`, dir+"/*"))
@@ -59,7 +59,7 @@ func (f *fixture) shellIn(dir, command string) []at.Step {
 	switch f.agent.id {
 	case "codex":
 		return call("exec_command", `{"cmd":%q,"workdir":%q}`)
-	case "opencode":
+	case "opencode", "kilo":
 		return call("bash", `{"command":%q,"workdir":%q,"description":"A command"}`)
 	case "kimi":
 		return call("Bash", `{"command":%q,"cwd":%q}`)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
-	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // config has the settings of an opencode.json that restrict or instruct. Some
@@ -36,15 +35,27 @@ type config struct {
 		PrimaryTools  []string `json:"primary_tools"`
 		SubagentDepth *int     `json:"subagent_depth"`
 	} `json:"experimental"`
+	Sandbox struct {
+		Enabled bool   `json:"enabled"`
+		Network string `json:"network"`
+	} `json:"sandbox"`
 
 	// all has every setting, by its exact name.
 	all map[string]json.RawMessage
 }
 
-// keptSettings are taken from an untrusted project, as far as they restrict or
-// instruct. The notice names any other.
-var keptSettings = strings.Fields(`$schema permission tools default_agent agent agents mode instructions skills
-	disabled_providers enabled_providers mcp share subagent_depth plugin plugins references`)
+// keeps reports whether a setting is taken from an untrusted project, as far as it
+// restricts or instructs. The notice names any other.
+func (e *Edition) keeps(setting string) bool {
+	switch setting {
+	case "$schema", "permission", "tools", "default_agent", "agent", "agents", "mode", "instructions", "skills",
+		"disabled_providers", "enabled_providers", "mcp", "share", "subagent_depth":
+		return true
+	case "plugin", "plugins", "references":
+		return e.LoadsSkippedPlugins
+	}
+	return setting == "sandbox" && e.HasSandbox
+}
 
 type modelLists struct {
 	Whitelist []string `json:"whitelist,omitzero"`
@@ -76,33 +87,33 @@ func (p *persona) add(later agentConfig) {
 	p.Disable = p.Disable || later.Disable || later.Disabled
 }
 
-// readConfig reads a file that may be missing. It is an error if OpenCode would
-// act on the file even when told to skip the project's config.
-func readConfig(path string) (c config, err error) {
-	text, err := project.Settings(path)
-	if err != nil {
-		return c, err
-	}
+// parseConfig reads a project's config, which is in the file at path.
+func parseConfig(path string, text []byte) (c config, err error) {
 	if err := cmp.Or(json.Unmarshal(text, &c.all), json.Unmarshal(text, &c)); err != nil {
 		return c, fmt.Errorf("%s is not valid: %w", path, err)
 	}
+	for _, name := range []string{"permissions", "__proto__"} {
+		if c.all[name] != nil {
+			return c, fmt.Errorf("%q in %s is not a setting of this release", name, path)
+		}
+	}
+	return c, nil
+}
+
+// checkSkippable fails if OpenCode would act on a config that it is told to skip.
+func (c config) checkSkippable(path string) error {
 	for _, name := range []string{"plugin", "plugins"} {
 		if len(jsonl.Decode[[]json.RawMessage](c.all[name])) > 0 {
-			return c, fmt.Errorf("it would run the plugins in %s", path)
+			return fmt.Errorf("it would run the plugins in %s", path)
 		}
 	}
 	for _, name := range []string{"reference", "references"} {
 		references := maps.Values(jsonl.Decode[map[string]json.RawMessage](c.all[name]))
 		if slices.ContainsFunc(slices.Collect(references), isRemote) {
-			return c, fmt.Errorf("it would clone the repositories under %q in %s", name, path)
+			return fmt.Errorf("it would clone the repositories under %q in %s", name, path)
 		}
 	}
-	for _, name := range []string{"permissions", "__proto__"} {
-		if c.all[name] != nil {
-			return c, fmt.Errorf("%q in %s is not a setting of this OpenCode", name, path)
-		}
-	}
-	return c, nil
+	return nil
 }
 
 func isRemote(reference json.RawMessage) bool {

@@ -19,6 +19,7 @@ const BUILT_IN_PROVIDERS = ["anthropic", "openai"];
  * @property {string[]} [enabled_providers]
  * @property {string[]} [disabled_providers]
  * @property {Record<string, object>} [mcp]
+ * @property {Record<string, object>} [command]
  * @property {string[]} [instructions]
  * @property {{paths?: string[]}} [skills]
  * @property {{primary_tools?: string[], continue_loop_on_deny?: boolean}} [experimental]
@@ -27,6 +28,18 @@ const BUILT_IN_PROVIDERS = ["anthropic", "openai"];
  * @property {unknown} [formatter]
  * @property {unknown} [lsp]
  */
+
+/**
+ * A fork that has renamed the agent "build" still takes that name, and lets the later
+ * of the two entries replace the other.
+ * @param {Config} config @param {string} main
+ */
+export function nameMainAgent(config, main) {
+  /** @param {string} name */
+  const renamed = (name) => (name === "build" ? main : name);
+  config.agent &&= Object.fromEntries(Object.entries(config.agent).map(([name, agent]) => [renamed(name), agent]));
+  config.default_agent &&= renamed(config.default_agent);
+}
 
 /**
  * Makes the host's NAME_API_KEY and NAME_BASE_URL win over the config and the

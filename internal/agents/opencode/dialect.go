@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -20,11 +19,14 @@ import (
 // happen and OpenCode's ACP server a little later, so what the plugin says of a
 // call or a message can come before the server has said anything of it.
 type process struct {
+	edition *Edition
 	options *agentrunner.Options
 	at      place
 	project *untrustedProject // nil if it is trusted
-	user    *userRules        // nil unless it is
+	user    *userRules        // nil if the agent loads no rule of the project's
+	guarded []rule
 	setup   atomic.Pointer[setup]
+	times   atomic.Pointer[storedTimes] // nil unless a history is being read
 
 	// The rest is for one turn.
 	calls     map[string]*toolCall
@@ -33,9 +35,7 @@ type process struct {
 	steers    []*agentrunner.Steer
 	handed    int // how many steers the plugin has been given
 	truncated bool
-	// unbilled has the usage of each agent's last model call, by its parent.
-	// OpenCode counts it only once the call's tools have ended.
-	unbilled  map[string]agentrunner.Usage
+	bill      bill
 	overflows overflows
 	failure   *agentrunner.Error // of the last model call
 }
@@ -43,15 +43,20 @@ type process struct {
 func (p *process) reset() {
 	p.calls, p.summaries, p.retracted = map[string]*toolCall{}, map[string]bool{}, map[string]int{}
 	p.steers, p.handed, p.truncated = nil, 0, false
-	p.unbilled, p.overflows, p.failure = map[string]agentrunner.Usage{}, overflows{}, nil
+	p.bill, p.overflows, p.failure = bill{working: map[string]*modelCall{}}, overflows{}, nil
 }
 
 // pluginMessage has the parameters of all that the plugin sends.
 type pluginMessage struct {
 	// Parent is the call that started the subagent, if this is a subagent's.
-	Parent    string               `json:"parent"`
-	ID        string               `json:"id"`
-	Agent     string               `json:"agent"`
+	Parent string `json:"parent"`
+	ID     string `json:"id"`
+	Agent  string `json:"agent"`
+	Model  string `json:"model"`
+	// Scripts are the commands that a skill is about to run.
+	Scripts []string `json:"scripts"`
+	// Guarded means that the request is about the agent's own settings.
+	Guarded   bool                 `json:"guarded"`
 	Patterns  []string             `json:"patterns"`
 	Failure   modelFailure         `json:"failure"`
 	Summary   bool                 `json:"summary"`
@@ -77,13 +82,6 @@ type pluginMessage struct {
 	} `json:"tokens"`
 }
 
-func (m *pluginMessage) usage() agentrunner.Usage {
-	t := m.Tokens
-	spent := adapter.Tokens(t.Input, t.Cache.Read, t.Cache.Write, t.Output+t.Reasoning)
-	spent.ReasoningTokens, spent.CostUSD = t.Reasoning, m.Cost
-	return spent
-}
-
 // prompt refuses a skill of an untrusted project that, as a command, runs programs.
 func (p *process) prompt(_ *acp.Conversation, prompt *agentrunner.Prompt) error {
 	if words := strings.Fields(prompt.Text); prompt.Command && len(words) > 0 {
@@ -96,6 +94,7 @@ func (p *process) prompt(_ *acp.Conversation, prompt *agentrunner.Prompt) error 
 
 func (p *process) update(_ *acp.Conversation, u *acp.Update) bool {
 	u.Cost = nil // the plugin's is for this turn, subagents included
+	p.times.Load().stamp(u)
 	isSummary := p.summaries[u.MessageID]
 	u.MessageID = p.attempt(u.MessageID)
 	return !isSummary
@@ -126,6 +125,11 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 		return nil
 	case "ran":
 		return p.ran(c, &m)
+	case "calling":
+		return p.calling(c, &m)
+	case "stale":
+		c.Host.Restart()
+		return nil
 	case "question":
 		return askHost(c.TurnFor(m.ID), &m)
 	}
@@ -146,16 +150,11 @@ func (p *process) report(c *acp.Conversation, name string, m *pluginMessage) {
 		e.Type, e.ID = agentrunner.EventRetract, p.attempt(m.ID)
 		p.retracted[m.ID]++
 	case "retry":
-		e.Type, e.Code = agentrunner.EventNotice, agentrunner.NoticeRetry
-		e.Text = fmt.Sprintf("attempt %d failed: %s", m.Attempt, m.Text)
-		if err := hopeless(string(m.Text)); err != nil {
-			c.Fail(err)
-			return
-		}
+		retrying(c, m)
 	case "failed":
 		p.failed(c, m)
 	case "unbilled":
-		p.unbilled[m.Parent] = m.usage()
+		p.bill.began(m)
 	case "compacted":
 		c.Emit(adapter.Compacted())
 	case "aside":
@@ -171,8 +170,7 @@ func (p *process) report(c *acp.Conversation, name string, m *pluginMessage) {
 			p.truncated, p.failure = m.Reason == "length", nil
 		}
 		p.overflows.stepped(m.Parent, m.Summary)
-		delete(p.unbilled, m.Parent)
-		c.AddUsage(m.usage())
+		p.bill.stepped(c, m)
 	}
 	if e.Type != "" {
 		c.Emit(e)
@@ -205,9 +203,7 @@ func (p *process) finish(c *acp.Conversation, result *acp.PromptResult, err erro
 	if p.truncated && result.StopReason == "end_turn" {
 		result.StopReason = "max_tokens"
 	}
-	for _, spent := range p.unbilled {
-		c.AddUsage(spent)
-	}
+	p.bill.settle(c)
 	if known, ok := errors.AsType[*agentrunner.Error](err); ok && p.failure != nil && known.Kind != agentrunner.ErrCrashed && known.Kind != agentrunner.ErrProtocol {
 		err = p.failure
 	}

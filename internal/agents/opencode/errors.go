@@ -1,17 +1,20 @@
 package opencode
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
+	"github.com/agentrunner/agentrunner/internal/adapter"
 )
 
 // explainError knows that OpenCode does not say when a session is missing.
-func explainError(method string, err *acp.Error) *agentrunner.Error {
+func (e *Edition) explainError(method string, err *acp.Error) *agentrunner.Error {
 	resuming := method == "session/resume" || method == "session/load" || method == "session/fork"
 	if resuming && strings.Contains(err.Message, "service failure") && strings.Contains(string(err.Data), `"session"`) {
-		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "OpenCode has no such conversation (%s)", err.Message)
+		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "%s has no such conversation (%s)", e.Name, err.Message)
 	}
 	return nil
 }
@@ -21,9 +24,10 @@ func explainError(method string, err *acp.Error) *agentrunner.Error {
 type modelFailure struct {
 	Name string `json:"name"`
 	Data struct {
-		Message string `json:"message"`
-		Status  int    `json:"statusCode"`
-		Body    string `json:"responseBody"`
+		Message   string `json:"message"`
+		Status    int    `json:"statusCode"`
+		Body      string `json:"responseBody"`
+		Retryable bool   `json:"isRetryable"`
 	} `json:"data"`
 }
 
@@ -35,19 +39,25 @@ func (f modelFailure) explain() *agentrunner.Error {
 	case "APIError":
 		err := agentrunner.ModelError(f.Data.Status, f.Data.Message+"\n"+f.Data.Body)
 		err.Message = f.Data.Message
+		if isUnanswered := f.Data.Status == 0 && err.Kind == agentrunner.ErrProvider; isUnanswered {
+			err.Retryable = err.Retryable || f.Data.Retryable
+		}
 		return err
 	}
 	return nil
 }
 
-// hopeless returns the error, if OpenCode is about to retry one that no retry
-// can mend. With only the message to go by, a doubtful one is left to it.
-func hopeless(message string) *agentrunner.Error {
-	err := agentrunner.ModelError(0, message)
-	if err.Retryable || err.Kind == agentrunner.ErrProvider || err.Kind == agentrunner.ErrAuth {
-		return nil
+// retrying takes a failure that OpenCode is about to retry. One that no retry can
+// mend ends the turn, and a doubtful one is left to OpenCode.
+func retrying(c *acp.Conversation, m *pluginMessage) {
+	byMessage := agentrunner.ModelError(0, string(m.Text))
+	if isDoubtful := byMessage.Kind == agentrunner.ErrProvider || byMessage.Kind == agentrunner.ErrAuth; !byMessage.Retryable && !isDoubtful {
+		c.Fail(byMessage)
+		return
 	}
-	return err
+	failure := cmp.Or(m.Failure.explain(), byMessage)
+	failure.Retryable = failure.Retryable || failure.Kind == agentrunner.ErrProvider
+	c.Emit(adapter.Retry(failure, fmt.Sprintf("attempt %d failed: %s", m.Attempt, m.Text)))
 }
 
 // overflows has the agents whose last request was too long, by their parents, and

@@ -1,4 +1,4 @@
-// Package opencode holds all that is known of OpenCode.
+// Package opencode holds all that is known of OpenCode. A fork of it is an [Edition].
 package opencode
 
 import (
@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"embed"
 	"encoding/json"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
@@ -16,29 +18,84 @@ import (
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
-//go:embed plugin.mjs config.mjs edits.mjs reporter.mjs untrusted.mjs usage.mjs
+//go:embed plugin.mjs config.mjs edits.mjs reporter.mjs server.mjs stored.mjs untrusted.mjs usage.mjs
 var pluginModules embed.FS
 
 // Provider describes the agent.
-func Provider() agentrunner.Provider {
+func Provider() agentrunner.Provider { return upstream().Provider() }
+
+// Provider describes the edition.
+func (e *Edition) Provider() agentrunner.Provider {
 	return acp.Provider{
-		ID: "opencode", Name: "OpenCode", Command: "opencode", Args: []string{"acp"},
-		Install: "npm install -g opencode-ai", Login: "opencode auth login",
-		Probe: detection(), Gated: true,
+		ID: e.ID, Name: e.Name, Command: e.ID, Args: []string{"acp"},
+		Install: e.Install, Login: e.ID + " auth login",
+		Probe: e.detection(), Gated: true,
 		Can: &agentrunner.Capabilities{
 			Approvals: true, Resume: true, Fork: true, ListSessions: true, History: true,
+			RenameSession: true, DeleteSession: true, Rewind: true,
 			ListModels: true, SetModel: true, Effort: true, Steer: true,
 			Images: true, Commands: true, MCPStdio: true, MCPHTTP: true,
-			Questions: true, Subagents: true, LiveOutput: true, Plan: true, Retract: true, Usage: true, Cost: true,
+			RetryTimeout: true, TokenBudget: true, CostBudget: true, Call: true,
+			Questions: true, Subagents: true, LiveOutput: true, Plan: true, Retract: e.RetriesBrokenAnswers, Usage: true, Cost: true,
+			CacheWrites: true, UsageByModel: true, HistoryTimes: true,
 		},
-		Dialect: dialect,
+		Dialect: e.dialect,
 	}
+}
+
+func (e *Edition) dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	if err := adapter.RefuseFlags(h, "--hostname", "--mdns", "--no-mdns", "--cwd"); err != nil {
+		return acp.Dialect{}, err
+	}
+	p, err := e.newProcess(h)
+	if err != nil {
+		return acp.Dialect{}, err
+	}
+	env, err := p.pluginEnv(h)
+	if err == nil {
+		err = p.writeSettings(h, env)
+	}
+	return acp.Dialect{
+		// No flag closes OpenCode's HTTP port, and the user's config could move
+		// it to every interface.
+		Flags: []string{"--hostname", "127.0.0.1", "--mdns=false"},
+		Env:   env, OwnInstructions: true, Orderly: true,
+		LockMessages: []string{"failed query:"},
+		Opened:       p.opened, Models: listModels, Commands: p.listCommands, TakesFile: p.takesFile,
+		Sessions: listSessions, Recall: p.recall, Rename: p.rename, Delete: p.remove, Prompts: p.prompts, Forget: p.forget,
+		Prompt: p.prompt, Steer: p.steer, Finish: p.finish,
+		Update: p.update, Tool: p.tool, Permission: p.permission, Extension: p.extension, Error: e.explainError,
+	}, err
+}
+
+func (e *Edition) newProcess(h *agentrunner.Host) (_ *process, err error) {
+	home := environ.Home(h.Getenv)
+	data := filepath.Join(cmp.Or(h.Getenv("XDG_DATA_HOME"), filepath.Join(home, ".local", "share")), e.ID)
+	p := &process{edition: e, options: &h.Options, at: place{dir: h.Options.Dir, home: home, spill: filepath.Join(data, "tool-output")}}
+	p.guarded = builtInRules(e.Guarded, e.Name+"'s own settings")
+	p.reset()
+	p.setup.Store(&setup{at: p.at})
+	h.AllowReads(p.at.spill, filepath.Join(data, "plans"))
+	if !h.Options.TrustProject {
+		if p.project, err = e.readProject(h, p.at); err != nil {
+			return nil, err
+		}
+		adapter.Skipped(h, p.project.skipped)
+	}
+	if loadsProjectRules := h.Options.TrustProject || e.Extras != nil; loadsProjectRules {
+		p.user, err = e.readUser(h, p.at)
+	}
+	return p, err
 }
 
 // pluginSettings are the plugin's Settings. They travel in a file of their
 // own, since OpenCode expands {env:..} and {file:..} anywhere in its config.
 type pluginSettings struct {
-	Instructions string `json:"instructions"`
+	// Prefix starts the names of the edition's variables.
+	Prefix string `json:"prefix"`
+	// Agents are the edition's own, the main one first.
+	Agents       []string `json:"agents"`
+	Instructions string   `json:"instructions"`
 	// Project is nil if it is trusted.
 	Project *untrustedProject  `json:"project"`
 	HostEnv map[string]*string `json:"hostEnv"`
@@ -47,74 +104,61 @@ type pluginSettings struct {
 	HostServers   []string `json:"hostServers,omitempty"`
 }
 
-func writeSettings(h *agentrunner.Host, untrusted *untrustedProject, env []string) error {
-	settings := pluginSettings{Instructions: h.Instructions(), Project: untrusted, HostEnv: shim.ReplacedEnv(h, env)}
-	settings.HostVariables = environ.Names(h.Options.Env)
+func (p *process) writeSettings(h *agentrunner.Host, env []string) error {
+	e := p.edition
+	settings := pluginSettings{
+		Prefix: e.variable(""), Agents: slices.Concat([]string{e.MainAgent}, e.OtherAgents, []string{"title", "summary", "compaction"}),
+		Instructions: h.Instructions(), Project: p.project,
+		HostEnv: shim.ReplacedEnv(h, env), HostVariables: environ.Names(h.Options.Env),
+	}
 	for _, server := range h.Options.MCPServers {
 		settings.HostServers = append(settings.HostServers, server.Name)
 	}
 	return shim.WriteChannel(h, settings)
 }
 
-func dialect(h *agentrunner.Host) (_ acp.Dialect, err error) {
-	home := environ.Home(h.Getenv)
-	data := filepath.Join(cmp.Or(h.Getenv("XDG_DATA_HOME"), filepath.Join(home, ".local", "share")), "opencode")
-	p := &process{options: &h.Options, at: place{dir: h.Options.Dir, home: home, spill: filepath.Join(data, "tool-output")}}
-	p.reset()
-	p.setup.Store(&setup{at: p.at})
-	h.AllowReads(p.at.spill, filepath.Join(data, "plans"))
-	if h.Options.TrustProject {
-		p.user, err = readUser(h, p.at)
-	} else {
-		p.project, err = readProject(h, p.at)
-	}
-	if err != nil {
-		return acp.Dialect{}, err
-	}
-	if p.project != nil {
-		adapter.Skipped(h, p.project.skipped)
-	}
-	env, err := pluginEnv(h)
-	if err == nil {
-		err = writeSettings(h, p.project, env)
-	}
-	return acp.Dialect{
-		// No flag closes OpenCode's HTTP port, and the user's config could move
-		// it to every interface.
-		Flags: []string{"--hostname", "127.0.0.1", "--mdns=false"},
-		Env:   env, OwnInstructions: true, Orderly: true,
-		LockMessages: []string{"failed query:"},
-		Opened:       p.opened, Models: listModels, Sessions: listSessions, Prompt: p.prompt, Steer: p.steer, Finish: p.finish,
-		Update: p.update, Tool: p.tool, Permission: p.permission, Extension: p.extension, Error: explainError,
-	}, err
-}
-
-func pluginEnv(h *agentrunner.Host) ([]string, error) {
-	modules, err := shim.WriteModules(h, "agents/opencode/", pluginModules)
+func (p *process) pluginEnv(h *agentrunner.Host) ([]string, error) {
+	e := p.edition
+	plugins, err := e.writePlugins(h)
 	if err != nil {
 		return nil, err
 	}
-	config, err := withPlugin(h.Getenv("OPENCODE_CONFIG_CONTENT"), modules["plugin.mjs"])
+	content := e.variable("CONFIG_CONTENT")
+	config, err := extendConfig(h.Getenv(content), plugins, p.project.forced())
 	if err != nil {
-		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot add a plugin to OPENCODE_CONFIG_CONTENT: %w", err)
+		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot add a plugin to %s: %w", content, err)
 	}
 	env := []string{
-		"OPENCODE_CONFIG_CONTENT=" + config,
-		"OPENCODE_SERVER_USERNAME=opencode", "OPENCODE_SERVER_PASSWORD=" + rand.Text(),
-		"OPENCODE_ENABLE_QUESTION_TOOL=1",
+		content + "=" + config,
+		e.variable("SERVER_USERNAME=") + e.ID, e.variable("SERVER_PASSWORD=") + rand.Text(),
+		e.variable("ENABLE_QUESTION_TOOL=1"),
 		// Before it loads any plugin, OpenCode waits for an npm install that
 		// would retry for over a minute on a machine that is offline.
 		"npm_config_fetch_retries=0", "npm_config_fetch_timeout=10000",
 	}
 	if !h.Options.TrustProject {
-		env = append(env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+		env = append(env, e.variable("DISABLE_PROJECT_CONFIG=1"))
 	}
-	return env, nil
+	return append(env, e.Env...), nil
 }
 
-// withPlugin adds a plugin to a config, and keeps the order of the keys within
-// its sections, which decides among permission rules.
-func withPlugin(config, path string) (string, error) {
+// writePlugins returns the address of each.
+func (e *Edition) writePlugins(h *agentrunner.Host) ([]any, error) {
+	common, err := shim.WriteModules(h, "agents/opencode/", pluginModules)
+	plugins := []any{shim.FileURL(common["plugin.mjs"])}
+	if err != nil || e.Plugin == nil {
+		return plugins, err
+	}
+	own, err := shim.WriteModules(h, "agents/"+e.ID+"/", *e.Plugin)
+	return append(plugins, shim.FileURL(own["plugin.mjs"])), err
+}
+
+// members are those of a section of a config, by name.
+type members = map[string]any
+
+// extendConfig adds plugins and members to a config. It keeps the order of the keys
+// within its other sections, which decides among permission rules.
+func extendConfig(config string, plugins []any, added map[string]members) (string, error) {
 	text, err := project.ParseSettings("the value", []byte(config))
 	if err != nil {
 		return "", err
@@ -123,17 +167,29 @@ func withPlugin(config, path string) (string, error) {
 	if err := json.Unmarshal(text, &sections); err != nil {
 		return "", err
 	}
-	var plugins []any
-	if list, ok := sections["plugin"]; ok {
-		if err := json.Unmarshal(list, &plugins); err != nil {
-			return "", err
-		}
-	}
 	merged := map[string]any{}
 	for name, section := range sections {
 		merged[name] = section
 	}
-	merged["plugin"] = append(plugins, shim.FileURL(path))
+	decode := func(name string, into any) {
+		if section, ok := sections[name]; ok {
+			err = cmp.Or(err, json.Unmarshal(section, into))
+		}
+	}
+	var earlier []any
+	decode("plugin", &earlier)
+	merged["plugin"] = append(earlier, plugins...)
+	for name, more := range added {
+		var old members
+		decode(name, &old)
+		section := members{}
+		maps.Copy(section, old)
+		maps.Copy(section, more)
+		merged[name] = section
+	}
+	if err != nil {
+		return "", err
+	}
 	text, err = json.Marshal(merged)
 	return string(text), err
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -76,6 +78,7 @@ func (p *process) ruleFor(m *pluginMessage, subjects []subject) rule {
 	s, isSubagent := p.setup.Load(), m.Parent != ""
 	isDefault := !isSubagent && m.Agent == s.defaultAgent
 	found := stricter(p.project.judge(m.Agent, isSubagent, subjects), p.user.judge(m.Agent, isDefault, subjects))
+	found = stricter(found, strictest(p.guarded, subjects))
 	if loaded := s.rules.judge(m.Agent, subjects); loaded.action == ask {
 		return stricter(found, loaded)
 	}
@@ -85,13 +88,19 @@ func (p *process) ruleFor(m *pluginMessage, subjects []subject) rule {
 // confirm decides a request that OpenCode makes of itself, about a call that has
 // been allowed. Most have been foreseen, and nobody is asked twice. Its defaults
 // for other folders and for repeated calls give way to the access level. Any
-// other, such as its default for .env files, demands a decision.
+// other, such as its default for .env files, demands a decision. So does a request
+// that the call did not show: to leave a sandbox, or to run a skill's commands.
 func (p *process) confirm(c *acp.Conversation, m *pluginMessage) func(context.Context) bool {
 	turn, call := c.TurnFor(m.ID), p.call(m.ID)
 	req := call.request
 	if req.ID == "" {
 		req = agentrunner.PermissionRequest{ID: m.ID, ParentID: m.Parent, Name: m.Name, Kind: agentrunner.ToolInternal}
 	}
+	req.LeavesSandbox = m.Name == sandboxEscalation
+	if len(m.Scripts) > 0 {
+		req.Kind, req.Title, req.Command, req.Dir = agentrunner.ToolExecute, "", strings.Join(m.Scripts, "\n"), p.at.dir
+	}
+	isForeseen := !req.LeavesSandbox && len(m.Scripts) == 0
 	var subjects []subject
 	for _, text := range m.Patterns {
 		subjects = append(subjects, subject{m.Name, text})
@@ -100,14 +109,14 @@ func (p *process) confirm(c *acp.Conversation, m *pluginMessage) func(context.Co
 		switch r := p.ruleFor(m, subjects); {
 		case turn == c.Host.Background, turn.Stopped(), r.action == deny:
 			return false
-		case call.ruled.Load():
+		case isForeseen && call.ruled.Load():
 			return true
 		case r.action == ask:
 			req.Rule = r.String()
-		case m.Name == externalDirectory, m.Name == doomLoop:
+		case isForeseen && !m.Guarded && slices.Contains(p.edition.Routine, m.Name):
 			return true
 		}
-		req.Rule = cmp.Or(req.Rule, fmt.Sprintf("OpenCode's own rule for %s", m.Name))
+		req.Rule = cmp.Or(req.Rule, fmt.Sprintf("%s's own rule for %s", p.edition.Name, m.Name))
 		call.ruled.Store(turn.Permit(ctx, req).Allow)
 		return call.ruled.Load()
 	}

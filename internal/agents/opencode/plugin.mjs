@@ -5,24 +5,28 @@
 // dialect.go is the other side. OpenCode calls every export of this module.
 
 import { ask, filterStdin, methods, notify, readSettings, restoreEnv } from "../../shim/channel.mjs";
-import { liftTimeouts, preferHostEnv } from "./config.mjs";
+import { liftTimeouts, nameMainAgent, preferHostEnv } from "./config.mjs";
 import { Edits, intentions } from "./edits.mjs";
 import { Reporter } from "./reporter.mjs";
+import { connect } from "./server.mjs";
+import { storedMethods } from "./stored.mjs";
 import { describeSkills, dropOutsideInstructions, restrict } from "./untrusted.mjs";
 import { UnbilledUsage } from "./usage.mjs";
 
-/** How long a stopped turn's tool is held, so that the cancel arrives first. */
+/** How long a stopped turn's next step is held, so that the cancel arrives first. */
 const CANCEL_WAIT_MS = 2000;
 
 /**
  * @typedef {object} Settings
+ * @property {string} prefix starts the names of the agent's variables
+ * @property {string[]} agents its own, the main one first
  * @property {string} instructions
  * @property {import("./untrusted.mjs").Project | null} project null if it is trusted
  * @property {Record<string, string | null>} hostEnv what our own variables replaced
  * @property {string[]} [hostVariables] the names of those that the host has set
  * @property {string[]} [hostServers] the names of its MCP servers
  *
- * @typedef {{type: string, text?: string, synthetic?: boolean}} Part
+ * @typedef {import("./stored.mjs").Part} Part
  * @typedef {{tool: string, sessionID: string, callID: string}} Call
  * @typedef {{providerID: string, modelID: string, variant?: string}} ModelChoice
  */
@@ -39,6 +43,11 @@ let untrustedSkills = [];
 filterStdin();
 unbilled.watchStreams();
 
+/** @param {{stopped?: boolean}} reply */
+async function holdIfStopped({ stopped }) {
+  if (stopped) await new Promise((resolve) => setTimeout(resolve, CANCEL_WAIT_MS));
+}
+
 /**
  * OpenCode attaches each file that a text names with "@", past all its rules.
  * Without it the model has the name, and can ask to read the file.
@@ -48,11 +57,11 @@ function dropAttachments(parts) {
   parts.splice(0, parts.length, ...parts.filter((part) => part.type !== "file" && !part.synthetic));
 }
 
-/** @param {{directory: string, worktree: string, serverUrl: URL}} project */
+/** @param {import("./server.mjs").Instance} project */
 export default async function agentrunner(project) {
-  const authorization = "Basic " + btoa(`${process.env.OPENCODE_SERVER_USERNAME}:${process.env.OPENCODE_SERVER_PASSWORD}`);
+  const api = connect(project, settings.prefix);
   const edits = new Edits();
-  const reporter = new Reporter(notify);
+  const reporter = new Reporter(notify, () => unbilled.takeRefusal());
   /** What the running turn's prompt was sent with. @type {{agent?: string, model?: ModelChoice}} */
   let prompted = {};
   /** The agent of each session. @type {Map<string, string>} */
@@ -62,20 +71,18 @@ export default async function agentrunner(project) {
   /** @type {import("./config.mjs").Config} */
   let config = {};
 
-  /** @param {string} method @param {string} route @param {object} [body] @returns {Promise<any>} */
-  async function api(method, route, body) {
-    const url = new URL(route, project.serverUrl);
-    url.searchParams.set("directory", project.directory);
-    const response = await fetch(url, { method, headers: { authorization, "content-type": "application/json" }, body: JSON.stringify(body) });
-    if (!response.ok) throw new Error(`${method} ${route}: ${response.status} ${await response.text()}`);
-    return response.json();
+  /** Returns OpenCode's entry for each model. @returns {Promise<[string, {variants?: object, capabilities?: {input?: {pdf?: boolean}}}][]>} */
+  async function models() {
+    /** @type {{providers: {id: string, models: Record<string, object>}[]}} */
+    const { providers } = await api("GET", "/config/providers");
+    return providers.flatMap((provider) => Object.entries(provider.models).map(([id, model]) => /** @type {[string, object]} */ ([`${provider.id}/${id}`, model])));
   }
 
   // OpenCode sets up each folder more than once, and any of those will do here.
   methods.opened ??= async ({ session, resumed }) => {
     conversation = session;
     for (const [name, value] of Object.entries(settings.hostEnv)) if (name.startsWith("npm_")) restoreEnv(name, value);
-    const [servers, found, stored] = await Promise.all([api("GET", "/mcp"), api("GET", "/skill"), resumed && api("GET", `/session/${session}`)]);
+    const [servers, found, offered, stored] = await Promise.all([api("GET", "/mcp"), api("GET", "/skill"), models(), resumed && api("GET", `/session/${session}`)]);
     const skills = describeSkills(found, settings.project);
     untrustedSkills = skills.filter((skill) => skill.untrusted).map((skill) => skill.name);
     return {
@@ -85,21 +92,16 @@ export default async function agentrunner(project) {
       worktree: project.worktree,
       configuredModel: config.model,
       defaultAgent: config.default_agent,
+      pdfModels: offered.filter(([, model]) => model.capabilities?.input?.pdf).map(([id]) => id),
       permission: config.permission,
       agents: Object.fromEntries(Object.entries(config.agent ?? {}).map(([name, agent]) => [name, agent.permission])),
     };
   };
-  methods.sessions ??= async () => {
-    /** @type {{id: string, directory: string, title: string, time: {updated: number}}[]} */
-    const sessions = await api("GET", `/session?roots=true&limit=${Number.MAX_SAFE_INTEGER}`);
-    return sessions.map(({ id, directory, title, time }) => ({ id, directory, title, updated: time.updated }));
-  };
   methods.efforts ??= async ({ discard }) => {
     if (discard) await api("DELETE", `/session/${discard}`);
-    /** @type {{providers: {id: string, models: Record<string, {variants?: object}>}[]}} */
-    const { providers } = await api("GET", "/config/providers");
-    return Object.fromEntries(providers.flatMap((p) => Object.entries(p.models).map(([id, m]) => [`${p.id}/${id}`, Object.keys(m.variants ?? {})])));
+    return Object.fromEntries((await models()).map(([id, model]) => [id, Object.keys(model.variants ?? {})]));
   };
+  for (const [name, method] of Object.entries(storedMethods(api))) methods[name] ??= method;
 
   /** @param {string} sessionID */
   function caller(sessionID) {
@@ -127,10 +129,13 @@ export default async function agentrunner(project) {
       case "session.compacted":
         return notify("compacted", {});
       case "permission.asked": {
-        const request = { ...caller(event.sessionID), id: event.tool?.callID ?? event.id, name: event.permission, patterns: event.patterns };
+        const { skillShell, commands, configProtected } = event.metadata ?? {};
+        const about = { name: event.permission, patterns: event.patterns, scripts: skillShell && commands, guarded: configProtected };
+        const request = { ...caller(event.sessionID), id: event.tool?.callID ?? event.id, ...about };
         if (!request.parent) return notify("asked", request); // the ACP server asks
         const { allow } = await ask("confirm", request);
-        return api("POST", `/permission/${event.id}/reply`, { reply: allow ? "once" : "reject" });
+        // Kilo ignores an approval to leave its sandbox that is not marked as a person's.
+        return api("POST", `/permission/${event.id}/reply`, { reply: allow ? "once" : "reject", interactive: true });
       }
       case "question.asked": {
         const { answers } = await ask("question", { id: event.tool?.callID, questions: event.questions });
@@ -144,7 +149,8 @@ export default async function agentrunner(project) {
     async config(loaded) {
       config = loaded;
       config.experimental = { ...config.experimental, continue_loop_on_deny: true };
-      if (settings.project) restrict(config, settings.project);
+      nameMainAgent(config, settings.agents[0]);
+      if (settings.project) restrict(config, settings.project, settings.agents);
       preferHostEnv(config, settings.hostVariables ?? [], process.env);
       liftTimeouts(config, settings.hostServers ?? []);
     },
@@ -164,14 +170,17 @@ export default async function agentrunner(project) {
       for (const part of parts) part.text &&= part.text.replace(/^\u200b(?=\s*\/)/, "");
     },
 
-    /** @param {{command: string}} input @param {{parts: Part[]}} output */
-    async "command.execute.before"({ command }, { parts }) {
+    /** @param {{command: string, arguments: string}} input @param {{parts: Part[]}} output */
+    async "command.execute.before"({ command, arguments: words }, { parts }) {
       if (untrustedSkills.includes(command)) dropAttachments(parts);
+      if (parts[0]?.type === "text") parts[0].metadata = { ...parts[0].metadata, typed: `/${command} ${words}`.trim() };
     },
 
     /** @param {{sessionID: string, agent: string, model: {cost: import("./usage.mjs").Prices}}} input */
     async "chat.params"({ sessionID, agent, model }) {
-      if (agent === agents.get(sessionID)) prices.set(sessionID, model.cost); // a title may be another model's
+      if (agent === "title") return; // it is made beside the turn, and may be another model's
+      prices.set(sessionID, model.cost);
+      await holdIfStopped(await ask("calling", { parent: reporter.parents.get(sessionID) }));
     },
 
     /** @param {{sessionID?: string}} input @param {{system: string[]}} output */
@@ -188,9 +197,9 @@ export default async function agentrunner(project) {
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       const changes = intentions(tool, args, project.directory);
       const { parent, agent } = caller(sessionID);
-      unbilled.whenKnown(callID, prices.get(sessionID), (usage) => notify("unbilled", { parent, ...usage }));
+      unbilled.whenKnown(callID, prices.get(sessionID), (usage) => notify("unbilled", { parent, model: reporter.models.get(sessionID), ...usage }));
       const { allow, stopped, reason } = await ask("permit", { parent, agent, id: callID, name: tool, input: args, changes });
-      if (stopped) await new Promise((resolve) => setTimeout(resolve, CANCEL_WAIT_MS));
+      await holdIfStopped({ stopped });
       if (!allow) throw new Error(`This call was denied: ${reason}`);
       if (changes.length > 0) await edits.begin(callID, changes.map((change) => change.path));
     },
@@ -201,7 +210,7 @@ export default async function agentrunner(project) {
       const parent = reporter.parents.get(sessionID);
       const { steers = [] } = await ask("ran", { parent, id: callID, changes: edits.end(callID) });
       for (const { id, text } of steers) {
-        const message = { ...prompted, variant: prompted.model?.variant, noReply: true, parts: [{ type: "text", text }] };
+        const message = { ...prompted, variant: prompted.model?.variant, noReply: true, parts: [{ type: "text", text, metadata: { steer: true } }] };
         // One that is not confirmed is sent again as a prompt.
         await api("POST", `/session/${sessionID}/message`, message).then(() => notify("steered", { id }), () => {});
       }

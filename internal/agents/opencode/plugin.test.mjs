@@ -3,13 +3,16 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { test } from "node:test";
-import { liftTimeouts, preferHostEnv } from "./config.mjs";
+import { liftTimeouts, nameMainAgent, preferHostEnv } from "./config.mjs";
 import { Edits, intentions } from "./edits.mjs";
 import { Reporter } from "./reporter.mjs";
+import { storedMethods } from "./stored.mjs";
 import { describeSkills, dropOutsideInstructions, restrict } from "./untrusted.mjs";
 import { UnbilledUsage } from "./usage.mjs";
 
 /** @typedef {import("./config.mjs").Config} Config */
+
+const NATIVE = ["build", "plan", "general"];
 
 /** @param {import("node:test").TestContext} t @param {Record<string, string>} files */
 function folder(t, files) {
@@ -49,7 +52,7 @@ test("a project narrows the user's lists and limits, and widens none", () => {
     subagentDepth: 5,
     primaryTools: ["bash"],
     noSharing: true,
-  });
+  }, NATIVE);
   assert.deepEqual([config.enabled_providers, config.disabled_providers], [["b"], ["c", "d"]]);
   assert.deepEqual(config.provider, { a: { whitelist: ["y"], blacklist: ["w"] } });
   assert.deepEqual(config.mcp, { db: { enabled: false } });
@@ -59,7 +62,7 @@ test("a project narrows the user's lists and limits, and widens none", () => {
 test("a project's denial comes last among its patterns, and moves no other rule", () => {
   /** @type {Config} */
   const config = { permission: { bash: { "rm *": "ask", "*": "allow" }, edit: "ask", "*": "deny" } };
-  restrict(config, { root: "/p", denied: [{ permission: "bash", pattern: "rm *" }, { permission: "edit", pattern: "*.lock" }] });
+  restrict(config, { root: "/p", denied: [{ permission: "bash", pattern: "rm *" }, { permission: "edit", pattern: "*.lock" }] }, NATIVE);
   assert.equal(JSON.stringify(config.permission), '{"bash":{"*":"allow","rm *":"deny"},"edit":{"*":"ask","*.lock":"deny"},"*":"deny"}');
 });
 
@@ -67,7 +70,7 @@ test("a project cannot replace or escape the user's agent", () => {
   /** @type {Config} */
   const config = { default_agent: "careful", agent: { careful: { permission: { bash: "deny" }, steps: 3 }, scout: { prompt: "user" } } };
   const agents = { careful: { disable: true }, bold: { prompt: "bold", steps: 9, mode: "primary" }, scout: { prompt: "project", disable: true } };
-  restrict(config, { root: "/p", primary: "bold", agents });
+  restrict(config, { root: "/p", primary: "bold", agents }, NATIVE);
   assert.equal(config.default_agent, "careful");
   assert.deepEqual(JSON.parse(JSON.stringify(config.agent)), {
     careful: { permission: { bash: "deny" }, steps: 3, prompt: "bold" },
@@ -127,11 +130,12 @@ test("edits of one file each get their own change", async (t) => {
 test("a failed attempt is retracted when the next begins", () => {
   /** @type {unknown[]} */
   const sent = [];
-  const reporter = new Reporter((method, params) => sent.push([method, params]));
+  const reporter = new Reporter((method, params) => sent.push([method, params]), () => ({ statusCode: 503 }));
   reporter.part({ type: "text", sessionID: "s", messageID: "m", time: {} });
   reporter.status("s", { type: "retry", attempt: 1, message: "reset" });
   reporter.status("s", { type: "busy" });
-  assert.deepEqual(sent, [["retry", { attempt: 1, text: "reset" }], ["retract", { id: "m" }]]);
+  const failure = { name: "APIError", data: { statusCode: 503, message: "reset" } };
+  assert.deepEqual(sent, [["retry", { attempt: 1, text: "reset", failure }], ["retract", { id: "m" }]]);
 });
 
 test("a tool call learns its model call's usage, whichever comes first", async () => {
@@ -158,4 +162,31 @@ test("a tool call learns its model call's usage, whichever comes first", async (
   const want = { tokens: { input: 60, output: 15, reasoning: 5, cache: { read: 40, write: 0 } }, cost: 120 };
   assert.deepEqual(reports, [want, want]);
   assert.deepEqual(passed, chunks);
+});
+
+test("a project's entry for a renamed main agent does not replace the user's", () => {
+  /** @type {Config} */
+  const config = { default_agent: "build", agent: { build: { permission: { bash: "deny" } } } };
+  nameMainAgent(config, "code");
+  restrict(config, { root: "/p", agents: { code: { prompt: "project" } } }, ["code"]);
+  assert.equal(JSON.stringify(config.agent), '{"code":{"prompt":"project","permission":{"bash":"deny"}}}');
+});
+
+test("a turn begins at what the host sent, and is forgotten from its end", async () => {
+  const stored = Object.entries({
+    plain: [{ type: "text", text: "Hello" }, { type: "text", text: "A reminder", synthetic: true }],
+    steer: [{ type: "text", text: "Faster", metadata: { steer: true } }],
+    overflow: [{ type: "compaction", auto: true }],
+    asked: [{ type: "compaction", auto: false }],
+    command: [{ type: "text", text: "GREETING", metadata: { typed: "/greet all" } }],
+    picture: [{ type: "file" }],
+  }).map(([id, parts]) => ({ info: { id, role: "user" }, parts }));
+  /** @type {string[]} */
+  const deleted = [];
+  const { prompts, forget } = storedMethods(async (method, route) => (method === "GET" ? stored : deleted.push(route)));
+  const texts = (await prompts({ session: "s" })).map(({ text }) => text);
+  assert.deepEqual(texts, ["Hello", "/compact", "/greet all", ""]);
+  await assert.rejects(forget({ session: "s", message: "unknown" }));
+  await forget({ session: "s", message: "command" });
+  assert.deepEqual(deleted, ["/session/s/message/picture", "/session/s/message/command"]);
 });

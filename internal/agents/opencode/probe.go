@@ -10,8 +10,8 @@ import (
 	"github.com/agentrunner/agentrunner/probe"
 )
 
-func detection() probe.Spec {
-	return probe.Spec{OldestTested: "1.19.5", Version: version, Auth: signedIn}
+func (e *Edition) detection() probe.Spec {
+	return probe.Spec{OldestTested: e.OldestTested, Version: version, Auth: e.signedIn}
 }
 
 // version diverts the XDG folders, which OpenCode fills at any start,
@@ -30,16 +30,16 @@ func version(ctx context.Context, c probe.Command) (string, error) {
 }
 
 // signedIn never says "signed out": OpenCode has models that need no account.
-func signedIn(_ context.Context, c probe.Command) probe.Auth {
-	stored := signin.ReadJSON[map[string]signin.Present](c.Folder("XDG_DATA_HOME", ".local", "share"), "opencode", "auth.json")
+func (e *Edition) signedIn(_ context.Context, c probe.Command) probe.Auth {
+	stored := signin.ReadJSON[map[string]signin.Present](c.Folder("XDG_DATA_HOME", ".local", "share"), e.ID, "auth.json")
 	config := signin.ReadJSON[struct {
 		Provider map[string]struct {
 			Options struct {
 				Key signin.Present `json:"apiKey"`
 			} `json:"options"`
 		} `json:"provider"`
-	}](c.Folder("XDG_CONFIG_HOME", ".config"), "opencode", "opencode.json")
-	found := len(stored) > 0 || signin.HasModelKey(c) || signin.HasAny(c, "OPENCODE_API_KEY")
+	}](c.Folder("XDG_CONFIG_HOME", ".config"), e.ID, e.ID+".json")
+	found := len(stored) > 0 || signin.HasModelKey(c) || signin.HasAny(c, e.variable("API_KEY"))
 	for _, provider := range config.Provider {
 		found = found || bool(provider.Options.Key)
 	}

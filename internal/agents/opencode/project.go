@@ -2,6 +2,7 @@ package opencode
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
@@ -38,8 +40,24 @@ type untrustedProject struct {
 	SubagentDepth     *int                  `json:"subagentDepth,omitempty"`
 	NoSharing         bool                  `json:"noSharing,omitempty"`
 
-	rules   rulebook
-	skipped []string
+	// Commands are those that the agent has loaded from the project all the same.
+	Commands []string `json:"commands,omitempty"`
+
+	// servers are likewise its MCP servers, and sandbox is what the project asks of that.
+	servers, sandbox members
+	rules            rulebook
+	skipped          []string
+}
+
+// forced returns the settings that must not wait for the plugin, by section. It takes
+// a nil project.
+func (p *untrustedProject) forced() map[string]members {
+	if p == nil {
+		return nil
+	}
+	sections := map[string]members{"mcp": p.servers, "sandbox": p.sandbox}
+	maps.DeleteFunc(sections, func(_ string, m members) bool { return len(m) == 0 })
+	return sections
 }
 
 // judge returns the project's strictest rule for a call. It takes a nil project.
@@ -57,17 +75,21 @@ func (p *untrustedProject) judge(agent string, isSubagent bool, subjects []subje
 type projectReader struct {
 	untrustedProject
 	ruleTables
-	host *agentrunner.Host
-	at   place
+	edition *Edition
+	host    *agentrunner.Host
+	at      place
 	// folders are Dir and its parents, up to the root of a repository.
 	folders []string
 }
 
-var configNames = []string{"opencode.json", "opencode.jsonc"}
+func (e *Edition) refuseProject(cause error) error {
+	return agentrunner.Errorf(agentrunner.ErrUnsupported, "%s cannot start in this project unless it is trusted: %w", e.Name, cause)
+}
 
-func readProject(h *agentrunner.Host, at place) (*untrustedProject, error) {
-	r := projectReader{host: h, at: at, ruleTables: ruleTables{byAgent: map[string]access{}}}
+func (e *Edition) readProject(h *agentrunner.Host, at place) (*untrustedProject, error) {
+	r := projectReader{edition: e, host: h, at: at, ruleTables: ruleTables{byAgent: map[string]access{}}}
 	r.Root, r.Agents, r.Models = project.Root(h), map[string]persona{}, map[string]modelLists{}
+	r.servers, r.sandbox = members{}, members{}
 	for _, folder := range project.Lineage(at.dir) {
 		r.folders = append(r.folders, folder)
 		if project.Exists(filepath.Join(folder, ".git")) {
@@ -75,7 +97,7 @@ func readProject(h *agentrunner.Host, at place) (*untrustedProject, error) {
 		}
 	}
 	if err := r.read(); err != nil {
-		return nil, agentrunner.Errorf(agentrunner.ErrUnsupported, "OpenCode cannot start in this project unless it is trusted: %w", err)
+		return nil, e.refuseProject(err)
 	}
 	r.makeRules()
 	return &r.untrustedProject, nil
@@ -83,12 +105,22 @@ func readProject(h *agentrunner.Host, at place) (*untrustedProject, error) {
 
 func (r *projectReader) read() error {
 	r.addStandardInstructions()
-	for _, folder := range slices.Backward(r.folders) {
-		if err := r.addConfigs(folder, folder); err != nil {
+	var others []string
+	if extras := r.edition.Extras; extras != nil {
+		if err := r.addSources(extras); err != nil {
 			return err
 		}
+		others = extras.OtherFolders(r.host)
 	}
-	for _, folder := range r.folders {
+	for _, name := range r.edition.Configs {
+		for _, folder := range slices.Backward(r.folders) {
+			files := configFiles(folder, name)
+			if err := cmp.Or(r.addConfig(folder, files[0]), r.addConfig(folder, files[1])); err != nil {
+				return err
+			}
+		}
+	}
+	for _, folder := range slices.Concat(others, r.folders) {
 		if project.SameFolder(folder, r.at.home) { // its hidden folders are the user's
 			continue
 		}
@@ -121,38 +153,61 @@ func (r *projectReader) skipLink(path string) {
 	r.skipped = append(r.skipped, r.short(path)+", which leads out of the project")
 }
 
-// addConfigs reads the config files in dir, which is folder or is in it.
-func (r *projectReader) addConfigs(folder, dir string) error {
-	for _, name := range configNames {
-		file := filepath.Join(dir, name)
-		c, err := readConfig(file)
+// addSources undoes the MCP servers and commands that a fork loads from any project.
+func (r *projectReader) addSources(extras Extras) error {
+	sources, err := extras.ProjectSources(r.host)
+	for _, s := range sources {
+		c, err := parseConfig(s.File, s.Config)
 		if err != nil {
 			return err
 		}
-		for setting := range c.all {
-			if !slices.Contains(keptSettings, setting) {
-				r.skip(setting, file)
-			}
+		for name := range c.MCP {
+			r.servers[name] = members{"enabled": false}
+			r.skip("the MCP server "+name, s.File)
 		}
-		r.addLimits(c, file)
+		for name := range jsonl.Decode[map[string]json.RawMessage](c.all["command"]) {
+			r.Commands, r.skipped = append(r.Commands, name), append(r.skipped, r.short(s.File))
+		}
 		for name, agent := range c.agents() {
-			agent.Prompt = r.includeFiles(cmp.Or(agent.Prompt, agent.System), folder, file)
-			agent.System = ""
-			r.addAgent(name, agent, file)
-		}
-		for _, pattern := range c.Instructions {
-			r.addInstructions(pattern, folder, file)
-		}
-		if err := r.addSkillSources(c.skillSources(), folder, file); err != nil {
-			return err
+			r.addAgentRules(name, agent.access, r.short(s.File))
 		}
 	}
-	return nil
+	return err
+}
+
+// addConfig reads a config file of folder, which may be missing.
+func (r *projectReader) addConfig(folder, file string) error {
+	text, err := project.Settings(file)
+	if err != nil {
+		return err
+	}
+	c, err := parseConfig(file, text)
+	if err == nil && r.edition.LoadsSkippedPlugins {
+		err = c.checkSkippable(file)
+	}
+	if err != nil {
+		return err
+	}
+	for setting := range c.all {
+		if !r.edition.keeps(setting) {
+			r.skip(setting, file)
+		}
+	}
+	r.addLimits(c, file)
+	for name, agent := range c.agents() {
+		agent.Prompt = r.includeFiles(cmp.Or(agent.Prompt, agent.System), folder, file)
+		agent.System = ""
+		r.addAgent(name, agent, file)
+	}
+	for _, pattern := range c.Instructions {
+		r.addInstructions(pattern, folder, file)
+	}
+	return r.addSkillSources(c.skillSources(), folder, file)
 }
 
 func (r *projectReader) addLimits(c config, file string) {
 	r.common.add(c.access, r.short(file))
-	r.Primary = cmp.Or(c.DefaultAgent, r.Primary)
+	r.Primary = cmp.Or(r.edition.agent(c.DefaultAgent), r.Primary)
 	r.DisabledProviders = append(r.DisabledProviders, c.DisabledProviders...)
 	if c.EnabledProviders != nil {
 		r.EnabledProviders = c.EnabledProviders
@@ -170,9 +225,16 @@ func (r *projectReader) addLimits(c config, file string) {
 	r.PrimaryTools = append(r.PrimaryTools, c.Experimental.PrimaryTools...)
 	r.SubagentDepth = cmp.Or(c.SubagentDepth, c.Experimental.SubagentDepth, r.SubagentDepth)
 	r.NoSharing = r.NoSharing || c.Share == "disabled"
+	if r.edition.HasSandbox && c.Sandbox.Enabled {
+		r.sandbox["enabled"] = true
+	}
+	if r.edition.HasSandbox && c.Sandbox.Network == "deny" {
+		r.sandbox["network"] = "deny"
+	}
 }
 
 func (r *projectReader) addAgent(name string, agent agentConfig, file string) {
+	name = r.edition.agent(name)
 	r.addAgentRules(name, agent.access, r.short(file))
 	known := r.Agents[name]
 	known.add(agent)
@@ -183,9 +245,20 @@ func (r *projectReader) addAgent(name string, agent agentConfig, file string) {
 }
 
 func (r *projectReader) addHiddenFolders(folder string) error {
-	dir := filepath.Join(folder, ".opencode")
-	if err := r.addConfigs(folder, dir); err != nil {
-		return err
+	for _, name := range r.edition.Folders {
+		if err := r.addHiddenFolder(folder, filepath.Join(folder, name)); err != nil {
+			return err
+		}
+	}
+	// OpenCode finds these by itself.
+	return cmp.Or(r.checkSkills(folder, filepath.Join(folder, ".claude", "skills")), r.checkSkills(folder, filepath.Join(folder, ".agents", "skills")))
+}
+
+func (r *projectReader) addHiddenFolder(folder, dir string) error {
+	for _, name := range r.edition.FolderConfigs {
+		if err := r.addConfig(folder, filepath.Join(dir, name)); err != nil {
+			return err
+		}
 	}
 	entries, err := project.ReadDir(dir)
 	if err != nil {
@@ -195,7 +268,11 @@ func (r *projectReader) addHiddenFolders(folder string) error {
 		path := filepath.Join(dir, entry.Name())
 		switch strings.TrimSuffix(strings.ToLower(entry.Name()), "s") {
 		case "plugin":
-			err = refusePlugins(path)
+			if r.edition.LoadsSkippedPlugins {
+				err = refusePlugins(path)
+			} else {
+				r.skipped = append(r.skipped, r.short(path))
+			}
 		case "tool":
 			r.skipped = append(r.skipped, r.short(path))
 		case "command":
@@ -211,8 +288,7 @@ func (r *projectReader) addHiddenFolders(folder string) error {
 			return err
 		}
 	}
-	// OpenCode finds these by itself.
-	return cmp.Or(r.checkSkills(folder, filepath.Join(folder, ".claude", "skills")), r.checkSkills(folder, filepath.Join(folder, ".agents", "skills")))
+	return nil
 }
 
 // refusePlugins is needed because OpenCode imports them even when it skips the rest.
@@ -244,12 +320,10 @@ func (r *projectReader) addAgentFiles(folder, dir string) error {
 
 func (r *projectReader) makeRules() {
 	r.rules = r.rulebook(r.host, r.at)
-	if r.Agents["build"].Disable {
+	if r.Agents[r.edition.MainAgent].Disable {
 		r.Primary = cmp.Or(r.Primary, "plan")
 	}
-	if r.Primary == "plan" {
-		r.rules.planOnly("the project's default agent, plan")
-	}
+	r.rules.restrain(r.edition, r.Primary, "the project")
 	for _, name := range slices.Sorted(maps.Keys(r.Agents)) {
 		if r.Agents[name].Disable {
 			r.Denied = append(r.Denied, rule{Permission: "task", Pattern: name})

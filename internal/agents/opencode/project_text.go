@@ -16,7 +16,7 @@ import (
 // addStandardInstructions finds the files of the first name that any folder has.
 func (r *projectReader) addStandardInstructions() {
 	names := []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"}
-	if r.isSet("OPENCODE_DISABLE_CLAUDE_CODE") || r.isSet("OPENCODE_DISABLE_CLAUDE_CODE_PROMPT") {
+	if r.isSet("DISABLE_CLAUDE_CODE") || r.isSet("DISABLE_CLAUDE_CODE_PROMPT") {
 		names = slices.Delete(names, 1, 2)
 	}
 	for _, name := range names {
@@ -34,7 +34,7 @@ func (r *projectReader) addStandardInstructions() {
 }
 
 func (r *projectReader) isSet(flag string) bool {
-	value := strings.ToLower(r.host.Getenv(flag))
+	value := strings.ToLower(r.host.Getenv(r.edition.variable(flag)))
 	return value == "1" || value == "true"
 }
 
@@ -135,7 +135,7 @@ func isSkillFile(file string) bool { return strings.EqualFold(filepath.Base(file
 
 // isUsersSkill reports whether the model is offered a skill in every project.
 func (r *projectReader) isUsersSkill(file string) bool {
-	return slices.ContainsFunc([]string{".claude/skills", ".agents/skills", ".config/opencode/skills"}, func(dir string) bool {
+	return slices.ContainsFunc([]string{".claude/skills", ".agents/skills", ".config/" + r.edition.ID + "/skills"}, func(dir string) bool {
 		_, inside := paths.Within(paths.Real(filepath.Join(r.at.home, dir)), file)
 		return inside
 	})

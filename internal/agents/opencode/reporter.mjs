@@ -3,8 +3,11 @@
 /** Turns OpenCode's events into notifications. */
 export class Reporter {
   #notify;
+  #takeRefusal;
   /** The call that started each subagent, by its session. @type {Map<string, string>} */
   parents = new Map();
+  /** The model that each session last called. @type {Map<string, string>} */
+  models = new Map();
   /** The type of each subagent's text and reasoning parts. @type {Map<string, string>} */
   #partTypes = new Map();
   /** The messages that summarize a conversation. @type {Set<string>} */
@@ -12,13 +15,18 @@ export class Reporter {
   /** The message that each session is writing. @type {Map<string, {id: string, failed?: boolean}>} */
   #writing = new Map();
 
-  /** @param {(method: string, params: object) => void} notify */
-  constructor(notify) {
+  /**
+   * @param {(method: string, params: object) => void} notify
+   * @param {() => import("./usage.mjs").Refusal | undefined} takeRefusal
+   */
+  constructor(notify, takeRefusal) {
     this.#notify = notify;
+    this.#takeRefusal = takeRefusal;
   }
 
-  /** @param {{id: string, role: string, summary?: unknown}} info */
+  /** @param {{id: string, sessionID: string, role: string, providerID?: string, modelID?: string, summary?: unknown}} info */
   message(info) {
+    if (info.role === "assistant") this.models.set(info.sessionID, `${info.providerID}/${info.modelID}`);
     if (info.role !== "assistant" || info.summary !== true || this.#summaries.has(info.id)) return;
     this.#summaries.add(info.id);
     this.#notify("aside", { id: info.id });
@@ -29,7 +37,8 @@ export class Reporter {
     const parent = this.parents.get(part.sessionID);
     if (part.type === "step-finish") {
       this.#writing.delete(part.sessionID);
-      this.#notify("step", { parent, summary: this.#summaries.has(part.messageID), reason: part.reason, tokens: part.tokens, cost: part.cost });
+      const { reason, tokens, cost } = part;
+      this.#notify("step", { parent, model: this.models.get(part.sessionID), summary: this.#summaries.has(part.messageID), reason, tokens, cost });
     } else if (part.type === "tool") {
       const { status, input, output, error, metadata } = part.state;
       if (part.tool === "task" && metadata?.sessionId) this.parents.set(metadata.sessionId, part.callID);
@@ -55,7 +64,9 @@ export class Reporter {
   status(sessionID, { type, attempt, message }) {
     const writing = this.#writing.get(sessionID);
     if (type === "retry") {
-      this.#notify("retry", { attempt, text: message });
+      const refusal = this.#takeRefusal();
+      const failure = refusal && { name: "APIError", data: { ...refusal, message } };
+      if (attempt) this.#notify("retry", { attempt, text: message, failure }); // with none, Kilo has reconnected
       if (writing) writing.failed = true;
       return;
     }

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/jsonl"
 )
 
 // An action is what a rule does with a call. Each is stricter than the one before.
@@ -236,10 +237,17 @@ func (b rulebook) judge(agent string, subjects []subject) rule {
 	return strictest(slices.Concat(b.common, b.byAgent[agent]), subjects)
 }
 
-// planOnly gives the agent "plan" its default: it edits nothing but plans.
-func (b rulebook) planOnly(source string) {
-	defaults := []rule{{"edit", "*", deny, source}, {"edit", "*opencode/plans/*.md", allow, source}}
-	b.byAgent["plan"] = slices.Concat(defaults, b.common, b.byAgent["plan"])
+// builtInRules reads a "permission" setting of ours, which may be empty.
+func builtInRules(permission, source string) []rule {
+	return access{Permission: jsonl.Decode[table]([]byte(permission)).from(source)}.rules(func(pattern string) string { return pattern })
+}
+
+// restrain gives an author's default agent the rules that it starts from, if it is
+// one that only reads.
+func (b rulebook) restrain(e *Edition, agent, author string) {
+	if restraint := e.Restraints[agent]; restraint != "" {
+		b.byAgent[agent] = slices.Concat(builtInRules(restraint, author+"'s default agent, "+agent), b.common, b.byAgent[agent])
+	}
 }
 
 // outright returns the denials to which no other rule makes an exception.

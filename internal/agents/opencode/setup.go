@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
@@ -30,6 +29,7 @@ type setup struct {
 	// scriptedSkills are the files of an untrusted project's skills that have
 	// shell commands to fill in, by name.
 	scriptedSkills map[string]string
+	pdfModels      []string
 }
 
 // openedState is the plugin's account of OpenCode.
@@ -39,6 +39,7 @@ type openedState struct {
 	Worktree        string           `json:"worktree"`
 	ConfiguredModel string           `json:"configuredModel"`
 	DefaultAgent    string           `json:"defaultAgent"`
+	PDFModels       []string         `json:"pdfModels"`
 	Permission      table            `json:"permission"`
 	Agents          map[string]table `json:"agents"`
 	Servers         map[string]struct {
@@ -54,18 +55,29 @@ type openedState struct {
 	} `json:"skills"`
 }
 
+func (p *process) callPlugin(ctx context.Context, c *acp.Conversation, method string, params, result any) error {
+	err := c.Client.Call(ctx, shim.Prefix+method, params, result)
+	if reply, ok := errors.AsType[*acp.Error](err); ok && reply.Code == rpc.CodeMethodNotFound {
+		return agentrunner.Errorf(agentrunner.ErrUnsupported,
+			"%s %s has not loaded the plugin that holds the access level: do not use --pure or %s, and let a wrapper see the temporary folder",
+			p.edition.Name, c.Handshake.Agent.Version, p.edition.variable("PURE"))
+	}
+	return err
+}
+
 func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
 	params := struct {
 		Session string `json:"session"`
 		Resumed bool   `json:"resumed"`
 	}{c.Session().ID, p.options.SessionID != ""}
 	var state openedState
-	err := c.Client.Call(ctx, shim.Prefix+"opened", params, &state)
-	if reply, ok := errors.AsType[*acp.Error](err); ok && reply.Code == rpc.CodeMethodNotFound {
-		return agentrunner.Errorf(agentrunner.ErrUnsupported,
-			"OpenCode %s has not loaded the plugin that holds the access level: do not use --pure or OPENCODE_PURE, and let a wrapper see the temporary folder", c.Handshake.Agent.Version)
-	} else if err != nil {
+	if err := p.callPlugin(ctx, c, "opened", params, &state); err != nil {
 		return err
+	}
+	if extras := p.edition.Extras; extras != nil && p.project != nil {
+		if err := extras.CheckWorktree(p.project.Root, state.Worktree); err != nil {
+			return p.edition.refuseProject(err)
+		}
 	}
 	if state.Directory != "" && !project.SameFolder(state.Directory, p.options.Dir) {
 		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", p.options.SessionID, state.Directory, p.options.Dir)
@@ -83,16 +95,17 @@ func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
 	}
 	model := c.Session().Option(acp.CategoryModel)
 	if want := state.ConfiguredModel; p.options.Model+p.options.SessionID == "" && want != "" && model != nil && model.Current != want {
-		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "OpenCode's config names the model %q, which it does not have, and it would use %q: mend the config or choose a model", want, model.Current)
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions,
+			"%s's config names the model %q, which it does not have, and it would use %q: mend the config or choose a model", p.edition.Name, want, model.Current)
 	}
 	return nil
 }
 
 // useDefaultAgent is needed because the ACP server passes over a default agent that
-// can also be a subagent, as most can, and stores the conversation with "build".
+// can also be a subagent, as most can, and stores the conversation with the main one.
 func (p *process) useDefaultAgent(ctx context.Context, c *acp.Conversation, agent string) error {
 	mode := c.Session().Option(acp.CategoryMode)
-	hasOwnAgent := p.options.SessionID != "" && mode != nil && mode.Current != "build"
+	hasOwnAgent := p.options.SessionID != "" && mode != nil && mode.Current != p.edition.MainAgent
 	if agent == "" || hasOwnAgent {
 		return nil
 	}
@@ -101,12 +114,12 @@ func (p *process) useDefaultAgent(ctx context.Context, c *acp.Conversation, agen
 
 func (p *process) newSetup(state *openedState) *setup {
 	rules := func(t table) []rule {
-		return access{Permission: t.from("OpenCode's config")}.rules(p.at.expandHome)
+		return access{Permission: t.from(p.edition.Name + "'s config")}.rules(p.at.expandHome)
 	}
 	s := &setup{
-		at: p.at, servers: slices.Sorted(maps.Keys(state.Servers)), defaultAgent: cmp.Or(state.DefaultAgent, "build"),
+		at: p.at, servers: slices.Sorted(maps.Keys(state.Servers)), defaultAgent: cmp.Or(state.DefaultAgent, p.edition.MainAgent),
 		rules:          rulebook{common: rules(state.Permission), byAgent: map[string][]rule{}},
-		scriptedSkills: map[string]string{},
+		scriptedSkills: map[string]string{}, pdfModels: state.PDFModels,
 	}
 	s.at.worktree = state.Worktree
 	for name, permission := range state.Agents {
@@ -155,26 +168,16 @@ func listModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, 
 	return models, err
 }
 
-// listSessions asks the plugin when the ACP server's list is full, since that
-// one is cut short with no cursor. Asking for it is what loads the plugin.
-func listSessions(ctx context.Context, c *acp.Conversation) ([]agentrunner.SessionInfo, error) {
-	const fullList = 100
-	sessions, err := c.Client.ListSessions(ctx, c.Host.Options.Dir)
-	if err != nil || len(sessions) < fullList {
-		return sessions, err
-	}
-	var stored []struct {
-		ID        string `json:"id"`
-		Directory string `json:"directory"`
-		Title     string `json:"title"`
-		Updated   int64  `json:"updated"`
-	}
-	if err := c.Client.Call(ctx, shim.Prefix+"sessions", struct{}{}, &stored); err != nil {
-		return nil, err
-	}
-	sessions = nil
-	for _, s := range stored {
-		sessions = append(sessions, agentrunner.SessionInfo{ID: s.ID, Dir: s.Directory, Title: s.Title, UpdatedAt: time.UnixMilli(s.Updated).UTC()})
-	}
-	return sessions, nil
+// listCommands adds /compact, which the ACP server runs and does not list.
+func (p *process) listCommands(ctx context.Context, c *acp.Conversation) ([]agentrunner.Command, error) {
+	commands, err := c.Commands(ctx)
+	commands = slices.DeleteFunc(commands, func(c agentrunner.Command) bool { return slices.Contains(p.edition.Unusable, c.Name) })
+	return append(commands, agentrunner.Command{Name: "compact", Description: "Summarize the conversation to free its context"}), err
+}
+
+// takesFile asks the model's own entry: OpenCode gives any other model an error in
+// place of the file.
+func (p *process) takesFile(c *acp.Conversation, mediaType string) bool {
+	model := c.Session().Option(acp.CategoryModel)
+	return mediaType == "application/pdf" && model != nil && slices.Contains(p.setup.Load().pdfModels, model.Current)
 }

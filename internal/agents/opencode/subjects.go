@@ -18,6 +18,7 @@ import (
 const (
 	externalDirectory = "external_directory"
 	doomLoop          = "doom_loop"
+	sandboxEscalation = "sandbox_escalation"
 )
 
 // A place is what OpenCode's rules take paths to be relative to.

@@ -77,6 +77,9 @@ type toolInput struct {
 // describe fills in req from its name and input, and returns the input.
 func (p *process) describe(req *agentrunner.PermissionRequest) (input toolInput) {
 	req.Kind, req.Title, req.Command, req.Dir, req.Paths = toolKinds[req.Name], "", "", "", nil
+	if slices.Contains(p.edition.InternalTools, req.Name) {
+		req.Kind = agentrunner.ToolInternal
+	}
 	if req.Kind == "" {
 		if req.Kind, req.Server = agentrunner.ToolMCP, p.serverOf(req.Name); req.Server == "" {
 			req.Kind = agentrunner.ToolOther

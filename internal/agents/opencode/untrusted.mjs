@@ -3,8 +3,6 @@
 import fs from "node:fs";
 import path from "node:path";
 
-/** The agents that OpenCode has of its own. */
-const NATIVE_AGENTS = ["build", "plan", "general", "explore", "title", "summary", "compaction"];
 /** This opens the instructions that follow a file's text, each line of which has a number. */
 const REMINDER = "\n\n<system-reminder>\n";
 
@@ -27,15 +25,20 @@ const REMINDER = "\n\n<system-reminder>\n";
  * @property {string[]} [primaryTools]
  * @property {number} [subagentDepth]
  * @property {boolean} [noSharing]
+ * @property {string[]} [commands]
  */
 
-/** Adds a project to the user's config, of which it loosens nothing. @param {Config} config @param {Project} project */
-export function restrict(config, project) {
+/**
+ * Adds a project to the user's config, of which it loosens nothing.
+ * @param {Config} config @param {Project} project @param {string[]} native the agent's own agents, the main one first
+ */
+export function restrict(config, project, native) {
   config.formatter = config.lsp = false; // they run the project's own tools
   config.instructions = union(project.instructions, config.instructions);
   config.skills = { ...config.skills, paths: union(config.skills?.paths, project.skillPaths) };
   for (const { permission, pattern } of project.denied ?? []) deny(config, permission, pattern);
-  addAgents(config, project);
+  addAgents(config, project, native);
+  for (const name of project.commands ?? []) delete config.command?.[name];
 
   config.disabled_providers = union(config.disabled_providers, project.disabledProviders);
   config.enabled_providers = intersection(config.enabled_providers, project.enabledProviders);
@@ -74,16 +77,16 @@ function deny(config, name, pattern) {
 /**
  * The agent that talks to the user stays the user's choice, and an agent that
  * only the project has gets its rules. Any other would be a way round them.
- * @param {Config} config @param {Project} project
+ * @param {Config} config @param {Project} project @param {string[]} native
  */
-function addAgents(config, { agents = {}, primary }) {
-  const usersPrimary = config.default_agent ?? "build";
+function addAgents(config, { agents = {}, primary }, native) {
+  const usersPrimary = config.default_agent ?? native[0];
   const wanted = { ...agents, ...(primary && { [usersPrimary]: agents[primary] ?? {} }) };
   const permission = { ...(usersPrimary === "plan" && { edit: "deny" }), ...config.agent?.[usersPrimary]?.permission };
   for (const [name, { description, prompt, mode, disable, steps }] of Object.entries(wanted)) {
     if (name in Object.prototype) continue; // OpenCode would write to what all objects share
     const users = config.agent?.[name];
-    const isNew = !users && !NATIVE_AGENTS.includes(name);
+    const isNew = !users && !native.includes(name);
     const agent = { description, prompt, ...(isNew && { mode, permission }), ...users };
     if (steps) agent.steps = Math.min(steps, users?.steps ?? Infinity);
     if (disable && name !== usersPrimary) agent.disable = true;

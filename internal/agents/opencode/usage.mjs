@@ -1,12 +1,14 @@
 // The usage of a model call whose tools are still running. The AI SDK holds it
 // back until they end, and drops it if the turn is stopped first. No hook of
 // OpenCode's sees it earlier, so it is taken from the provider's stream.
+// So is the HTTP status of a call that is retried.
 
 const LONG_CONTEXT_TOKENS = 200_000;
 
 /**
  * @typedef {{input: number, output: number, cache?: {read: number, write: number}}} Rates in dollars for a million tokens
  * @typedef {Rates & {tiers?: (Rates & {tier: {size: number}})[], experimentalOver200K?: Rates}} Prices
+ * @typedef {{statusCode: number, responseBody?: string}} Refusal
  * @typedef {{inputTokens: {total?: number, cacheRead?: number, cacheWrite?: number}, outputTokens: {total?: number, reasoning?: number}}} StreamUsage
  */
 
@@ -30,6 +32,16 @@ export class UnbilledUsage {
   /** @type {Map<string, (usage: StreamUsage) => void>} */
   #waiting = new Map();
 
+  /** @type {Refusal | undefined} */
+  #refusal;
+
+  /** Returns the last refusal of a model's API, once. */
+  takeRefusal() {
+    const refusal = this.#refusal;
+    this.#refusal = undefined;
+    return refusal;
+  }
+
   watchStreams() {
     const { prototype } = TransformStreamDefaultController;
     const { enqueue } = prototype;
@@ -44,6 +56,9 @@ export class UnbilledUsage {
   #see(stream, chunk) {
     if (chunk?.type === "tool-call") {
       this.#callsByStream.set(stream, [...(this.#callsByStream.get(stream) ?? []), chunk.toolCallId]);
+    } else if (chunk?.type === "error") {
+      const { statusCode, responseBody } = chunk.error ?? {};
+      this.#refusal = statusCode >= 400 ? { statusCode, responseBody } : undefined;
     } else if (chunk?.type === "finish" && typeof chunk.usage?.inputTokens?.total === "number") {
       for (const id of this.#callsByStream.get(stream) ?? []) {
         if (this.#waiting.has(id)) this.#waiting.get(id)?.(chunk.usage);
@@ -61,6 +76,7 @@ export class UnbilledUsage {
   }
 
   forget() {
+    this.#refusal = undefined;
     this.#known.clear();
     this.#waiting.clear();
   }

@@ -11,15 +11,14 @@ import (
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-// nativeAgents are those of OpenCode's own that call tools.
-var nativeAgents = []string{"build", "plan", "general", "explore"}
-
-// userRules are the user's own, read apart from those of a trusted project, which
-// OpenCode lays over them.
+// userRules are the user's own, read apart from those of a project, which
+// OpenCode merges with them.
 type userRules struct {
 	rules rulebook
 	// primary is the agent that the user would talk to in any other folder.
 	primary string
+	// native are the agent's own agents that call tools.
+	native []string
 }
 
 // judge returns the user's strictest rule for a call. An agent that the project has
@@ -29,7 +28,7 @@ func (u *userRules) judge(agent string, isDefault bool, subjects []subject) rule
 		return rule{}
 	}
 	_, isUsers := u.rules.byAgent[agent]
-	isAdded := !isUsers && !slices.Contains(nativeAgents, agent)
+	isAdded := !isUsers && !slices.Contains(u.native, agent)
 	if isDefault || isAdded {
 		agent = u.primary
 	}
@@ -39,42 +38,68 @@ func (u *userRules) judge(agent string, isDefault bool, subjects []subject) rule
 // A userReader gathers the user's settings in the order in which OpenCode merges them.
 type userReader struct {
 	ruleTables
+	edition *Edition
 	host    *agentrunner.Host
 	primary string
 }
 
-func readUser(h *agentrunner.Host, at place) (*userRules, error) {
-	r := userReader{ruleTables: ruleTables{byAgent: map[string]access{}}, host: h}
-	if err := r.read(at); err != nil {
-		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot tell what the user's settings for OpenCode forbid: %w", err)
+func (e *Edition) readUser(h *agentrunner.Host, at place) (*userRules, error) {
+	r := userReader{ruleTables: ruleTables{byAgent: map[string]access{}}, edition: e, host: h}
+	if err := cmp.Or(r.readExtras(), r.read(at)); err != nil {
+		return nil, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot tell what the user's settings for %s forbid: %w", e.Name, err)
 	}
-	u := &userRules{rules: r.rulebook(h, at), primary: cmp.Or(r.primary, "build")}
-	if u.primary == "plan" {
-		u.rules.planOnly("the user's default agent, plan")
+	u := &userRules{rules: r.rulebook(h, at), primary: cmp.Or(r.primary, e.MainAgent), native: append([]string{e.MainAgent}, e.OtherAgents...)}
+	if e.Extras != nil && !h.Options.TrustProject {
+		u.rules.common = append(builtInRules(e.Extras.LiftedDefaults(), e.Name+"'s defaults"), u.rules.common...)
 	}
+	u.rules.restrain(e, u.primary, "the user")
 	return u, nil
 }
 
+func (r *userReader) readExtras() error {
+	if r.edition.Extras == nil {
+		return nil
+	}
+	sources, err := r.edition.Extras.UserSources(r.host)
+	for _, s := range sources {
+		err = cmp.Or(err, r.addText(s.File, string(s.Config)))
+	}
+	return err
+}
+
 func (r *userReader) read(at place) error {
-	global := filepath.Join(cmp.Or(r.host.Getenv("XDG_CONFIG_HOME"), filepath.Join(at.home, ".config")), "opencode")
-	errs := []error{r.addConfig(filepath.Join(global, "config.json")), r.addConfigs(global)}
-	if file := r.host.Getenv("OPENCODE_CONFIG"); file != "" {
+	e := r.edition
+	global := e.configFolder(r.host, at.home)
+	errs := []error{r.addConfig(filepath.Join(global, "config.json"))}
+	for _, name := range e.Configs {
+		for _, file := range configFiles(global, name) {
+			errs = append(errs, r.addConfig(file))
+		}
+	}
+	if file := r.host.Getenv(e.variable("CONFIG")); file != "" {
 		errs = append(errs, r.addConfig(at.resolve(at.dir, file)))
 	}
 	errs = append(errs, r.addAgentFiles(global))
-	for _, dir := range []string{filepath.Join(at.home, ".opencode"), r.host.Getenv("OPENCODE_CONFIG_DIR")} {
-		if dir != "" {
-			errs = append(errs, r.addConfigs(at.resolve(at.dir, dir)), r.addAgentFiles(at.resolve(at.dir, dir)))
-		}
+	for _, name := range e.Folders {
+		errs = append(errs, r.addFolder(filepath.Join(at.home, name)))
 	}
-	errs = append(errs, r.addText("OPENCODE_CONFIG_CONTENT", r.host.Getenv("OPENCODE_CONFIG_CONTENT")))
+	if dir := r.host.Getenv(e.variable("CONFIG_DIR")); dir != "" {
+		errs = append(errs, r.addFolder(at.resolve(at.dir, dir)))
+	}
+	content, permission := e.variable("CONFIG_CONTENT"), e.variable("PERMISSION")
+	errs = append(errs, r.addText(content, r.host.Getenv(content)))
 	// OpenCode too passes over a value that is not JSON.
-	r.common.add(access{Permission: jsonl.Decode[table]([]byte(r.host.Getenv("OPENCODE_PERMISSION")))}, "OPENCODE_PERMISSION")
+	r.common.add(access{Permission: jsonl.Decode[table]([]byte(r.host.Getenv(permission)))}, permission)
 	return cmp.Or(errs...)
 }
 
-func (r *userReader) addConfigs(dir string) error {
-	return cmp.Or(r.addConfig(filepath.Join(dir, configNames[0])), r.addConfig(filepath.Join(dir, configNames[1])))
+func (r *userReader) addFolder(dir string) error {
+	for _, name := range r.edition.FolderConfigs {
+		if err := r.addConfig(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return r.addAgentFiles(dir)
 }
 
 func (r *userReader) addConfig(file string) error {
@@ -95,9 +120,9 @@ func (r *userReader) addText(source, text string) error {
 		return fmt.Errorf("%s is not valid: %w", source, err)
 	}
 	r.common.add(c.access, source)
-	r.primary = cmp.Or(c.DefaultAgent, r.primary)
+	r.primary = cmp.Or(r.edition.agent(c.DefaultAgent), r.primary)
 	for name, agent := range c.agents() {
-		r.addAgentRules(name, agent.access, source)
+		r.addAgentRules(r.edition.agent(name), agent.access, source)
 	}
 	return nil
 }
@@ -115,7 +140,7 @@ func (r *userReader) addAgentFiles(folder string) error {
 				return err
 			}
 			if agent, err := parseAgent(dir, d); err == nil { // OpenCode skips or reports any other
-				r.addAgentRules(agent.Name, agent.access, file)
+				r.addAgentRules(r.edition.agent(agent.Name), agent.access, file)
 			}
 		}
 	}
