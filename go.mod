@@ -26,6 +26,8 @@ require (
 
 require go.starlark.net v0.0.0-20261021141710-4f4267fb140d
 
+require github.com/yuin/goldmark v1.8.8
+
 require (
 	github.com/segmentio/asm v1.1.3 // indirect
 	github.com/segmentio/encoding v0.5.4 // indirect

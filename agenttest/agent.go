@@ -76,6 +76,20 @@ func (s Step) Returns(output string, exitCode int) Step {
 	return s
 }
 
+// IfDenied gives a tool call the steps that end its turn if the call is denied, in
+// place of those that follow it. Only an [Agent] uses them.
+func (s Step) IfDenied(steps ...Step) Step {
+	s.ifDenied = steps
+	return s
+}
+
+// Completed marks the first n items of a [Plan] as completed, and the next as in
+// progress. Only an [Agent] uses it.
+func (s Step) Completed(n int) Step {
+	s.done = n
+	return s
+}
+
 // Queue adds steps to the end of the script.
 func (a *Agent) Queue(steps ...Step) {
 	a.mu.Lock()

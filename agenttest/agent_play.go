@@ -71,11 +71,13 @@ func (p *performance) run(ctx context.Context, steps []Step, parentID string) (o
 		case stepTokenLimit:
 			outcome.StopReason = agentrunner.StopMaxTokens
 		case stepPlan:
-			p.plan(s.items, parentID)
+			p.plan(s, parentID)
 		default:
 			p.endModelCall(false)
-			if err := p.call(ctx, s, parentID); err != nil {
+			if denied, err := p.call(ctx, s, parentID); err != nil {
 				return outcome, err
+			} else if denied && s.ifDenied != nil {
+				return p.run(ctx, s.ifDenied, parentID)
 			}
 		}
 	}
@@ -131,18 +133,22 @@ func (p *performance) stream(kind agentrunner.EventType, text, parentID string) 
 	}
 }
 
-func (p *performance) plan(items []string, parentID string) {
+func (p *performance) plan(s Step, parentID string) {
 	e := agentrunner.CodingAgentEvent{Type: agentrunner.EventPlan, ParentID: parentID}
-	status := agentrunner.PlanInProgress
-	for _, item := range items {
+	for i, item := range s.items {
+		status := agentrunner.PlanPending
+		if i < s.done {
+			status = agentrunner.PlanCompleted
+		} else if i == s.done {
+			status = agentrunner.PlanInProgress
+		}
 		e.Plan = append(e.Plan, agentrunner.PlanStep{Text: item, Status: status})
-		status = agentrunner.PlanPending
 	}
 	p.emit(e)
 }
 
 // call pretends to run a tool.
-func (p *performance) call(ctx context.Context, s Step, parentID string) error {
+func (p *performance) call(ctx context.Context, s Step, parentID string) (denied bool, err error) {
 	req := s.permissionRequest()
 	req.ID, req.ParentID = "call-"+rand.Text()[:8], parentID
 	p.emit(agentrunner.CodingAgentEvent{
@@ -153,10 +159,10 @@ func (p *performance) call(ctx context.Context, s Step, parentID string) error {
 	if s.kind == stepQuestion {
 		end.Output, end.IsError = p.ask(ctx, req.ID, s)
 	} else if decision := p.turn.Permit(ctx, req); !decision.Allow {
-		end.Output, end.IsError = decision.Reason, true
+		end.Output, end.IsError, denied = decision.Reason, true, true
 	} else if s.kind == stepSubagent {
 		if _, err := p.run(ctx, s.steps, req.ID); err != nil {
-			return err
+			return false, err
 		}
 	} else if s.kind == stepShell {
 		end.ExitCode = &s.exitCode
@@ -169,7 +175,7 @@ func (p *performance) call(ctx context.Context, s Step, parentID string) error {
 	if p.pause(p.agent.Delay) {
 		p.emit(end)
 	}
-	return nil
+	return denied, nil
 }
 
 func (p *performance) ask(ctx context.Context, id string, s Step) (output string, declined bool) {

@@ -29,6 +29,8 @@ type Step struct {
 
 	output   string // of a tool, for an Agent
 	exitCode int    // of a command, for an Agent
+	done     int    // how many of a plan's items, for an Agent
+	ifDenied []Step // what follows a denial, for an Agent
 }
 
 type stepKind int

@@ -184,6 +184,25 @@ func (f *folder) tool(e agentrunner.CodingAgentEvent) {
 	f.touch(call)
 }
 
+func (f *folder) answer(req agentrunner.QuestionRequest, answer agentrunner.Answer) {
+	call := f.tools[req.ID]
+	if call == nil {
+		f.hush(&f.root)
+		call = f.append(&f.root, Item{Type: ItemTool, Status: StatusDone, Tool: &Tool{ID: req.ID, Kind: agentrunner.ToolOther}})
+	}
+	if len(req.Questions) == 0 {
+		call.Tool.Answers = append(call.Tool.Answers, Answer{Question: req.Text, Given: answer.Accept})
+	}
+	for _, q := range req.Questions {
+		given := Answer{Question: q.Text, Given: len(answer.Values[q.ID]) > 0}
+		if !q.Secret {
+			given.Values = slices.Clone(answer.Values[q.ID])
+		}
+		call.Tool.Answers = append(call.Tool.Answers, given)
+	}
+	f.touch(call)
+}
+
 func (n *node) endTool(e agentrunner.CodingAgentEvent) {
 	n.Tool.ExitCode, n.Tool.Diffs = clonePointer(e.ExitCode), slices.Clone(e.Diffs)
 	if n.Status = StatusDone; e.IsError {

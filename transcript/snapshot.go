@@ -104,6 +104,18 @@ type Tool struct {
 	Diffs    []agentrunner.Diff `json:"diffs,omitempty"`
 	// Permission is nil if the call needed no decision, or still waits for one.
 	Permission *Permission `json:"permission,omitempty"`
+	// Answers are what [Transcript.AddAnswer] was given, for a call that asks the user.
+	Answers []Answer `json:"answers,omitempty"`
+}
+
+// An Answer is a question with what the user said to it.
+type Answer struct {
+	// Question is its text, or that of the plan or the form to approve.
+	Question string `json:"question"`
+	// Values are the choices or the words. They are empty for a secret.
+	Values []string `json:"values,omitempty"`
+	// Given is false if the user skipped the question, or declined.
+	Given bool `json:"given"`
 }
 
 // Permission is the decision about a tool call.
@@ -124,15 +136,15 @@ func (t *Transcript) Since(revision int64) Snapshot {
 	defer t.mu.Unlock()
 	s := Snapshot{Revision: t.revision, Session: t.session, Plan: slices.Clone(t.plan), Usage: t.spent}
 	s.Account = agentrunner.Account{Plan: t.account.Plan, Limits: slices.Clone(t.account.Limits)}
-	if t.open != nil {
-		s.Usage = s.Usage.Add(t.open.Usage)
+	for _, l := range []lane{t.foreground, t.background} {
+		if l.open != nil {
+			s.Usage = s.Usage.Add(l.open.Usage)
+		}
 	}
-	// Only the last turn can change, so those that have are at the end.
-	first := len(t.turns)
-	for first > 0 && t.turns[first-1].root.changed > revision {
-		first--
-	}
-	for _, turn := range t.turns[first:] {
+	for _, turn := range t.turns {
+		if turn.root.changed <= revision {
+			continue
+		}
 		view := turn.clone()
 		view.Items = turn.root.itemsSince(revision)
 		s.Turns = append(s.Turns, view)
@@ -169,6 +181,10 @@ func (t Turn) clone() Turn {
 
 func (t Tool) clone() *Tool {
 	t.Input, t.Paths, t.Diffs = slices.Clone(t.Input), slices.Clone(t.Paths), slices.Clone(t.Diffs)
+	t.Answers = slices.Clone(t.Answers)
+	for i := range t.Answers {
+		t.Answers[i].Values = slices.Clone(t.Answers[i].Values)
+	}
 	t.ExitCode, t.Permission = clonePointer(t.ExitCode), clonePointer(t.Permission)
 	return &t
 }

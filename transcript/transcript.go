@@ -27,8 +27,12 @@ type Transcript struct {
 	account  agentrunner.Account
 	spent    agentrunner.Usage // by the turns that have ended
 	turns    []*turn
-	open     *folder // of the last turn, while it runs
+	// The host's turn and what the agent does by itself can be under way at once.
+	foreground, background lane
 }
+
+// A lane has at most one turn that takes events.
+type lane struct{ open *folder }
 
 // AddPrompt begins a turn with the user's prompt, which a live turn's events do
 // not repeat. A turn that is still running ends as by [Transcript.End].
@@ -41,7 +45,20 @@ func (t *Transcript) AddSteer(text string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.revision++
-	t.running().user(text)
+	t.running(&t.foreground).user(text)
+}
+
+// AddAnswer adds what the user answered to a question, which no event tells. It
+// goes with the tool call that asked. A secret is left out.
+func (t *Transcript) AddAnswer(req agentrunner.QuestionRequest, answer agentrunner.Answer) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.revision++
+	if own := t.background.open; t.foreground.open == nil || own != nil && own.tools[req.ID] != nil {
+		t.inBackground().answer(req, answer)
+	} else {
+		t.foreground.open.answer(req, answer)
+	}
 }
 
 // Add folds in events. One that comes while no turn is running begins a turn
@@ -51,8 +68,26 @@ func (t *Transcript) Add(events ...agentrunner.CodingAgentEvent) {
 	defer t.mu.Unlock()
 	for _, e := range events {
 		t.revision++
-		t.add(e)
+		if e.Type == agentrunner.EventUserMessage {
+			t.end(&t.foreground, StatusUnknown)
+			t.endStrays()
+		}
+		t.add(e, &t.foreground, func() *folder { return t.running(&t.foreground) })
 	}
+}
+
+// AddBackground folds in an event of [agentrunner.Options.OnBackground]. A turn that
+// the agent has started is kept apart from the host's, even if they overlap. What
+// belongs to neither goes in a turn with [StatusUnknown].
+func (t *Transcript) AddBackground(e agentrunner.CodingAgentEvent) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.revision++
+	if e.Code == agentrunner.NoticeOwnTurn {
+		t.end(&t.background, StatusUnknown)
+		t.running(&t.background)
+	}
+	t.add(e, &t.background, t.inBackground)
 }
 
 // End ends the running turn, if there is one, with [StatusUnknown]. Call it
@@ -61,10 +96,11 @@ func (t *Transcript) End() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.revision++
-	t.end(StatusUnknown)
+	t.end(&t.foreground, StatusUnknown)
 }
 
-func (t *Transcript) add(e agentrunner.CodingAgentEvent) {
+// add calls turn only for an event that belongs in one, since that may begin it.
+func (t *Transcript) add(e agentrunner.CodingAgentEvent, l *lane, turn func() *folder) {
 	switch e.Type {
 	case agentrunner.EventSession:
 		was := t.session
@@ -73,18 +109,17 @@ func (t *Transcript) add(e agentrunner.CodingAgentEvent) {
 			Model: cmp.Or(e.Model, was.Model), AgentVersion: cmp.Or(e.AgentVersion, was.AgentVersion),
 		}
 	case agentrunner.EventUserMessage:
-		t.end(StatusUnknown)
-		t.running().user(e.Text)
+		turn().user(e.Text)
 	case agentrunner.EventTextDelta:
-		t.running().text(e)
+		turn().text(e)
 	case agentrunner.EventThinkingStart, agentrunner.EventThinkingDelta, agentrunner.EventThinkingEnd:
-		t.running().thinking(e)
+		turn().thinking(e)
 	case agentrunner.EventToolStart, agentrunner.EventToolUpdate, agentrunner.EventToolEnd, agentrunner.EventPermission:
-		t.running().tool(e)
+		turn().tool(e)
 	case agentrunner.EventRetract:
-		t.running().retract(e)
+		turn().retract(e)
 	case agentrunner.EventNotice:
-		t.running().notice(e)
+		turn().notice(e)
 	case agentrunner.EventPlan:
 		if e.ParentID == "" { // a subagent's list is its own business
 			t.plan = slices.Clone(e.Plan)
@@ -94,41 +129,57 @@ func (t *Transcript) add(e agentrunner.CodingAgentEvent) {
 			t.account = agentrunner.Account{Plan: e.Account.Plan, Limits: slices.Clone(e.Account.Limits)}
 		}
 	case agentrunner.EventUsage:
-		t.running().usage(e)
+		turn().usage(e)
 	case agentrunner.EventDone:
-		t.finish(e, StatusDone)
+		t.finish(l, e, StatusDone)
 	case agentrunner.EventError:
-		t.finish(e, StatusFailed)
+		t.finish(l, e, StatusFailed)
 	}
 }
 
-// running returns the running turn, and begins one if there is none.
-func (t *Transcript) running() *folder {
-	if t.open == nil {
-		t.open = newFolder(t)
-		t.turns = append(t.turns, t.open.turn)
+// running returns a lane's turn, and begins one if there is none.
+func (t *Transcript) running(l *lane) *folder {
+	if l.open == nil {
+		l.open = newFolder(t)
+		t.turns = append(t.turns, l.open.turn)
 	}
-	return t.open
+	return l.open
 }
 
-func (t *Transcript) finish(e agentrunner.CodingAgentEvent, status Status) {
-	f := t.running()
+// inBackground returns the agent's own turn, or else one for events that no end will follow.
+func (t *Transcript) inBackground() *folder {
+	if t.background.open == nil {
+		t.running(&t.background).Status = StatusUnknown
+	}
+	return t.background.open
+}
+
+// endStrays makes later events outside any turn come after the turn that begins.
+func (t *Transcript) endStrays() {
+	if f := t.background.open; f != nil && f.Status == StatusUnknown {
+		t.end(&t.background, StatusUnknown)
+	}
+}
+
+func (t *Transcript) finish(l *lane, e agentrunner.CodingAgentEvent, status Status) {
+	f := t.running(l)
 	f.usage(e)
 	f.Output, f.StopReason, f.Structured, f.Undelivered, f.Error = e.Output, e.StopReason, e.Structured, e.Undelivered, e.Error
 	f.Turn = f.clone()
 	t.session.ID = cmp.Or(e.SessionID, t.session.ID)
-	t.end(status)
+	t.end(l, status)
 }
 
-func (t *Transcript) end(status Status) {
-	if t.open == nil {
+func (t *Transcript) end(l *lane, status Status) {
+	f := l.open
+	if f == nil {
 		return
 	}
-	t.open.Status = status
-	t.open.settle(&t.open.root)
-	t.open.touch(&t.open.root)
-	t.spent = t.spent.Add(t.open.Usage)
-	t.open = nil
+	f.Status = status
+	f.settle(&f.root)
+	f.touch(&f.root)
+	t.spent = t.spent.Add(f.Usage)
+	l.open = nil
 }
 
 func (t *Transcript) newKey() int {

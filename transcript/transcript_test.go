@@ -148,11 +148,12 @@ func mergeItems(have, news []transcript.Item) []transcript.Item {
 // merge is what a client does with the result of Since.
 func merge(have, news transcript.Snapshot) transcript.Snapshot {
 	for _, turn := range news.Turns {
-		if last := len(have.Turns) - 1; last >= 0 && have.Turns[last].Key == turn.Key {
-			turn.Items = mergeItems(have.Turns[last].Items, turn.Items)
-			have.Turns = have.Turns[:last]
+		if i := slices.IndexFunc(have.Turns, func(old transcript.Turn) bool { return old.Key == turn.Key }); i >= 0 {
+			turn.Items = mergeItems(have.Turns[i].Items, turn.Items)
+			have.Turns[i] = turn
+		} else {
+			have.Turns = append(have.Turns, turn)
 		}
-		have.Turns = append(have.Turns, turn)
 	}
 	news.Turns = have.Turns
 	return news
@@ -260,5 +261,41 @@ func TestLimitsAreKeptAndBeginNoTurn(t *testing.T) {
 	account.Limits[0].Used = 1
 	if s := tr.Snapshot(); len(s.Turns) > 0 || s.Account.Plan != "pro" || s.Account.Limits[0].Used != 0.5 {
 		t.Errorf("got %+v", s)
+	}
+}
+
+func TestOwnTurnIsKeptApartFromTheHosts(t *testing.T) {
+	type event = agentrunner.CodingAgentEvent
+	said := func(text string) event { return event{Type: agentrunner.EventTextDelta, Text: text} }
+	done := event{Type: agentrunner.EventDone, Usage: &agentrunner.Usage{OutputTokens: 1}}
+	var tr transcript.Transcript
+	tr.AddBackground(said("stray"))
+	tr.AddPrompt("go")
+	tr.AddBackground(event{Type: agentrunner.EventNotice, Code: agentrunner.NoticeOwnTurn, Text: "own"})
+	client := tr.Snapshot()
+	tr.Add(said("mine"), done)
+	tr.AddBackground(said("its"))
+	client = merge(client, tr.Since(client.Revision))
+	tr.AddBackground(done)
+
+	var got []string
+	for _, turn := range client.Turns {
+		got = append(got, fmt.Sprint(turn.Status, " ", turn.Items[len(turn.Items)-1].Text))
+	}
+	if want := []string{"unknown stray", "done mine", "running its"}; !slices.Equal(got, want) || tr.Snapshot().Usage.OutputTokens != 2 {
+		t.Errorf("got %q and %+v", got, tr.Snapshot().Usage)
+	}
+}
+
+func TestAnswersStayWithTheirCallAndHideSecrets(t *testing.T) {
+	var tr transcript.Transcript
+	tr.Add(agentrunner.CodingAgentEvent{Type: agentrunner.EventToolStart, ID: "1"})
+	tr.AddAnswer(
+		agentrunner.QuestionRequest{ID: "1", Questions: []agentrunner.Question{{ID: "a", Text: "Colour?"}, {ID: "b", Text: "Key?", Secret: true}, {ID: "c", Text: "Size?"}}},
+		agentrunner.Answer{Values: map[string][]string{"a": {"red"}, "b": {"hunter2"}}})
+	tr.AddAnswer(agentrunner.QuestionRequest{Text: "The plan"}, agentrunner.Answer{Accept: true})
+	items := tr.Snapshot().Turns[0].Items
+	if got := fmt.Sprint(items[0].Tool.Answers, items[1].Tool.Answers); got != "[{Colour? [red] true} {Key? [] true} {Size? [] false}] [{The plan [] true}]" {
+		t.Errorf("got %s", got)
 	}
 }

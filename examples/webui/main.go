@@ -1,7 +1,7 @@
 // Webui is a small daemon that puts any agent in a browser tab: text, thinking,
-// tools, diffs, plan and usage as they happen, with approvals, questions,
-// steering and stopping. The conversation lives in the daemon, so the page can
-// be reloaded at any moment.
+// tools, plan and usage as they happen, with approvals, questions, steering, and
+// each turn's changes to undo. The conversations live in the daemon, so the page
+// can be reloaded at any moment.
 //
 //	go run ./examples/webui -dir ~/my/project
 //
@@ -55,16 +55,22 @@ func serve(ctx context.Context, dir string, port int, detected []providers.Agent
 	if err != nil {
 		return err
 	}
-	chat := newChat(dir, offers(detected))
-	defer chat.close()
+	d := newDaemon(ctx, dir, offers(detected))
+	defer d.close()
 
 	address, token := listener.Addr().String(), rand.Text()
-	server := &http.Server{Handler: routes(chat, address, token), ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
+	server := &http.Server{
+		Handler: routes(d, address, token), ReadHeaderTimeout: 2 * time.Second,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(listener) }()
 	// A browser sends no fragment to any server, so the token stays out of logs.
 	fmt.Fprintf(out, "Open http://%s/#%s\n", address, token)
-	if err := server.Serve(listener); ctx.Err() == nil {
+	select {
+	case err := <-stopped:
 		return err
+	case <-ctx.Done():
+		return server.Shutdown(context.Background()) // the requests' contexts have ended too
 	}
-	return nil
 }

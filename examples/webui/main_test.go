@@ -2,47 +2,58 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
-// A daemon is the example, running until its test ends.
-type daemon struct {
+// A site is the example, running until it is stopped or its test ends.
+type site struct {
 	t             *testing.T
 	origin, token string
+	stop          func()
 }
 
-func start(t *testing.T, dir string, detected []providers.Agent) daemon {
+func start(t *testing.T, dir string, detected []providers.Agent) site {
 	t.Helper()
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	ctx, cancel := context.WithCancel(t.Context())
 	printed, out := io.Pipe()
 	done := make(chan error)
 	go func() {
-		err := serve(t.Context(), dir, 0, detected, out)
+		err := serve(ctx, dir, 0, detected, out)
 		out.CloseWithError(err)
 		done <- err
 	}()
-	t.Cleanup(func() {
+	stop := sync.OnceFunc(func() {
+		http.DefaultClient.CloseIdleConnections()
+		cancel()
 		if err := <-done; err != nil {
 			t.Error(err)
 		}
 	})
+	t.Cleanup(stop)
 	line, err := bufio.NewReader(printed).ReadString('\n')
 	if err != nil {
 		t.Fatal(err)
 	}
 	origin, token, _ := strings.Cut(strings.Fields(line)[1], "/#")
-	return daemon{t, origin, token}
+	return site{t, origin, token, stop}
 }
 
 // request is a GET if it has no body. It has the token unless header replaces it.
-func (d daemon) request(path, body string, header map[string]string) *http.Response {
+func (d site) request(path, body string, header map[string]string) *http.Response {
 	d.t.Helper()
 	method := http.MethodPost
 	if body == "" {
@@ -65,33 +76,51 @@ func (d daemon) request(path, body string, header map[string]string) *http.Respo
 	return resp
 }
 
-func (d daemon) post(action, body string, want int) {
+func (d site) post(path, body string, want int) []byte {
 	d.t.Helper()
-	if resp := d.request("/api/"+action, body, nil); resp.StatusCode != want {
-		text, _ := io.ReadAll(resp.Body)
-		d.t.Fatalf("%s %.80s: status %d, want %d: %s", action, body, resp.StatusCode, want, text)
+	resp := d.request("/api/"+path, body, nil)
+	text, _ := io.ReadAll(resp.Body)
+	if resp.StatusCode != want {
+		d.t.Fatalf("%s %.80s: status %d, want %d: %s", path, body, resp.StatusCode, want, text)
 	}
+	return text
 }
 
-// await waits for a state that is ok, and returns what a new tab then gets.
-func (d daemon) await(ok func(state) bool) state {
+func (d site) state(chat string) (s state) {
 	d.t.Helper()
-	next := func(states *json.Decoder) (s state) {
-		if err := states.Decode(&s); err != nil {
-			d.t.Fatal(err)
-		}
-		return s
+	if err := json.Unmarshal(d.post("state", `{"chat":"`+chat+`"}`, http.StatusOK), &s); err != nil {
+		d.t.Fatal(err)
 	}
-	open := func() *json.Decoder { return json.NewDecoder(d.request("/api/states", "", nil).Body) }
-	for states := open(); ; {
-		if ok(next(states)) {
-			return next(open())
-		}
-	}
+	return s
 }
 
-func idle(s state) bool    { return !s.Busy }
-func waiting(s state) bool { return len(s.Waiting) > 0 }
+// A tab shows one conversation.
+type tab struct {
+	site
+	id string
+}
+
+func (d site) begin(access string) tab {
+	d.t.Helper()
+	id := d.post("begin", `{"agent":"scripted","access":"`+access+`","text":"hello"}`, http.StatusOK)
+	return tab{d, strings.Trim(string(id), "\"\n")}
+}
+
+func (t tab) act(action, body string, want int) {
+	t.t.Helper()
+	t.post("chats/"+t.id+"/"+action, body, want)
+}
+
+func (t tab) await(status string) *view {
+	t.t.Helper()
+	for began := time.Now(); time.Since(began) < time.Minute; time.Sleep(10 * time.Millisecond) {
+		if chat := t.state(t.id).Chat; chat.Status == status {
+			return chat
+		}
+	}
+	t.t.Fatalf("the conversation is never %s", status)
+	return nil
+}
 
 const hello = `{"agent":"scripted","access":"ask","text":"hello"}`
 
@@ -112,17 +141,17 @@ func TestGuards(t *testing.T) {
 		{"Origin", "null", http.StatusForbidden},
 		{"Host", "site.example", http.StatusForbidden},
 	} {
-		for path, body := range map[string]string{"states": "", "send": hello, "steer": hello, "reply": "{}", "stop": "{}", "reset": "{}"} {
+		for path, body := range map[string]string{"state": "{}", "begin": hello, "models": hello, "chats/x/send": hello} {
 			if got := d.request("/api/"+path, body, map[string]string{tt.name: tt.value}).StatusCode; got != tt.want {
 				t.Errorf("%s with %s %q: status %d, want %d", path, tt.name, tt.value, got, tt.want)
 			}
 		}
 	}
-	d.post("send", `{"text":`, http.StatusBadRequest)
-	d.post("send", `{"text":"`+strings.Repeat("x", maxBody)+`"}`, http.StatusBadRequest)
-	d.post("send", `{"agent":"claude","text":"not on offer"}`, http.StatusConflict)
-	if turns := d.await(idle).Transcript.Turns; len(turns) > 0 {
-		t.Errorf("a refused request began a turn: %+v", turns)
+	d.post("begin", `{"text":`, http.StatusBadRequest)
+	d.post("begin", `{"text":"`+strings.Repeat("x", maxBody)+`"}`, http.StatusBadRequest)
+	d.post("begin", `{"agent":"claude","text":"not on offer"}`, http.StatusConflict)
+	if chats := d.state("").Chats; len(chats) > 0 {
+		t.Errorf("a refused request began a conversation: %+v", chats)
 	}
 }
 
@@ -144,44 +173,68 @@ func TestPage(t *testing.T) {
 }
 
 func TestConversation(t *testing.T) {
-	d := start(t, t.TempDir(), nil)
-	d.post("steer", hello, http.StatusConflict)
-	d.post("send", hello, http.StatusOK)
-	d.post("send", hello, http.StatusConflict)
-	d.post("reset", "{}", http.StatusConflict)
+	chat := start(t, t.TempDir(), nil).begin("ask")
+	chat.act("send", hello, http.StatusConflict)
 
-	edit := d.await(waiting).Waiting[0]
+	edit := chat.await("Waiting for you").Waiting[0]
 	if edit.Permission.Kind != agentrunner.ToolEdit {
 		t.Fatalf("the first request is %+v", edit.Permission)
 	}
 	allow := `{"id":"` + edit.ID + `","decision":{"allow":true}}`
-	d.post("reply", allow, http.StatusOK)
-	d.await(waiting)
-	d.post("reply", allow, http.StatusConflict) // and so it does not allow the command
-	d.post("stop", "{}", http.StatusOK)
+	chat.act("reply", allow, http.StatusOK)
+	chat.await("Waiting for you")
+	chat.act("reply", allow, http.StatusConflict) // and so it does not allow the command
+	chat.act("configure", `{"access":"root"}`, http.StatusConflict)
+	chat.act("stop", "{}", http.StatusOK)
 
-	s := d.await(func(s state) bool { return idle(s) && !waiting(s) })
-	turn := s.Transcript.Turns[0]
+	v := chat.await("Ready")
+	turn := v.Transcript.Turns[0]
 	edited, command := turn.Items[len(turn.Items)-2].Tool, turn.Items[len(turn.Items)-1].Tool
-	if turn.StopReason != agentrunner.StopInterrupted || len(edited.Diffs) != 1 || command.ExitCode != nil {
-		t.Errorf("the turn is %s, with %+v and %+v", turn.StopReason, edited, command)
-	}
-
-	d.post("send", `{"agent":"scripted","access":"full","text":"more"}`, http.StatusConflict)
-	d.post("reset", "{}", http.StatusOK)
-	if s := d.await(idle); s.Started || len(s.Transcript.Turns) > 0 {
-		t.Errorf("after a reset: %+v", s)
+	if turn.StopReason != agentrunner.StopInterrupted || len(edited.Diffs) != 1 || command.ExitCode != nil || v.Access != agentrunner.AccessAsk {
+		t.Errorf("the turn is %s under %s, with %+v and %+v", turn.StopReason, v.Access, edited, command)
 	}
 }
 
-func TestFailedStartIsShown(t *testing.T) {
-	d := start(t, t.TempDir(), nil)
-	d.post("send", `{"agent":"scripted","access":"root","text":"hello"}`, http.StatusOK)
-	s := d.await(idle)
-	if err := s.Transcript.Turns[0].Error; err == nil || err.Kind != agentrunner.ErrInvalidOptions || s.Started {
-		t.Errorf("got error %v, started %t", err, s.Started)
+func TestTurnsThatOverlapSaySo(t *testing.T) {
+	dir := t.TempDir()
+	d := start(t, dir, nil)
+	first, second := d.begin("ask"), d.begin("ask")
+	first.await("Waiting for you")
+	second.await("Waiting for you")
+	if err := os.WriteFile(filepath.Join(dir, "whose.txt"), nil, 0o600); err != nil {
+		t.Fatal(err)
 	}
-	d.post("send", hello, http.StatusOK) // the daemon must also stop cleanly in mid-turn
+	first.act("stop", "{}", http.StatusOK)
+	r := first.await("Ready").Reviews[0]
+	if !r.Overlaps || len(r.Changes) != 1 {
+		t.Errorf("the review is %+v", r)
+	}
+	first.act("undo", fmt.Sprintf(`{"turn":%d,"undone":true}`, r.Turn), http.StatusConflict) // the daemon must also stop cleanly in mid-turn
+}
+
+func TestFailedStartIsShown(t *testing.T) {
+	chat := start(t, t.TempDir(), nil).begin("root")
+	if err := chat.await("Ready").Transcript.Turns[0].Error; err == nil || err.Kind != agentrunner.ErrInvalidOptions {
+		t.Errorf("got error %v", err)
+	}
+	chat.act("configure", `{"access":"ask"}`, http.StatusOK)
+	chat.act("send", hello, http.StatusOK)
+	chat.await("Waiting for you")
+}
+
+func TestMarkdownRunsAndFetchesNothing(t *testing.T) {
+	for source, want := range map[string]string{
+		"<script>alert(1)</script>":         "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>\n",
+		"a <img src=x> b":                   "<p>a &lt;img src=x&gt; b</p>\n",
+		"![a *b*](http://a.example/secret)": "<p><a href=\"http://a.example/secret\">Picture: a <em>b</em></a></p>\n",
+		"[a](JavaScript:alert(1))":          "<p><a href=\"\">a</a></p>\n",
+		"[a](java&#115;cript:alert(1))":     "<p><a href=\"\">a</a></p>\n",
+		"<javascript:alert(1)>":             "<p><a href=\"\">javascript:alert(1)</a></p>\n",
+	} {
+		if got := render(source); got != want {
+			t.Errorf("%s gives %s", source, got)
+		}
+	}
 }
 
 func TestMissingFolder(t *testing.T) {

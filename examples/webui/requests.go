@@ -16,6 +16,7 @@ type request struct {
 	ID         string                         `json:"id"`
 	Permission *agentrunner.PermissionRequest `json:"permission,omitempty"`
 	Question   *agentrunner.QuestionRequest   `json:"question,omitempty"`
+	Markup     string                         `json:"markup,omitempty"` // the question's Text, as HTML
 
 	replied chan reply
 }
@@ -32,39 +33,37 @@ func (c *chat) onPermission(ctx context.Context, req agentrunner.PermissionReque
 }
 
 func (c *chat) onQuestion(ctx context.Context, req agentrunner.QuestionRequest) (agentrunner.Answer, error) {
-	r, err := c.await(ctx, &request{Question: &req})
+	r, err := c.await(ctx, &request{Question: &req, Markup: render(req.Text)})
+	c.log.AddAnswer(req, r.Answer)
 	return r.Answer, err
 }
 
 // await shows req until the user replies or the agent withdraws it.
 func (c *chat) await(ctx context.Context, req *request) (reply, error) {
 	req.ID, req.replied = rand.Text(), make(chan reply, 1)
-	c.update(func() { c.waiting = append(c.waiting, req) })
+	c.locked(func() { c.waiting = append(c.waiting, req) })
 	select {
 	case r := <-req.replied:
 		return r, nil
 	case <-ctx.Done():
-		c.take(req.ID)
+		c.locked(func() { c.waiting = slices.DeleteFunc(c.waiting, func(other *request) bool { return other == req }) })
 		return reply{}, ctx.Err()
 	}
 }
 
 // reply passes on the user's reply. Of two tabs, the first wins.
 func (c *chat) reply(_ context.Context, r reply) error {
-	req := c.take(r.ID)
-	if req == nil {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.waiting, func(req *request) bool { return req.ID == r.ID })
+	if i < 0 {
 		return errors.New("the agent no longer waits for this")
 	}
+	req := c.waiting[i]
+	if asks := req.Question != nil && len(req.Question.Questions) > 0; asks && r.Answer.Accept && len(r.Answer.Values) == 0 {
+		return errors.New("choose or type an answer, or else decline")
+	}
+	c.waiting = slices.Delete(c.waiting, i, i+1)
 	req.replied <- r
 	return nil
-}
-
-func (c *chat) take(id string) (req *request) {
-	c.update(func() {
-		if i := slices.IndexFunc(c.waiting, func(r *request) bool { return r.ID == id }); i >= 0 {
-			req = c.waiting[i]
-			c.waiting = slices.Delete(c.waiting, i, i+1)
-		}
-	})
-	return req
 }

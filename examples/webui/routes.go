@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"path"
-	"time"
 )
 
 //go:embed page
@@ -15,25 +14,27 @@ var page embed.FS
 
 const (
 	maxBody = 16 << 20
-	// frame is the least time between two states, so that a flood of events
-	// costs the browser no more than a trickle.
-	frame = 30 * time.Millisecond
 	// policy lets the page load only its own files, and makes the browser refuse
-	// any attempt to turn a string into markup.
+	// to turn a string into markup, but for the daemon's rendering of Markdown.
 	policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types markdown"
 )
 
 // routes returns the whole site. The page's own files hold no secret; all else
 // needs the token.
-func routes(c *chat, address, token string) http.Handler {
+func routes(d *daemon, address, token string) http.Handler {
 	api := http.NewServeMux()
-	api.HandleFunc("GET /api/states", c.serveStates)
-	api.Handle("POST /api/send", action(c.send))
-	api.Handle("POST /api/steer", action(c.steer))
-	api.Handle("POST /api/reply", action(c.reply))
-	api.Handle("POST /api/stop", action(c.interrupt))
-	api.Handle("POST /api/reset", action(c.reset))
+	// Tabs poll. A browser keeps six connections to a server, and six tabs with a
+	// stream each would leave none for a click.
+	api.Handle("POST /api/state", answer(d.state))
+	api.Handle("POST /api/models", answer(d.models))
+	api.Handle("POST /api/begin", answer(d.begin))
+	api.Handle("POST /api/chats/{id}/send", inChat(d, (*chat).send))
+	api.Handle("POST /api/chats/{id}/steer", inChat(d, (*chat).steer))
+	api.Handle("POST /api/chats/{id}/stop", inChat(d, (*chat).stopWork))
+	api.Handle("POST /api/chats/{id}/reply", inChat(d, (*chat).reply))
+	api.Handle("POST /api/chats/{id}/configure", inChat(d, (*chat).configure))
+	api.Handle("POST /api/chats/{id}/undo", inChat(d, (*chat).undo))
 
 	site := http.NewServeMux()
 	site.Handle("/api/", requireToken(token, api))
@@ -69,34 +70,30 @@ func requireToken(token string, next http.Handler) http.Handler {
 	})
 }
 
-// action serves a function whose argument is the request's JSON.
-func action[T any](do func(context.Context, T) error) http.HandlerFunc {
+// answer serves a function from the request's JSON to the response's.
+func answer[In, Out any](do func(context.Context, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var in T
+		var in In
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&in); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
-		} else if err := do(r.Context(), in); err != nil {
+		} else if out, err := do(r.Context(), in); err != nil {
 			http.Error(w, err.Error(), http.StatusConflict)
+		} else {
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(out) // the tab may have gone
 		}
 	}
 }
 
-// serveStates writes a line of JSON now, and another after each change. A slow
-// tab skips states and holds nothing up.
-func (c *chat) serveStates(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	var sent state
-	for {
-		var changed <-chan struct{}
-		sent, changed = c.after(sent)
-		if json.NewEncoder(w).Encode(sent) != nil || http.NewResponseController(w).Flush() != nil {
-			return
-		}
-		time.Sleep(frame)
-		select {
-		case <-changed:
-		case <-r.Context().Done():
-			return
-		}
+// inChat serves a method of the conversation that the path names.
+func inChat[In any](d *daemon, do func(*chat, context.Context, In) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		answer(func(ctx context.Context, in In) (bool, error) {
+			c, err := d.chat(r.PathValue("id"))
+			if err == nil {
+				err = do(c, ctx, in)
+			}
+			return err == nil, err
+		})(w, r)
 	}
 }

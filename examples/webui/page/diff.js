@@ -1,5 +1,5 @@
 /** @import {Diff} from './types.js' */
-import { el, plain } from './dom.js';
+import { el, plain, scrollable } from './dom.js';
 
 /** @typedef {{kind: string, number: string, text: string}} Row */
 
@@ -10,10 +10,10 @@ const kinds = { '+': 'added', '-': 'removed', ' ': 'same' };
  * @param {string} patch A unified diff.
  * @returns {Row[]}
  */
-export function rows(patch) {
+function rows(patch) {
   const lines = patch.replace(/\r?\n$/, '').split(/\r?\n/);
   const first = lines.findIndex((line) => line.startsWith('@@'));
-  if (first < 0) return lines.map((text) => ({ kind: 'note', number: '', text }));
+  if (first < 0) return lines.filter((text) => !/^(--- |\+\+\+ |$)/.test(text)).map((text) => ({ kind: 'note', number: '', text }));
   let before = 0;
   let after = 0;
   return lines.slice(first).flatMap((line, i) => {
@@ -29,7 +29,7 @@ export function rows(patch) {
 }
 
 /** @param {Row[]} changed */
-export function tally(changed) {
+function tally(changed) {
   const count = (/** @type {string} */ kind) => changed.filter((row) => row.kind === kind).length;
   return el('span', 'tally', el('span', 'added', `+${count('added')}`), el('span', 'removed', `−${count('removed')}`));
 }
@@ -43,13 +43,32 @@ export function shortPath(path, dir) {
   return plain(inside ? path.slice(dir.length + 1) : path);
 }
 
+/** @param {Diff} diff */
+export const deletes = (diff) => /^--- .*\n\+\+\+ \/dev\/null\n/.test(diff.patch);
+
+/**
+ * Says what became of a file.
+ * @param {string} patch
+ * @param {string} kind
+ */
+export function outcome(patch, kind) {
+  if (kind === 'deleted') return el('span', 'badge bad', 'deleted');
+  const changed = rows(patch);
+  return el('span', 'tally', kind === 'added' && el('span', 'badge', 'new'), changed.length > 0 && tally(changed));
+}
+
+/** @param {string} patch */
+export function diffLines(patch) {
+  const lines = scrollable(el('div', 'lines'));
+  for (const row of rows(patch)) lines.append(el('div', row.kind, el('span', 'number', row.number), el('span', 'code', plain(row.text))));
+  return lines;
+}
+
 /**
  * @param {Diff} diff
  * @param {string} dir
  */
 export function diffView(diff, dir) {
-  const changed = rows(diff.patch);
-  const lines = el('div', 'lines');
-  for (const row of changed) lines.append(el('div', row.kind, el('span', 'number', row.number), el('span', 'code', plain(row.text))));
-  return el('figure', 'diff', el('figcaption', '', shortPath(diff.path, dir), tally(changed)), lines);
+  const kind = deletes(diff) ? 'deleted' : diff.patch.startsWith('--- /dev/null\n') ? 'added' : 'changed';
+  return el('figure', 'diff', el('figcaption', '', shortPath(diff.path, dir), outcome(diff.patch, kind)), diffLines(diff.patch));
 }

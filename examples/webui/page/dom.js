@@ -1,4 +1,4 @@
-// All that an agent says enters the page through el, as text nodes.
+// All that an agent says enters the page as text nodes, or as Markdown through prose.
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -27,20 +27,62 @@ export function byId(id, type) {
 }
 
 /**
- * Shows code blocks, `code` and **bold**. The rest of Markdown stays as written:
- * a link or an image from an agent could carry the project's secrets away.
- * @param {string} text
+ * @param {string} label
+ * @param {string} className
+ * @param {() => void} onClick
  */
-export function prose(text) {
-  const result = el('div', 'prose');
-  text.split(/\n?^```.*\n?/m).forEach((block, i) => {
-    if (i % 2) return result.append(el('pre', '', block));
-    block.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).forEach((part, j) => {
-      if (j % 2 === 0) result.append(part);
-      else result.append(part[0] === '`' ? el('code', '', part.slice(1, -1)) : el('strong', '', part.slice(2, -2)));
-    });
+export function button(label, className, onClick) {
+  const element = el('button', className, label);
+  element.type = 'button';
+  // The second half of a double click could land on the card that came next.
+  element.addEventListener('click', (event) => event.detail > 1 || onClick());
+  return element;
+}
+
+/**
+ * Gives an element new children, and keeps the nodes that are still right. So a
+ * selection, the focus and a scroll position survive.
+ * @param {Element} parent
+ * @param {...(Node | string)} children
+ */
+export function patch(parent, ...children) {
+  children.forEach((child, i) => {
+    const [old, next] = [parent.childNodes[i], typeof child === 'string' ? new Text(child) : child];
+    if (!old) parent.append(next);
+    else if (old instanceof Text && next instanceof Text && next.data.startsWith(old.data)) old.appendData(next.data.slice(old.length));
+    else if (old instanceof Element && old.cloneNode().isEqualNode(next.cloneNode())) patch(old, ...next.childNodes);
+    else old.replaceWith(next);
   });
+  while (parent.childNodes.length > children.length) parent.lastChild?.remove();
+}
+
+/** @type {{createHTML: (html: string) => string}} The one way that the page's policy allows. */
+const markdownPolicy = Reflect.get(window, 'trustedTypes')?.createPolicy('markdown', { createHTML: String }) ?? { createHTML: String };
+
+/** @param {string} html Markdown as the daemon has rendered it, and nothing else. */
+export function prose(html) {
+  const result = el('div', 'prose');
+  result.innerHTML = markdownPolicy.createHTML(html);
+  for (const link of result.querySelectorAll('a')) Object.assign(link, { target: '_blank', rel: 'noreferrer', title: link.href });
   return result;
+}
+
+/**
+ * @template {HTMLElement} T
+ * @param {T} element One that can scroll, which the keyboard must reach.
+ */
+export const scrollable = (element) => Object.assign(element, { tabIndex: 0 });
+
+/**
+ * Returns a command's output without colour and cursor codes, and with only the
+ * last state of a line that was written over.
+ * @param {string} output
+ */
+export function terminalText(output) {
+  const overwritten = output.replace(/\x1b\[[01]?G|\x1b\[2K/g, '\r');
+  const bare = overwritten.replace(/\x1b(\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b]*(\x07|\x1b\\)?|[ -/]*[0-~]?)/g, '');
+  const lines = bare.split('\n').map((line) => line.split('\r').findLast(Boolean) ?? '');
+  return lines.join('\n').replace(/[^\P{Cc}\t\n]/gu, '').trimEnd();
 }
 
 /**

@@ -1,12 +1,25 @@
-/** @import {Diff, Snapshot} from './types.js' */
-import { rows, shortPath, tally } from './diff.js';
-import { byId, el } from './dom.js';
+/** @import {Snapshot, State} from './types.js' */
+import { chatId } from './daemon.js';
+import { byId, el, patch } from './dom.js';
 
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 
+// On a narrow screen the sidebar is behind a button.
+const menu = byId('menu', HTMLButtonElement);
+menu.addEventListener('click', () => (menu.ariaExpanded = String(menu.ariaExpanded !== 'true')));
+
+/** @param {State} state */
+export function showChats({ chats = [], offers }) {
+  patch(byId('chats', HTMLElement), ...chats.map(({ id, agent, title, status }) => {
+    const facts = [offers.find((offer) => offer.id === agent)?.name, status !== 'Ready' && status].filter(Boolean);
+    const link = el('a', '', el('span', 'subject', title || 'Untitled'), el('small', 'subject', facts.join(' · ')));
+    return el('li', '', Object.assign(link, { href: `/?chat=${encodeURIComponent(id)}`, ariaCurrent: id === chatId ? 'page' : null }));
+  }));
+}
+
 /** @param {Snapshot} snapshot */
 export function showSummary({ plan = [], usage = {}, session = {} }) {
-  byId('plan', HTMLElement).replaceChildren(...plan.map((step) => el('li', step.status, step.text)));
+  patch(byId('plan', HTMLElement), ...plan.map((step) => el('li', step.status, step.text)));
 
   const count = (/** @type {number | undefined} */ n) => n && (usage.partial ? '≥ ' : '') + compact.format(n);
   const { contextUsed: value, contextSize: max } = usage;
@@ -26,15 +39,5 @@ export function showSummary({ plan = [], usage = {}, session = {} }) {
  */
 function showFacts(id, facts) {
   const known = Object.entries(facts).flatMap(([name, value]) => (value ? [el('dt', '', name), el('dd', '', value)] : []));
-  byId(id, HTMLElement).replaceChildren(...known);
-}
-
-/**
- * @param {Diff[]} diffs
- * @param {string} dir
- */
-export function showChanges(diffs, dir) {
-  const files = [...Map.groupBy(diffs, (diff) => diff.path)].map(([path, changes]) =>
-    el('li', '', el('span', 'subject', shortPath(path, dir)), tally(changes.flatMap((diff) => rows(diff.patch)))));
-  byId('changes', HTMLElement).replaceChildren(...files);
+  patch(byId(id, HTMLElement), ...known);
 }
