@@ -77,7 +77,8 @@ func TestRealUndo(t *testing.T) {
 	eachCLI(t, func(t *testing.T, id string) {
 		s := pinnedShell(t)
 		s.write("big.txt", "all my work\n")
-		m := newModel(t, agenttest.Say("Noted."), agenttest.Shell("echo hi > a.txt; rm big.txt"), agenttest.Say("Tidied."), agenttest.Say("Gladly."))
+		m := newModel(t, agenttest.Say("Noted."), agenttest.EndTurn(),
+			agenttest.Shell("echo hi > a.txt; rm big.txt"), agenttest.Say("Tidied."), agenttest.Say("Gladly."))
 		s.signIn(id, m)
 		chat := s.open("chat", "--provider", id, "--access", "full").see(greeting).idle()
 		chat.press("Keep this.\r").see("done in").idle().press("Tidy up.\r").see("done in").idle()

@@ -75,9 +75,9 @@ export async function wantInView(locator) {
 export async function inspect(name) {
   await page.mouse.move(0, 0);
   await page.evaluate(axe.source);
-  for (const colorScheme of /** @type {const} */ (isFirefox ? ['light'] : ['dark', 'light'])) {
+  for (const colorScheme of /** @type {const} */ (['dark', 'light']).slice(isFirefox ? 1 : 0)) { // Firefox cannot be told to change
     if (!isFirefox) await page.emulateMedia({ colorScheme, reducedMotion: 'reduce' });
-    if (folder) await page.screenshot({ path: join(folder, `${isFirefox ? 'firefox' : process.argv[4]}-${name}-${colorScheme}.png`) });
+    if (folder) await page.screenshot({ caret: 'initial', path: join(folder, `${isFirefox ? 'firefox' : process.argv[4]}-${name}-${colorScheme}.png`) });
     const violations = await page.evaluate(`axe.run({ resultTypes: ['violations'] }).then((result) =>
       result.violations.map(({ id, nodes }) => id + ': ' + nodes[0].target + ': ' + nodes[0].failureSummary))`);
     faults.push(.../** @type {string[]} */ (violations).map((violation) => `${name}, ${colorScheme}: ${violation}`));
