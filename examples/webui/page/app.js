@@ -31,6 +31,11 @@ function isFollowing() {
   return !isSelecting && scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 4;
 }
 
+// A growing draft or a message takes room from the conversation, which is no scrolling up.
+let wasFollowing = true;
+scroller.addEventListener('scroll', () => (wasFollowing = isFollowing()));
+new ResizeObserver(() => wasFollowing && scroller.scrollTo(0, scroller.scrollHeight)).observe(scroller);
+
 /** @param {State} state */
 function show(state) {
   const { chat } = state;
