@@ -41,6 +41,7 @@ type request struct {
 	StartTimeout    duration                `json:"startTimeout"`
 	IdleTimeout     duration                `json:"idleTimeout"`
 	RetryTimeout    duration                `json:"retryTimeout"`
+	SleepAfter      duration                `json:"sleepAfter"`
 	Budget          agentrunner.Budget      `json:"budget"`
 	Plan            bool                    `json:"plan"`
 	Attach          []string                `json:"attach"`
@@ -186,7 +187,7 @@ func (r *request) options(ctx context.Context) (agentrunner.Options, error) {
 		Access: agentrunner.Access(r.Access), TrustProject: r.TrustProject, ReadDirs: r.ReadDirs, WriteDirs: r.WriteDirs,
 		Command: r.Command, Args: r.Args, ExtraArgs: r.ExtraArgs, Wrapper: r.Wrapper, Env: r.Env, KeepDescendants: r.KeepDescendants,
 		StartTimeout: time.Duration(r.StartTimeout), IdleTimeout: time.Duration(r.IdleTimeout),
-		RetryTimeout: time.Duration(r.RetryTimeout), Budget: r.Budget,
+		RetryTimeout: time.Duration(r.RetryTimeout), SleepAfter: time.Duration(r.SleepAfter), Budget: r.Budget,
 	}
 	if r.OutputSchema != nil {
 		opts.OutputSchema = *r.OutputSchema
