@@ -91,3 +91,18 @@ func TestRetryTimeout(t *testing.T) {
 		})
 	}
 }
+
+func TestRetryTimeoutSparesAModelThatWritesAToolsInput(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		provider := acting(func(turn *ar.Turn, _ string) {
+			turn.Emit(adapter.Retry(ar.ModelError(529, "overloaded"), "retrying"))
+			for range 5 {
+				time.Sleep(30 * time.Second)
+				turn.Alive()
+			}
+			turn.Emit(text("Written."))
+		})
+		_, err := ar.Run(t.Context(), "go", ar.Options{Provider: provider, RetryTimeout: time.Minute})
+		check(t, err)
+	})
+}

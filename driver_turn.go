@@ -37,7 +37,8 @@ func (t *Turn) Interrupted() <-chan struct{} { return t.ctx.Done() }
 // Stopped reports whether the channel of [Turn.Interrupted] has closed.
 func (t *Turn) Stopped() bool { return t.ctx.Err() != nil }
 
-// Alive reports a sign of life that is no event. It resets the idle timeout.
+// Alive reports that the model is writing something that is no event, such as a
+// tool's input. It resets the idle timeout, and holds off [Options.RetryTimeout].
 func (t *Turn) Alive() { t.sink.noteProgress() }
 
 // Fail stops the turn as an interrupt does, and ends it with err. It is for a

@@ -77,6 +77,7 @@ func (t *runningTurn) noteProgress() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.progress++
+	t.retries.pause()
 }
 
 func (t *runningTurn) fail(err *Error) { t.stop(ownCause{err}) }

@@ -59,6 +59,9 @@ func (f *feed) itemStartedLocked(th *thread, turnID string, it *Item) {
 	if it.Type == "plan" {
 		th.plan.id = it.ID
 	}
+	if to := f.sinkLocked(th, turnID); to != nil && it.Type == "reasoning" { // which can take minutes, with no summary
+		to.Alive()
+	}
 	if start, ok := toolStart(it); ok {
 		open := th.itemLocked(turnID, it.ID)
 		open.start, open.server, open.command = start, it.Server, it.Type == "commandExecution"

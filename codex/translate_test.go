@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
@@ -319,5 +320,18 @@ func TestTurnErrors(t *testing.T) {
 		if got != test.want {
 			t.Errorf("%s %s: got %q, want %q", test.info, test.message, got, test.want)
 		}
+	}
+}
+
+func TestSilentThinkingAfterARetryIsNoFailure(t *testing.T) {
+	const limit = 200 * time.Millisecond
+	r := start(t, agentrunner.Options{RetryTimeout: limit}, func(s *fake.Peer) {
+		begin(s)
+		s.Send(note("error", "main", "t", `"willRetry":true,"error":{"message":"Reconnecting"}`), item("started", `"type":"reasoning","id":"r"`))
+		time.Sleep(2 * limit)
+		s.Send(say("main", "t", "Thought out."), completed("main", "t", "completed"))
+	})
+	if result, err := r.Run(t.Context(), "Go."); err != nil || result.Output != "Thought out." {
+		t.Errorf("got %q and %v", result.Output, err)
 	}
 }
