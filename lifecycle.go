@@ -102,6 +102,9 @@ func (r *Runner) acquireLocked(ctx context.Context, next state) (*connection, *E
 		if old != nil {
 			old.close(failGrace)
 		}
+		if !r.oneTurn { // what an earlier plan had left running is gone
+			r.conversation.permissions.setPlanning(false)
+		}
 		conn, err := r.conversation.open(ctx)
 		r.mu.Lock()
 		if err != nil {

@@ -25,7 +25,7 @@ type permissions struct {
 
 	mu         sync.Mutex // guards the fields below
 	chosen     Access     // by the host
-	planning   bool       // a plan turn holds the level at read-only
+	planning   bool       // the latest prompt was for a plan, which holds the level at read-only
 	scope      policy.Scope
 	remembered map[approvalKey]bool
 }

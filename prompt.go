@@ -54,7 +54,9 @@ func AsCommand() PromptOption {
 }
 
 // AsPlan asks for a plan in place of the work, and the turn's output is that plan.
-// The turn runs under [AccessReadOnly], whatever the runner's level.
+// The turn runs under [AccessReadOnly], whatever the runner's level. So does all
+// that the agent does by itself until the next prompt. As at any lower level,
+// commands in the background may be ended: see [Runner.SetAccess].
 func AsPlan() PromptOption {
 	return func(p *Prompt) { p.Plan = true }
 }

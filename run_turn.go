@@ -23,7 +23,9 @@ func (r *Runner) runTurn(t *runningTurn, p Prompt) {
 		r.setActiveTurn(t)
 		c.permissions.setPlanning(p.Plan)
 		outcome, err = r.converse(t, conn, p)
-		c.permissions.setPlanning(false)
+		// Until the next prompt, neither a subagent that the plan has left running nor
+		// a turn of the agent's own may start on the work.
+		c.permissions.setPlanning(p.Plan && t.prompted)
 		r.setActiveTurn(nil)
 		if err != nil && err.Kind == ErrCrashed {
 			c.recountSteers(t, p)

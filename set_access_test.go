@@ -190,3 +190,31 @@ func TestPlanIsReadOnlyForOneTurn(t *testing.T) {
 	check(t, err)
 	agent.want(t, ar.AccessReadOnly)
 }
+
+func TestAgentCannotStartOnAPlanByItself(t *testing.T) {
+	agent := at.NewAgent(at.Say("First, make."), at.EndTurn(), at.Shell("make"), at.Say("Made."))
+	r, nextTurn := watched(t, ar.Options{Provider: agent, Access: ar.AccessFull})
+	isDenial := func(e event) bool { return e.Allowed != nil && !*e.Allowed }
+	ownCommandIsDenied := func() bool {
+		check(t, agent.StartTurn(at.Shell("make"), at.Say("I went ahead.")))
+		return slices.ContainsFunc(nextTurn(), isDenial)
+	}
+	run(t, r, "How?", ar.AsPlan())
+	if !ownCommandIsDenied() {
+		t.Error("the agent ran a command between the plan and the next prompt")
+	}
+	if result := run(t, r, "Go ahead."); len(result.Denials) > 0 || ownCommandIsDenied() {
+		t.Error("the runner is still read-only after the next prompt")
+	}
+}
+
+func TestProcessAfterAPlanStartsAtTheRunnersLevel(t *testing.T) {
+	agent := at.NewAgent(at.Disconnect(), at.Say("Back."))
+	r := newRunner(t, ar.Options{Provider: agent, Access: ar.AccessFull})
+	_, err := r.Run(t.Context(), "How?", ar.AsPlan())
+	wantKind(t, err, ar.ErrCrashed, "")
+	run(t, r, "go")
+	if got := agent.Received()[1].Options.Access; got != ar.AccessFull {
+		t.Errorf("the agent started again at %s", got)
+	}
+}
