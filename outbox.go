@@ -39,7 +39,8 @@ type outbox struct {
 	room     sync.Cond
 	backlog  []queued
 	size     int
-	blocking bool // wait may block
+	blocking bool // wait may block, unless urgent is above zero
+	urgent   int  // see suspendBlocking
 	pumping  bool
 	poll     time.Duration // until the pump runs again
 	unread   time.Duration // for which a consumer that may have left has read nothing
@@ -226,7 +227,7 @@ func (o *outbox) cutLocked() {
 func (o *outbox) wait() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.size > maxBacklog && o.blocking && !o.closed {
+	for o.size > maxBacklog && o.blocksLocked() && !o.closed {
 		o.room.Wait()
 	}
 }
@@ -242,8 +243,10 @@ func (o *outbox) full() bool {
 func (o *outbox) overflowing() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.size > maxBacklog && !o.blocking
+	return o.size > maxBacklog && !o.blocksLocked()
 }
+
+func (o *outbox) blocksLocked() bool { return o.blocking && o.urgent == 0 }
 
 // setBlocking says whether wait may block.
 func (o *outbox) setBlocking(blocking bool) {
@@ -251,6 +254,20 @@ func (o *outbox) setBlocking(blocking bool) {
 	defer o.mu.Unlock()
 	o.blocking = blocking
 	o.room.Broadcast()
+}
+
+// suspendBlocking keeps wait from blocking until resume is called, whatever
+// setBlocking says meanwhile.
+func (o *outbox) suspendBlocking() (resume func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.urgent++
+	o.room.Broadcast()
+	return func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.urgent--
+	}
 }
 
 // close closes the channel once all that was pushed is in it.

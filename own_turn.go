@@ -49,6 +49,8 @@ func (t *ownTurn) supervise() {
 	if t.watch(t.settled, t.process.exited()) {
 		return
 	}
+	// The agent's answer to a stop must be read, however far behind the handler is.
+	defer t.out.suspendBlocking()()
 	grace := stopGrace
 	if !t.process.alive() {
 		grace = failGrace // for its last lines

@@ -110,6 +110,24 @@ func TestOwnTurnThatIgnoresAnInterruptCostsItsProcess(t *testing.T) {
 	})
 }
 
+func TestOwnTurnIsInterruptedWhileItsHandlerIsFarBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		provider, catchUp := hosted{hosts: make(chan *ar.Host, 1)}, make(chan struct{})
+		defer close(catchUp)
+		r := newRunner(t, ar.Options{Provider: provider, OnBackground: func(event) { <-catchUp }})
+		turn, end := (<-provider.hosts).BeginTurn()
+		go func() {
+			for words := text(strings.Repeat("a", 1<<20)); !turn.Stopped(); {
+				turn.Emit(words)
+			}
+			end(ar.Outcome{}, nil)
+		}()
+		synctest.Wait()
+		check(t, r.Interrupt(t.Context()))
+		wantState(t, r, ar.StateIdle) // so it has kept its process
+	})
+}
+
 func TestStatus(t *testing.T) {
 	goOn := make(chan struct{})
 	agent := at.NewAgent(at.Wait(goOn), at.Say("Done."))
