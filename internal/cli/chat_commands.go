@@ -122,12 +122,18 @@ func (c *conversation) changeAccess(ctx context.Context, level string) (string, 
 	if level == "" {
 		return "Access is " + string(c.access()) + ". /access read-only, ask, edit or full changes it.", nil
 	}
-	// The level holds even if the wait for the agent is cut short, and /state must say so.
-	if err := c.runner.SetAccess(context.WithoutCancel(ctx), agentrunner.Access(level)); err != nil {
-		return "", err
+	// The level holds even if the agent never confirms it, and /state must say so.
+	err := c.runner.SetAccess(context.WithoutCancel(ctx), agentrunner.Access(level))
+	agentWasLost := errors.Is(err, agentrunner.ErrTimeout) || errors.Is(err, agentrunner.ErrCrashed) || errors.Is(err, agentrunner.ErrProtocol)
+	if err == nil || agentWasLost {
+		c.opts.Access = agentrunner.Access(level)
 	}
-	c.opts.Access = agentrunner.Access(level)
-	return "Access is now " + level + ".", nil
+	if agentWasLost {
+		failure := *asError(err)
+		failure.Message += "; access is now " + level + " all the same"
+		return "", &failure
+	}
+	return "Access is now " + level + ".", err
 }
 
 func (c *conversation) togglePlanning() string {
