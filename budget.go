@@ -4,8 +4,12 @@ package agentrunner
 // is no limit.
 //
 // A model call is counted when it ends, so a turn can pass its budget by one call.
-// It then stops before the next, as [EventDone] with [StopBudget]. If that call
-// gave the turn's answer, the turn completes.
+// It then stops, as [EventDone] with [StopBudget]. If that call gave the turn's
+// answer in words, the turn completes.
+//
+// Each subagent that runs beside the main agent can add one more call. And an agent
+// may have sent its next call by the time it stops. That one is cut off: it is not
+// counted, but the vendor may bill it.
 type Budget struct {
 	// Tokens counts the input of every call, cached or not, and the output.
 	Tokens  int64   `json:"tokens,omitempty"`
@@ -13,7 +17,9 @@ type Budget struct {
 }
 
 func (b Budget) isSpentBy(u *Usage) bool {
-	return b.Tokens > 0 && u.InputTokens+u.OutputTokens >= b.Tokens || b.CostUSD > 0 && u.CostUSD >= b.CostUSD
+	tokensSpent := b.Tokens > 0 && u.InputTokens+u.OutputTokens >= b.Tokens
+	costSpent := b.CostUSD > 0 && u.CostUSD >= b.CostUSD
+	return tokensSpent || costSpent
 }
 
 // A budgetMeter says when a turn must stop. Agents report a call's usage before

@@ -10,10 +10,15 @@ import (
 //
 // A lower level holds from the next tool call. An agent that cannot do that in
 // mid-turn has its turn interrupted. A higher level holds by the next turn at the
-// latest. Commands that are already running go on.
+// latest.
 //
-// If the agent refuses the level, the earlier one stays. If ctx ends first, the
-// new one still holds, at the price of the running turn.
+// A command that is already running is not judged again. It can end with an
+// interrupted turn. On Codex, a change down from [AccessFull] also ends the commands
+// in the background and restarts the MCP servers, at the next prompt.
+//
+// After [ErrCanceled], [ErrTimeout], [ErrCrashed] or [ErrProtocol], the new level
+// still holds, and the running turn may be lost. After any other error, such as
+// the agent's refusal, the earlier level stays.
 func (r *Runner) SetAccess(ctx context.Context, level Access) error {
 	c := r.conversation
 	if err := level.check(); err != nil {
@@ -23,10 +28,7 @@ func (r *Runner) SetAccess(ctx context.Context, level Access) error {
 		return err
 	}
 	earlier, undo := c.permissions.choose(level)
-	r.mu.Lock()
-	startsAtLevel := r.state == stateAsleep && r.life.Err() == nil
-	r.mu.Unlock()
-	if startsAtLevel {
+	if r.isAsleep() { // the next process starts at the level
 		return nil
 	}
 
@@ -42,6 +44,13 @@ func (r *Runner) SetAccess(ctx context.Context, level Access) error {
 		interruptAll(turns)
 	}
 	return err
+}
+
+// isAsleep reports whether the runner is open, has no process, and is starting none.
+func (r *Runner) isAsleep() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.life.Err() == nil && r.state.atRest() && (r.conn == nil || !r.conn.process.alive())
 }
 
 // isRefusal reports whether the agent has said no, and so is as it was.

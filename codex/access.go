@@ -91,9 +91,15 @@ func (a *agent) reopen(ctx context.Context, level agentrunner.Access) error {
 	if err != nil {
 		return err
 	}
+	f.mu.Lock()
+	endsCommands := f.hasCommandsLocked()
+	f.mu.Unlock()
 	a.mustReopen = true
 	if err := a.closeConversation(ctx); err != nil {
 		return err
+	}
+	if endsCommands {
+		a.host.Notify(agentrunner.NoticeWarning, "the commands in the background were ended, since codex had to reopen the conversation")
 	}
 	f.mu.Lock()
 	f.held, f.unbound = s.held, true // until Codex has confirmed the settings

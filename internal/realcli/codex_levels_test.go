@@ -119,7 +119,11 @@ func checkCodexCommandAcrossLevels(f *fixture) {
 	f.must(os.Remove(script + ".stop"))
 	f.turn(codexInBackground("sh " + script)).wantUnaskedTools(true)
 	f.setAccess(ar.AccessAsk)
-	f.turn().wantUnaskedTools(false)
+	t := f.turn()
+	t.wantUnaskedTools(false)
+	if !slices.ContainsFunc(t.events, func(e ar.CodingAgentEvent) bool { return strings.Contains(e.Text, "background were ended") }) {
+		f.Error("no notice says that the command was ended")
+	}
 	if f.wantState(ar.StateIdle); f.running("sh " + script) {
 		f.Error("a command of full access still runs, and is not in the status")
 	}
