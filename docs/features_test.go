@@ -22,7 +22,7 @@ var features = map[string]string{
 	"Approvals": "Approvals", "Resume": "Resume", "Fork": "Fork", "ListSessions": "List conversations", "History": "History",
 	"ListModels": "List models", "SetModel": "Choose a model", "Effort": "Choose an effort", "Steer": "Steer",
 	"Images": "Images", "Commands": "Slash commands", "MCPStdio": "MCP over stdio", "MCPHTTP": "MCP over HTTP, host tools",
-	"Questions": "Questions", "Subagents": "Subagent events", "LiveOutput": "Live command output", "Plan": "Plan",
+	"Questions": "Questions", "Subagents": "Subagent events", "LiveOutput": "Live command output", "Plan": "To-do list, as `plan` events",
 	"RenameSession": "Rename a conversation", "DeleteSession": "Delete a conversation", "Rewind": "Rewind",
 	"Account": "Account and limits", "RetryTimeout": "Retry timeout", "TokenBudget": "Budget of tokens", "CostBudget": "Budget of cost",
 	"Call": "Native calls", "CacheWrites": "Tokens written to the cache", "UsageByModel": "Usage by model",
