@@ -12,6 +12,7 @@ func TestTable(t *testing.T) {
 		t.Fatal("run this test with scripts/real-cli, which keeps it from the machine's own agents")
 	}
 	runACPAdapters(t)
+	runUnknownAgents(t)
 	for _, a := range agents {
 		t.Run(a.id, func(t *testing.T) {
 			t.Parallel()
