@@ -20,11 +20,12 @@ type Change struct {
 	// Diff is a unified diff; of a link, that of its target. It is empty for a file
 	// that is binary, over 1 MiB or unsaved, and if only the mode has changed.
 	Diff string `json:"diff,omitempty"`
-	// OldMode and NewMode are zero where there is no file, or it is unsaved.
+	// OldMode and NewMode are zero where there is no file, or its contents are not saved.
 	OldMode fs.FileMode `json:"oldMode,omitempty"`
 	NewMode fs.FileMode `json:"newMode,omitempty"`
 	// Unsaved means that a checkpoint lacks the file's contents, as it was too large
-	// or could not be read. [Store.Undo] leaves such a file as it is.
+	// or could not be read, or seems to have been moved here from an ignored path.
+	// [Store.Undo] leaves such a file as it is.
 	Unsaved bool `json:"unsaved,omitempty"`
 }
 
@@ -90,7 +91,9 @@ func (d difference) change(blobs blobReader) (Change, error) {
 	return c, nil
 }
 
-func (d difference) isUnsaved() bool { return d.before.kind == unsaved || d.after.kind == unsaved }
+func (d difference) isUnsaved() bool {
+	return d.before.kind == unsaved || d.after.kind == unsaved || d.movedIn
+}
 
 func (e entry) fileMode() fs.FileMode {
 	switch e.kind {

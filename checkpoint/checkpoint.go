@@ -68,10 +68,7 @@ func Open(ctx context.Context, dir string, opts Options) (s *Store, err error) {
 	}
 	sum := sha256.Sum256([]byte(s.dir))
 	s.home = filepath.Join(s.opts.StateDir, fmt.Sprintf("%x", sum[:16]))
-	if err := os.MkdirAll(s.home, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot make the checkpoint store: %w", err)
-	}
-	if err := s.locked(ctx, func() error { return s.prepare(ctx) }); err != nil {
+	if err := s.locked(ctx, func() error { return nil }); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -123,7 +120,9 @@ type label struct {
 func (s *Store) prepare(ctx context.Context) error {
 	path := filepath.Join(s.home, "store.json")
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	_, gitErr := os.Stat(s.gitDir())
+	hasLostGit := errors.Is(gitErr, fs.ErrNotExist) && isCurrentVersion(data)
+	if errors.Is(err, fs.ErrNotExist) || hasLostGit {
 		if _, err := output(s.inStore(ctx, "init", "--quiet", "--bare", "--template=")); err != nil {
 			return err
 		}
@@ -144,15 +143,26 @@ func (s *Store) prepare(ctx context.Context) error {
 	return nil
 }
 
-// locked runs work while nobody else uses the store.
+func isCurrentVersion(data []byte) bool {
+	var found label
+	return json.Unmarshal(data, &found) == nil && found.Version == formatVersion
+}
+
+// locked runs work while nobody else uses the store. It first makes the store, if
+// that is new or has been deleted.
 func (s *Store) locked(ctx context.Context, work func() error) error {
+	if err := os.MkdirAll(s.home, 0o700); err != nil {
+		return fmt.Errorf("cannot make the checkpoint store: %w", err)
+	}
 	lock := flock.New(filepath.Join(s.home, "lock"))
 	_, err := lock.TryLockContext(ctx, 10*time.Millisecond)
 	if err != nil {
 		err = fmt.Errorf("cannot lock the checkpoint store: %w", err)
 	} else {
 		defer lock.Close()
-		err = work()
+		if err = s.prepare(ctx); err == nil {
+			err = work()
+		}
 	}
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err() // and not how Git took being killed

@@ -12,6 +12,8 @@ import (
 type difference struct {
 	path          string
 	before, after entry
+	// movedIn means that it is new here, but may be something unsaved from another path.
+	movedIn bool
 }
 
 // compare returns the differences, each folder ahead of what it holds. It leaves
@@ -29,8 +31,12 @@ func (s *Store) compare(ctx context.Context, before, after ID) ([]difference, er
 		}
 		return false
 	}
+	sorted := slices.Sorted(maps.Keys(byPath))
+	if isRedo := after < before; !isRedo {
+		markMovedIn(byPath, sorted)
+	}
 	var differences []difference
-	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+	for _, path := range sorted {
 		if !isIgnored(path) {
 			differences = append(differences, byPath[path])
 		}

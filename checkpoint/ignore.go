@@ -28,11 +28,19 @@ func (s *Store) openRegion(ctx context.Context, dir string) (*region, error) {
 	for dir == s.dir && !isRepository(top) && top != filepath.Dir(top) {
 		top = filepath.Dir(top)
 	}
-	if r := (&region{store: s, dir: dir, gitDir: filepath.Join(top, ".git"), workTree: top}); isRepository(top) && r.governs(ctx) && r.list(ctx) == nil {
-		return r, nil
+	repository := &region{store: s, dir: dir, gitDir: filepath.Join(top, ".git"), workTree: top}
+	if isRepository(top) && repository.governs(ctx) && repository.list(ctx) == nil {
+		return repository, nil
 	}
 	r := &region{store: s, dir: dir, gitDir: s.gitDir(), workTree: dir}
-	return r, r.list(ctx)
+	if err := r.list(ctx); err != nil {
+		return nil, err
+	}
+	if isRepository(top) {
+		tracked, _ := output(repository.git(ctx, "ls-files", "-z", "--cached")) // a broken one tracks nothing
+		r.want(fields(tracked))
+	}
+	return r, nil
 }
 
 func isRepository(dir string) bool {
@@ -41,7 +49,8 @@ func isRepository(dir string) bool {
 }
 
 // governs reports whether the folder is part of the repository. One that a
-// repository further up ignores as a whole is a project of its own.
+// repository further up ignores as a whole is a project of its own, which keeps
+// only its tracked files from that.
 func (r *region) governs(ctx context.Context) bool {
 	if r.dir == r.workTree {
 		return true
@@ -67,6 +76,11 @@ func (r *region) list(ctx context.Context) error {
 	out, err := output(r.git(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
 	listed := fields(out)
 	r.wanted, r.holdsWanted = make(map[string]bool, len(listed)), map[string]bool{}
+	r.want(listed)
+	return err
+}
+
+func (r *region) want(listed []string) {
 	for _, path := range listed {
 		path = strings.TrimSuffix(path, "/")
 		r.wanted[path] = true
@@ -74,7 +88,6 @@ func (r *region) list(ctx context.Context) error {
 			r.holdsWanted[above] = true
 		}
 	}
-	return err
 }
 
 // ignoredFolders says which of the folders that hold no wanted file are ignored,

@@ -48,6 +48,14 @@ func (s *Store) treeOf(ctx context.Context, id ID) (string, error) {
 
 // List returns the checkpoints, the oldest first.
 func (s *Store) List(ctx context.Context) (ids []ID, err error) {
+	err = s.locked(ctx, func() error {
+		ids, err = s.listLocked(ctx)
+		return err
+	})
+	return ids, err
+}
+
+func (s *Store) listLocked(ctx context.Context) (ids []ID, err error) {
 	out, err := output(s.inStore(ctx, "for-each-ref", "--format=%(refname)", refPrefix))
 	for ref := range strings.FieldsSeq(out) {
 		ids = append(ids, ID(strings.TrimPrefix(ref, refPrefix)))
@@ -59,7 +67,7 @@ func (s *Store) List(ctx context.Context) (ids []ID, err error) {
 // that only they hold.
 func (s *Store) Prune(ctx context.Context, before time.Time) error {
 	return s.locked(ctx, func() error {
-		ids, err := s.List(ctx)
+		ids, err := s.listLocked(ctx)
 		var deletions strings.Builder
 		for _, id := range ids {
 			if id.Time().Before(before) {

@@ -1,12 +1,14 @@
 package checkpoint
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 )
 
 // A listing is what is in one folder.
@@ -26,6 +28,20 @@ type stamp struct {
 	Size, Modified, Changed int64
 }
 
+func stampOf(info fs.FileInfo) stamp {
+	return stamp{info.Size(), info.ModTime().UnixNano(), changeTime(info)}
+}
+
+// hasChanged reports whether a path is no longer as the scan has just found it. A
+// failure to read such a path leaves it out, and does not fail the checkpoint.
+func (s *Store) hasChanged(path string, was kind, stamped stamp) bool {
+	info, err := os.Lstat(filepath.Join(s.dir, path))
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	}
+	return describe(info.Mode()).kind != was || stampOf(info) != stamped
+}
+
 func (s *Store) listFolder(path string) listing {
 	// With the slash, a pipe that has taken the folder's place is an error and not a wait.
 	dir, err := os.Open(filepath.Join(s.dir, path) + string(filepath.Separator))
@@ -36,7 +52,7 @@ func (s *Store) listFolder(path string) listing {
 	infos, err := dir.Readdir(0)
 	items := make([]item, len(infos))
 	for i, info := range infos {
-		items[i] = item{info.Name(), info.Mode(), stamp{info.Size(), info.ModTime().UnixNano(), changeTime(info)}}
+		items[i] = item{info.Name(), info.Mode(), stampOf(info)}
 	}
 	return listing{items, err}
 }

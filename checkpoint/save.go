@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -107,6 +108,8 @@ func (s *Store) contents(seen *sighting) (data []byte, err error) {
 		seen.Kind = absent
 	case errors.Is(err, fs.ErrPermission), hasGrown:
 		seen.Kind, seen.Mode = unsaved, 0
+	case err != nil && s.hasChanged(seen.Path, seen.Kind, seen.Stamp):
+		seen.Kind, seen.Mode = ignored, 0
 	case err != nil:
 		return nil, err
 	}
@@ -117,10 +120,14 @@ func (s *Store) contents(seen *sighting) (data []byte, err error) {
 }
 
 func readUpTo(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
+	// Without the flag, this would wait on a pipe that has taken the file's place.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, fmt.Errorf("%s is no longer a file", path))
+	}
 	return io.ReadAll(io.LimitReader(f, limit))
 }

@@ -68,6 +68,10 @@ func (s *scan) addRegion(ctx context.Context, region *region, base string, items
 		folders := r.undecided
 		r.undecided = map[string]item{}
 		isIgnored, err := region.ignoredFolders(ctx, slices.Collect(maps.Keys(folders)))
+		if err != nil && r.leaveOutChanged(folders) { // Git refuses a path that now leads through a link
+			r.undecided = folders
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -80,6 +84,18 @@ func (s *scan) addRegion(ctx context.Context, region *region, base string, items
 		}
 	}
 	return nil
+}
+
+// leaveOutChanged takes out of folders those that have just changed, and reports whether any had.
+func (r *regionScan) leaveOutChanged(folders map[string]item) bool {
+	all := len(folders)
+	for path, it := range folders {
+		if r.store.hasChanged(child(r.base, path), folder, it.stamp) {
+			r.leaveOut(path)
+			delete(folders, path)
+		}
+	}
+	return len(folders) < all
 }
 
 func (r *regionScan) addItems(ctx context.Context, dir string, items []item) (err error) {
@@ -112,10 +128,12 @@ func (r *regionScan) addFolder(ctx context.Context, path string, it item) error 
 	switch {
 	case errors.Is(contents.err, fs.ErrNotExist): // it has just been deleted
 		return nil
-	case errors.Is(contents.err, fs.ErrPermission), onDisk == r.store.opts.StateDir:
+	case errors.Is(contents.err, fs.ErrPermission), onDisk == r.store.opts.StateDir,
+		contents.err != nil && r.store.hasChanged(fullPath, folder, it.stamp):
 		r.leaveOut(path)
 		return nil
 	}
+	earlier := len(r.found)
 	if err := cmp.Or(contents.err, r.add(path, it)); err != nil {
 		return err
 	}
@@ -124,10 +142,15 @@ func (r *regionScan) addFolder(ctx context.Context, path string, it item) error 
 		return r.addItems(ctx, path, contents.items)
 	}
 	nested, err := r.store.openRegion(ctx, onDisk)
-	if err != nil {
-		return err
+	if err == nil {
+		err = r.addRegion(ctx, nested, fullPath, contents.items)
 	}
-	return r.addRegion(ctx, nested, fullPath, contents.items)
+	if isTooLarge := r.size > r.store.opts.MaxSize; err != nil && !isTooLarge && r.store.hasChanged(fullPath, folder, it.stamp) {
+		r.found = r.found[:earlier]
+		r.leaveOut(path)
+		return nil
+	}
+	return err
 }
 
 func (r *regionScan) add(path string, it item) error {

@@ -51,12 +51,28 @@ func (s *Store) Undo(ctx context.Context, before, after ID) error {
 			return err
 		}
 		return s.withBlobs(context.WithoutCancel(ctx), func(blobs blobReader) error {
+			if err := checkContents(blobs, steps); err != nil {
+				_ = os.Remove(s.cachePath()) // so that the next Save stores every file again
+				return fmt.Errorf("nothing was undone: %w", err)
+			}
 			if err := restore(root, blobs, steps); err != nil {
 				return fmt.Errorf("the undo stopped halfway, and can be run again or taken back: %w", err)
 			}
 			return nil
 		})
 	})
+}
+
+// checkContents makes sure that the store has what the steps put back, and what they remove.
+func checkContents(blobs blobReader, steps []step) error {
+	for _, st := range steps {
+		for _, e := range []entry{st.before, st.now} {
+			if _, err := blobs.read(e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // A step brings one path from what is there now to what was there before.
@@ -127,7 +143,8 @@ func (st step) hasRoom(d *disk, steps map[string]step) bool {
 func willBeGone(d *disk, steps map[string]step, path string) bool {
 	for name := range d.list(path) {
 		_, removed := steps[child(path, name)]
-		if name != scratchName && !(removed && willBeGone(d, steps, child(path, name))) {
+		goes := name == scratchName || removed && willBeGone(d, steps, child(path, name))
+		if !goes {
 			return false
 		}
 	}
