@@ -70,6 +70,8 @@ func (t *terminalChat) submit(ctx context.Context, line string) {
 		t.fail(tooLarge("the line"))
 	case t.job != nil, t.events != nil && command.timing == betweenTurns:
 		t.queued = append(t.queued, line)
+	case command.name == "/undo" && t.ownTurn:
+		t.fail(invalid("the agent is in a turn of its own: wait for it, or stop it with Ctrl-C"))
 	case command.name != "":
 		t.view.prompt(line)
 		t.startCommand(ctx, command, arg)

@@ -31,6 +31,8 @@ type terminalChat struct {
 	stopTurn, stopJob context.CancelFunc
 	// turnIsUnsaved means that a turn has ended, and its checkpoint is due.
 	turnIsUnsaved bool
+	// savingTurn means that the job is that checkpoint.
+	savingTurn bool
 	// ownTurn means that the agent is in a turn that it has started itself.
 	ownTurn   bool
 	uncounted []agentrunner.CodingAgentEvent // the ends of such turns
@@ -267,10 +269,13 @@ func (t *terminalChat) receive(e agentrunner.CodingAgentEvent) {
 }
 
 func (t *terminalChat) startEndOfTurn(ctx context.Context) {
-	t.turnIsUnsaved = false
+	t.turnIsUnsaved, t.savingTurn = false, true
 	t.startJob(ctx, "saving a checkpoint", func(ctx context.Context) func() {
 		warning := t.endTurn(ctx)
-		return func() { t.warnOf(warning) }
+		return func() {
+			t.savingTurn = false
+			t.warnOf(warning)
+		}
 	})
 }
 
@@ -317,10 +322,10 @@ func (t *terminalChat) interrupt(ctx context.Context) {
 			d.cancel()
 		}
 	}
-	if t.job != nil {
+	if t.job != nil && !t.savingTurn { // a second Ctrl-C must not cost the stopped turn its undo
 		t.stopJob()
 	}
-	if runnerIsOurs := t.job == nil || t.events != nil; runnerIsOurs {
+	if runnerIsOurs := t.job == nil || t.events != nil || t.savingTurn; runnerIsOurs {
 		// The interrupt holds at once; the turn's last event tells when it is over.
 		now, cancel := context.WithCancel(ctx)
 		cancel()

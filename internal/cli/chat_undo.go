@@ -21,9 +21,11 @@ const checkpointAge = 7 * 24 * time.Hour
 // An undoLog has the turns of one conversation, with the checkpoints around each.
 type undoLog struct {
 	store *checkpoint.Store
-	// failure is why there are no more checkpoints. The chat goes on without them.
+	// failure is why a checkpoint was last not saved. The chat goes on without it.
 	failure error
-	turns   []loggedTurn
+	// hasSaved means that the folder can be saved, so a failure may pass.
+	hasSaved bool
+	turns    []loggedTurn
 }
 
 type loggedTurn struct {
@@ -38,15 +40,17 @@ func (c *conversation) checkpoint(ctx context.Context) (id checkpoint.ID, warnin
 	if c.noUndo {
 		log.failure = errors.New("--no-undo turns checkpoints off")
 	}
-	if log.failure != nil {
+	if log.failure != nil && !log.hasSaved {
 		return "", ""
 	}
 	id, err := log.save(ctx, c.opts.Dir)
+	log.hasSaved = log.hasSaved || err == nil
 	if err == nil || ctx.Err() != nil {
 		return id, ""
 	}
+	isRepeated := log.failure != nil && log.failure.Error() == err.Error()
 	log.failure = err
-	if errors.Is(err, exec.ErrNotFound) { // it would come in every chat
+	if isRepeated || errors.Is(err, exec.ErrNotFound) { // that would come in every chat
 		return "", ""
 	}
 	return "", "/diff and /undo will not cover files: " + err.Error()
@@ -111,7 +115,7 @@ func describeChange(change checkpoint.Change) string {
 	text := string(change.Kind) + " " + strings.ReplaceAll(term.EscapeInvisible(change.Path), "\n", `\n`)
 	switch {
 	case change.Unsaved:
-		text += " (too large or unreadable, so /undo leaves it)"
+		text += " (not saved, so /undo leaves it)"
 	case change.Kind == checkpoint.Changed && change.OldMode != change.NewMode:
 		text += fmt.Sprintf(" (%v to %v)", change.OldMode, change.NewMode)
 	}
