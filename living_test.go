@@ -24,8 +24,8 @@ func TestCommands(t *testing.T) {
 	if diff := cmp.Diff([]ar.Command{{Name: "init"}, {Name: "review", Hint: "[branch]"}}, commands); diff != "" {
 		t.Error(diff)
 	}
-	_, err = r.Run(t.Context(), "/reveiw main", ar.AsCommand())
-	wantKind(t, err, ar.ErrInvalidOptions, "no command /reveiw")
+	_, err = r.Run(t.Context(), "/rework main", ar.AsCommand())
+	wantKind(t, err, ar.ErrInvalidOptions, "no command /rework")
 	run(t, r, "/review\nmain", ar.AsCommand())
 	run(t, r, "Read @notes.md", ar.AsCommand())
 	if got := agent.Prompts(); len(got) != 2 {

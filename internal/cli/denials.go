@@ -10,6 +10,10 @@ import (
 	"github.com/agentrunner/agentrunner"
 )
 
+// reasonStopped is the library's reason for a call that came after its turn was
+// stopped. No rule has denied it, and no flag would allow it.
+const reasonStopped = "the turn was stopped"
+
 // A denial is a tool call that was not allowed.
 type denial struct {
 	call   agentrunner.CodingAgentEvent // its tool_start

@@ -55,7 +55,7 @@ func (a *app) newOutput(opts *agentrunner.Options) output {
 		switch {
 		case e.Type == agentrunner.EventToolStart:
 			calls[e.ID] = e
-		case isDenial(e):
+		case isDenial(e) && e.Text != reasonStopped:
 			denied = append(denied, denial{calls[e.ID], e.Text})
 		case endsTurn(e):
 			if len(denied) > 0 {
