@@ -69,8 +69,11 @@ func (c *conversation) rewind(ctx context.Context, agent Rewinder, n int) error 
 	sentAndKept := max(0, len(sent)-n)
 
 	kept := stored
-	for _, turn := range slices.Backward(sent[sentAndKept:]) {
-		if kept, err = turn.cutFrom(kept); err != nil {
+	for i := len(sent) - 1; i >= sentAndKept; i-- {
+		if !sent[i].mayBeIn(kept, sent[:i]) {
+			continue
+		}
+		if kept, err = sent[i].cutFrom(kept); err != nil {
 			return err
 		}
 	}
@@ -106,11 +109,25 @@ func (c *conversation) rewindNewFork(ctx context.Context, conn *connection) erro
 	return agent.Forget(ctx, stored[max(0, len(stored)-n)].ID)
 }
 
+// mayBeIn reports whether the agent may have stored t. For a turn that got no answer,
+// that takes a match besides those of the earlier turns with the same prompt.
+func (t sentTurn) mayBeIn(stored []StoredPrompt, earlier []sentTurn) bool {
+	spare := 0
+	for _, prompt := range stored {
+		if t.began(prompt) {
+			spare++
+		}
+	}
+	for _, other := range earlier {
+		if other.answered && other.opening == t.opening {
+			spare--
+		}
+	}
+	return t.answered || t.prompted && spare > 0
+}
+
 // cutFrom returns the prompts before t, which is the last turn among them.
 func (t sentTurn) cutFrom(stored []StoredPrompt) ([]StoredPrompt, error) {
-	if !t.prompted {
-		return stored, nil
-	}
 	for i, prompt := range slices.Backward(stored) {
 		if t.began(prompt) {
 			return stored[:i], nil

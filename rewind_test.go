@@ -25,6 +25,9 @@ func (f *forgetful) Launch(*ar.Host) (ar.Launch, error) {
 }
 
 func (f *forgetful) Prompt(_ context.Context, t *ar.Turn, p ar.Prompt) (ar.Outcome, error) {
+	if p.Text == "once" && slices.Contains(f.stored, p.Text) {
+		p.Text = "blocked"
+	}
 	switch p.Text {
 	case "blocked":
 		return ar.Outcome{}, ar.Errorf(ar.ErrProvider, "a hook blocked it")
@@ -67,6 +70,7 @@ func TestRewindCountsTheHostsTurns(t *testing.T) {
 		{prompts: []string{"a", "steered"}, rewinds: []int{1}, left: []string{"earlier", "a"}},
 		{prompts: []string{"a", "blocked"}, rewinds: []int{1}, left: []string{"earlier", "a"}},
 		{prompts: []string{"a", "blocked"}, rewinds: []int{3}},
+		{prompts: []string{"once", "once"}, rewinds: []int{1}, left: []string{"earlier", "once"}},
 		{prompts: []string{"a"}, rewinds: []int{3}, left: []string{"earlier", "a"}, kind: ar.ErrInvalidOptions},
 		{prompts: []string{"a"}, rewinds: []int{0}, left: []string{"earlier", "a"}, kind: ar.ErrInvalidOptions},
 		{prompts: []string{"a", "unlisted"}, rewinds: []int{1}, left: []string{"earlier", "a"}, kind: ar.ErrUnsupported},

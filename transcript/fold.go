@@ -30,8 +30,8 @@ type node struct {
 // An address finds a message or a thought: subagents choose ids on their own.
 type address struct{ parentID, id string }
 
-// A folder adds events to the running turn. Ids mean nothing beyond it.
-type folder struct {
+// A builder adds events to the running turn. Ids mean nothing beyond it.
+type builder struct {
 	*turn
 	owner    *Transcript
 	tools    map[string]*node
@@ -39,135 +39,135 @@ type folder struct {
 	parts    map[address][]*node // a message has several if tools came between its words
 }
 
-func newFolder(owner *Transcript) *folder {
-	f := &folder{
+func newBuilder(owner *Transcript) *builder {
+	b := &builder{
 		turn: &turn{Turn: Turn{Key: owner.newKey(), Status: StatusRunning}}, owner: owner,
 		tools: map[string]*node{}, thoughts: map[address]*node{}, parts: map[address][]*node{},
 	}
-	f.touch(&f.root)
-	return f
+	b.touch(&b.root)
+	return b
 }
 
-func (f *folder) touch(n *node) {
+func (b *builder) touch(n *node) {
 	for ; n != nil; n = n.parent {
-		n.changed = f.owner.revision
+		n.changed = b.owner.revision
 	}
 }
 
 // holder returns the node that an event's item goes in.
-func (f *folder) holder(e agentrunner.CodingAgentEvent) *node {
-	tool := f.tools[e.ParentID]
+func (b *builder) holder(e agentrunner.CodingAgentEvent) *node {
+	tool := b.tools[e.ParentID]
 	switch {
 	case e.ParentID == "" || tool == nil:
-		return &f.root
+		return &b.root
 	case tool.depth == maxDepth:
 		return tool.parent
 	}
 	return tool
 }
 
-func (f *folder) append(parent *node, item Item) *node {
-	item.Key = f.owner.newKey()
+func (b *builder) append(parent *node, item Item) *node {
+	item.Key = b.owner.newKey()
 	n := &node{Item: item, parent: parent, depth: parent.depth + 1}
 	parent.children = append(parent.children, n)
-	f.touch(n)
+	b.touch(n)
 	return n
 }
 
-// hush ends the messages being written in n, so that more text comes after
+// endMessages ends the messages being written in n, so that more text comes after
 // whatever follows them.
-func (f *folder) hush(n *node) {
+func (b *builder) endMessages(n *node) {
 	for _, message := range n.speaking {
 		message.Status = StatusDone
-		f.touch(message)
+		b.touch(message)
 	}
 	n.speaking = nil
 }
 
 // settle ends all that still runs in n.
-func (f *folder) settle(n *node) {
+func (b *builder) settle(n *node) {
 	n.speaking = nil
 	for _, child := range n.children {
-		f.settle(child)
+		b.settle(child)
 		if child.Status == StatusRunning {
 			if child.Status = StatusDone; child.Tool != nil {
 				child.Status = StatusUnknown
 			}
-			f.touch(child)
+			b.touch(child)
 		}
 	}
 }
 
-func (f *folder) user(text string) {
-	f.append(&f.root, Item{Type: ItemUser, Status: StatusDone}).text.WriteString(text)
+func (b *builder) user(text string) {
+	b.append(&b.root, Item{Type: ItemUser, Status: StatusDone}).text.WriteString(text)
 }
 
-func (f *folder) notice(e agentrunner.CodingAgentEvent) {
-	f.append(f.holder(e), Item{Type: ItemNotice, Status: StatusDone, Code: e.Code}).text.WriteString(e.Text)
+func (b *builder) notice(e agentrunner.CodingAgentEvent) {
+	b.append(b.holder(e), Item{Type: ItemNotice, Status: StatusDone, Code: e.Code}).text.WriteString(e.Text)
 }
 
-func (f *folder) usage(e agentrunner.CodingAgentEvent) {
+func (b *builder) usage(e agentrunner.CodingAgentEvent) {
 	if e.Usage != nil && e.ParentID == "" {
-		f.Usage = *e.Usage
-		f.touch(&f.root)
+		b.Usage = *e.Usage
+		b.touch(&b.root)
 	}
 }
 
-func (f *folder) text(e agentrunner.CodingAgentEvent) {
-	holder := f.holder(e)
+func (b *builder) text(e agentrunner.CodingAgentEvent) {
+	holder := b.holder(e)
 	message := holder.speaking[e.ID]
 	if message == nil {
-		message = f.append(holder, Item{Type: ItemAssistant, Status: StatusRunning})
+		message = b.append(holder, Item{Type: ItemAssistant, Status: StatusRunning})
 		if holder.speaking == nil {
 			holder.speaking = map[string]*node{}
 		}
 		holder.speaking[e.ID] = message
 		at := address{e.ParentID, e.ID}
-		f.parts[at] = append(f.parts[at], message)
+		b.parts[at] = append(b.parts[at], message)
 	}
 	message.text.WriteString(e.Text)
-	f.touch(message)
+	b.touch(message)
 }
 
-func (f *folder) retract(e agentrunner.CodingAgentEvent) {
+func (b *builder) retract(e agentrunner.CodingAgentEvent) {
 	at := address{e.ParentID, e.ID}
-	for _, part := range f.parts[at] {
+	for _, part := range b.parts[at] {
 		part.Status = StatusRetracted
 		part.text.Reset()
 		delete(part.parent.speaking, e.ID)
-		f.touch(part)
+		b.touch(part)
 	}
-	delete(f.parts, at)
+	delete(b.parts, at)
 }
 
-func (f *folder) thinking(e agentrunner.CodingAgentEvent) {
+func (b *builder) thinking(e agentrunner.CodingAgentEvent) {
 	at := address{e.ParentID, e.ID}
-	thought := f.thoughts[at]
+	thought := b.thoughts[at]
 	if thought == nil {
 		if e.Type == agentrunner.EventThinkingEnd {
 			return
 		}
-		holder := f.holder(e)
-		f.hush(holder)
-		thought = f.append(holder, Item{Type: ItemThinking, Status: StatusRunning})
-		f.thoughts[at] = thought
+		holder := b.holder(e)
+		b.endMessages(holder)
+		thought = b.append(holder, Item{Type: ItemThinking, Status: StatusRunning})
+		b.thoughts[at] = thought
 	}
 	thought.text.WriteString(e.Text)
 	if e.Type == agentrunner.EventThinkingEnd {
 		thought.Status = StatusDone
-		delete(f.thoughts, at)
+		delete(b.thoughts, at)
 	}
-	f.touch(thought)
+	b.touch(thought)
 }
 
-func (f *folder) tool(e agentrunner.CodingAgentEvent) {
-	call := f.tools[e.ID]
+func (b *builder) tool(e agentrunner.CodingAgentEvent) {
+	call := b.tools[e.ID]
 	if call == nil || e.Type == agentrunner.EventToolStart {
-		holder := f.holder(e)
-		f.hush(holder)
+		holder := b.holder(e)
+		b.endMessages(holder)
 		tool := Tool{ID: e.ID, Name: e.Name, Kind: e.Kind, Title: e.Title, Input: e.Input, Command: e.Command, Paths: e.Paths}
-		call = f.append(holder, Item{Type: ItemTool, Status: StatusRunning, Tool: tool.clone()})
-		f.tools[e.ID] = call
+		call = b.append(holder, Item{Type: ItemTool, Status: StatusRunning, Tool: tool.clone()})
+		b.tools[e.ID] = call
 	}
 	switch e.Type {
 	case agentrunner.EventPermission:
@@ -178,17 +178,17 @@ func (f *folder) tool(e agentrunner.CodingAgentEvent) {
 		}
 		call.text.WriteString(e.Output)
 	case agentrunner.EventToolEnd:
-		f.hush(call)
+		b.endMessages(call)
 		call.endTool(e)
 	}
-	f.touch(call)
+	b.touch(call)
 }
 
-func (f *folder) answer(req agentrunner.QuestionRequest, answer agentrunner.Answer) {
-	call := f.tools[req.ID]
+func (b *builder) answer(req agentrunner.QuestionRequest, answer agentrunner.Answer) {
+	call := b.tools[req.ID]
 	if call == nil {
-		f.hush(&f.root)
-		call = f.append(&f.root, Item{Type: ItemTool, Status: StatusDone, Tool: &Tool{ID: req.ID, Kind: agentrunner.ToolOther}})
+		b.endMessages(&b.root)
+		call = b.append(&b.root, Item{Type: ItemTool, Status: StatusDone, Tool: &Tool{ID: req.ID, Kind: agentrunner.ToolOther}})
 	}
 	if len(req.Questions) == 0 {
 		call.Tool.Answers = append(call.Tool.Answers, Answer{Question: req.Text, Given: answer.Accept})
@@ -200,7 +200,7 @@ func (f *folder) answer(req agentrunner.QuestionRequest, answer agentrunner.Answ
 		}
 		call.Tool.Answers = append(call.Tool.Answers, given)
 	}
-	f.touch(call)
+	b.touch(call)
 }
 
 func (n *node) endTool(e agentrunner.CodingAgentEvent) {

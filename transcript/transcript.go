@@ -32,7 +32,7 @@ type Transcript struct {
 }
 
 // A lane has at most one turn that takes events.
-type lane struct{ open *folder }
+type lane struct{ open *builder }
 
 // AddPrompt begins a turn with the user's prompt, which a live turn's events do
 // not repeat. A turn that is still running ends as by [Transcript.End].
@@ -72,7 +72,7 @@ func (t *Transcript) Add(events ...agentrunner.CodingAgentEvent) {
 			t.end(&t.foreground, StatusUnknown)
 			t.endStrays()
 		}
-		t.add(e, &t.foreground, func() *folder { return t.running(&t.foreground) })
+		t.add(e, &t.foreground, func() *builder { return t.running(&t.foreground) })
 	}
 }
 
@@ -100,7 +100,7 @@ func (t *Transcript) End() {
 }
 
 // add calls turn only for an event that belongs in one, since that may begin it.
-func (t *Transcript) add(e agentrunner.CodingAgentEvent, l *lane, turn func() *folder) {
+func (t *Transcript) add(e agentrunner.CodingAgentEvent, l *lane, turn func() *builder) {
 	switch e.Type {
 	case agentrunner.EventSession:
 		was := t.session
@@ -138,16 +138,16 @@ func (t *Transcript) add(e agentrunner.CodingAgentEvent, l *lane, turn func() *f
 }
 
 // running returns a lane's turn, and begins one if there is none.
-func (t *Transcript) running(l *lane) *folder {
+func (t *Transcript) running(l *lane) *builder {
 	if l.open == nil {
-		l.open = newFolder(t)
+		l.open = newBuilder(t)
 		t.turns = append(t.turns, l.open.turn)
 	}
 	return l.open
 }
 
 // inBackground returns the agent's own turn, or else one for events that no end will follow.
-func (t *Transcript) inBackground() *folder {
+func (t *Transcript) inBackground() *builder {
 	if t.background.open == nil {
 		t.running(&t.background).Status = StatusUnknown
 	}
@@ -156,29 +156,29 @@ func (t *Transcript) inBackground() *folder {
 
 // endStrays makes later events outside any turn come after the turn that begins.
 func (t *Transcript) endStrays() {
-	if f := t.background.open; f != nil && f.Status == StatusUnknown {
+	if b := t.background.open; b != nil && b.Status == StatusUnknown {
 		t.end(&t.background, StatusUnknown)
 	}
 }
 
 func (t *Transcript) finish(l *lane, e agentrunner.CodingAgentEvent, status Status) {
-	f := t.running(l)
-	f.usage(e)
-	f.Output, f.StopReason, f.Structured, f.Undelivered, f.Error = e.Output, e.StopReason, e.Structured, e.Undelivered, e.Error
-	f.Turn = f.clone()
+	b := t.running(l)
+	b.usage(e)
+	b.Output, b.StopReason, b.Structured, b.Undelivered, b.Error = e.Output, e.StopReason, e.Structured, e.Undelivered, e.Error
+	b.Turn = b.clone()
 	t.session.ID = cmp.Or(e.SessionID, t.session.ID)
 	t.end(l, status)
 }
 
 func (t *Transcript) end(l *lane, status Status) {
-	f := l.open
-	if f == nil {
+	b := l.open
+	if b == nil {
 		return
 	}
-	f.Status = status
-	f.settle(&f.root)
-	f.touch(&f.root)
-	t.spent = t.spent.Add(f.Usage)
+	b.Status = status
+	b.settle(&b.root)
+	b.touch(&b.root)
+	t.spent = t.spent.Add(b.Usage)
 	l.open = nil
 }
 

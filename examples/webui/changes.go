@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -10,13 +12,18 @@ import (
 	"github.com/agentrunner/agentrunner/checkpoint"
 )
 
-// keepCheckpoints is how long they stay on the disk.
-const keepCheckpoints = 7 * 24 * time.Hour
+const (
+	keepCheckpoints = 7 * 24 * time.Hour // on the disk
+	// A turn can change more than a page can show.
+	maxShownFiles = 500
+	maxShownDiffs = 4 << 20 // bytes
+)
 
 // A review is what a turn did to the folder, with what the user has done about that.
 type review struct {
-	Turn    int                 `json:"turn"` // its key in the transcript
-	Changes []checkpoint.Change `json:"changes,omitempty"`
+	Turn    int                 `json:"turn"`              // its key in the transcript
+	Files   int                 `json:"files"`             // how many have changed
+	Changes []checkpoint.Change `json:"changes,omitempty"` // the first of them
 	// Problem is why the changes are not known.
 	Problem string `json:"problem,omitempty"`
 	// Overlaps means that another turn ran meanwhile, whose changes cannot be told apart.
@@ -38,7 +45,12 @@ type folder struct {
 
 func (f *folder) saveLocked(ctx context.Context) (checkpoint.ID, error) {
 	if f.store == nil {
-		store, err := checkpoint.Open(ctx, f.dir, checkpoint.Options{})
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		// A place of its own, so that it prunes no other program's checkpoints.
+		store, err := checkpoint.Open(ctx, f.dir, checkpoint.Options{StateDir: filepath.Join(cache, "agentrunner-webui")})
 		if err != nil {
 			return "", err
 		}
@@ -78,6 +90,13 @@ func (f *folder) finish(ctx context.Context, r *review) {
 	}
 	if err != nil {
 		r.Problem = err.Error()
+	}
+	r.Files, r.Changes = len(r.Changes), slices.Clone(r.Changes[:min(len(r.Changes), maxShownFiles)])
+	size := 0
+	for i, change := range r.Changes {
+		if size += len(change.Diff); size > maxShownDiffs {
+			r.Changes[i].Diff = ""
+		}
 	}
 }
 

@@ -13,6 +13,9 @@ import (
 // sleepAfter is how long an idle conversation keeps its agent's process.
 const sleepAfter = 10 * time.Minute
 
+// notRewound stands for a turn of the agent's own, which a rewind would drop with the one before it.
+const notRewound = -1
+
 // A chat is one conversation. Any number of tabs can show it.
 type chat struct {
 	daemon *daemon
@@ -87,11 +90,11 @@ func (c *chat) readHistoryLocked() {
 		return
 	}
 	c.unread = false
-	ctx, release, _ := c.occupyLocked("Opening") // nothing else can have begun
+	_, release, _ := c.occupyLocked("Opening") // nothing else can have begun
 	opts := agentrunner.Options{Provider: c.agent.provider, Dir: c.daemon.folder.dir, SessionID: c.info.ID}
 	c.daemon.work.Go(func() {
 		defer release()
-		events, err := agentrunner.History(ctx, opts)
+		events, err := agentrunner.History(c.daemon.life, opts)
 		if c.log.Add(events...); err != nil {
 			c.log.Add(failure(err))
 		}

@@ -27,7 +27,7 @@ type site struct {
 
 func start(t *testing.T, dir string, detected []providers.Agent) site {
 	t.Helper()
-	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	ctx, cancel := context.WithCancel(t.Context())
 	printed, out := io.Pipe()
 	done := make(chan error)

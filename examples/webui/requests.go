@@ -34,7 +34,9 @@ func (c *chat) onPermission(ctx context.Context, req agentrunner.PermissionReque
 
 func (c *chat) onQuestion(ctx context.Context, req agentrunner.QuestionRequest) (agentrunner.Answer, error) {
 	r, err := c.await(ctx, &request{Question: &req, Markup: render(req.Text)})
-	c.log.AddAnswer(req, r.Answer)
+	if err == nil {
+		c.log.AddAnswer(req, r.Answer)
+	}
 	return r.Answer, err
 }
 

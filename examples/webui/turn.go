@@ -53,7 +53,7 @@ func (c *chat) play(stopped context.Context, review *review, text string) error 
 	c.locked(func() { c.activity, c.remembered = "Working", append(c.remembered, review.Turn) })
 	defer context.AfterFunc(stopped, func() { interrupt(runner) })()
 	for e := range events {
-		c.log.Add(e)
+		c.locked(func() { c.log.Add(e) }) // so that the end cannot overtake a steer
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func (c *chat) onBackground(e agentrunner.CodingAgentEvent) {
 	begins, ends := e.Code == agentrunner.NoticeOwnTurn, e.Type == agentrunner.EventDone || e.Type == agentrunner.EventError
 	if begins {
 		own = &review{Turn: c.lastTurnLocked()}
-		c.ownTurn = own
+		c.ownTurn, c.remembered = own, append(c.remembered, notRewound)
 	}
 	c.mu.Unlock()
 

@@ -85,7 +85,7 @@ export function showComposer(state) {
   agent.disabled = Boolean(chat);
   model.disabled = busy;
   access.disabled = false;
-  stop.hidden = status === 'Ready';
+  stop.hidden = !['Starting', 'Working', 'Waiting for you'].includes(status);
   send.disabled = busy && !canSteer;
   send.textContent = canSteer ? 'Steer' : 'Send';
   text.placeholder = !busy ? 'Ask for anything' : canSteer ? 'Steer the agent while it works' : 'The agent is working';

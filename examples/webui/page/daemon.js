@@ -3,26 +3,29 @@ import { byId } from './dom.js';
 
 // The token comes in the fragment of the address that the daemon printed. It is
 // kept for this browser's tabs, and taken out of the address bar.
-if (location.hash) {
-  localStorage.setItem('token', location.hash.slice(1));
-  history.replaceState(null, '', location.pathname + location.search);
-}
+let token = location.hash.slice(1);
+history.replaceState(null, '', location.pathname + location.search);
 addEventListener('hashchange', () => location.reload());
 addEventListener('storage', (event) => event.key === 'token' && location.reload());
-const headers = { Authorization: `Bearer ${localStorage.getItem('token')}` };
-
-/** The conversation that this tab shows, or '' for a new one. */
-export const chatId = new URLSearchParams(location.search).get('chat') ?? '';
-
-/** Ends the pause before the next poll. */
-let pollNow = () => {};
 
 /**
  * @param {string} path
  * @param {object} body
  * @param {AbortSignal} [signal]
  */
-const post = (path, body, signal) => fetch(`/api/${path}`, { method: 'POST', headers, body: JSON.stringify(body), signal });
+function post(path, body, signal) {
+  return fetch(`/api/${path}`, { method: 'POST', headers: { Authorization: `Bearer ${encodeURIComponent(token)}` }, body: JSON.stringify(body), signal });
+}
+
+// Any link can have a fragment, so only one that the daemon takes replaces the kept token.
+if (token && (await post('state', {}).catch(() => undefined))?.ok) localStorage.setItem('token', token);
+token = localStorage.getItem('token') ?? '';
+
+/** The conversation that this tab shows, or '' for a new one. */
+export const chatId = new URLSearchParams(location.search).get('chat') ?? '';
+
+/** Ends the pause before the next poll. */
+let pollNow = () => {};
 
 /**
  * Returns the daemon's answer. If it refuses, this shows why and returns undefined.

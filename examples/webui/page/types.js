@@ -57,7 +57,7 @@
 /** @typedef {Call & {output?: string, exitCode?: number, permission?: {allowed: boolean, reason?: string}, answers?: Answer[]}} Tool */
 /** @typedef {{question: string, values?: string[], given: boolean}} Answer */
 /** @typedef {{id: string, permission?: PermissionRequest, question?: QuestionRequest, markup?: string}} Request */
-/** @typedef {{turn: number, changes?: Change[], problem?: string, overlaps?: boolean, undone?: boolean, forgotten?: boolean}} Review */
+/** @typedef {{turn: number, files: number, changes?: Change[], problem?: string, overlaps?: boolean, undone?: boolean, forgotten?: boolean}} Review */
 /** @typedef {{path: string, kind: string, diff?: string, unsaved?: boolean}} Change */
 /** @typedef {{path: string, patch: string}} Diff */
 /** @typedef {{inputTokens?: number, cachedInputTokens?: number, outputTokens?: number, costUsd?: number, contextUsed?: number, contextSize?: number, partial?: boolean}} Usage */

@@ -211,7 +211,7 @@ async function useManyTabs() {
   await see('.request .diff');
   const tabs = await Promise.all(Array.from({ length: 6 }, () => context.newPage()));
   for (const tab of tabs) {
-    await tab.goto(page.url());
+    await tab.goto(`${page.url()}#not-a-token`);
     await tab.locator('.request').waitFor();
   }
   await tabs[5].getByRole('button', { name: 'Allow', exact: true }).click();
