@@ -74,13 +74,13 @@ func (c *Conversation) permission(req *PermissionRequest) Responder {
 		return answer(PermissionResult{})
 	}
 	isChoice := len(req.answers()) > 1
-	if isChoice && c.tools[req.ToolCall.ID] == nil && !isChange(toolKind(req.ToolCall.Kind)) && req.ToolCall.Kind != kindSwitchMode {
-		return c.Question(req) // it is about no call, and so starts none
+	if isChoice && c.isAboutNoCallLocked(&req.ToolCall) {
+		return c.Question(req) // it starts none
 	}
 	t := c.trackLocked(&req.ToolCall, true)
 	switch plan := planIn(t); {
 	case t.switchesMode && c.Planning(): // the level denies it
-	case isChoice && !t.changes:
+	case isChoice && !t.acts():
 		return c.Question(req)
 	case t.switchesMode && plan != "":
 		return c.approvePlan(req, plan)
@@ -95,7 +95,7 @@ func (c *Conversation) permission(req *PermissionRequest) Responder {
 		return answer(reject)
 	}
 	proceed := answer(allow)
-	if isChoice { // no answer may get a change past the level
+	if isChoice { // no answer may get a call past the level
 		proceed = c.Question(req)
 	}
 	return func(ctx context.Context) (any, error) {

@@ -14,6 +14,18 @@ func (r *PermissionRequest) answers() []PermissionOption {
 	return slices.DeleteFunc(slices.Clone(r.Options), func(o PermissionOption) bool { return o.Kind != AllowOnce })
 }
 
+// acts reports whether a call shows that it does more than ask the user.
+func (t *Tool) acts() bool {
+	reads := t.Kind == agentrunner.ToolRead || t.Kind == agentrunner.ToolSearch
+	return t.changes || reads || t.line != "" || len(t.Paths) > 0
+}
+
+func (c *Conversation) isAboutNoCallLocked(call *ToolCall) bool {
+	t := Tool{Asking: true}
+	t.merge(call, c.Host.Options.Dir)
+	return c.tools[call.ID] == nil && !t.acts() && !t.switchesMode
+}
+
 // Question returns what answers a permission request that is really a question,
 // whose choices are its allow_once options. A declined one is rejected.
 func (c *Conversation) Question(req *PermissionRequest) Responder {

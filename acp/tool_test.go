@@ -269,6 +269,31 @@ func TestSeveralWaysToAllowAreAQuestion(t *testing.T) {
 	}
 }
 
+func TestAnAnswerGetsNoCallPastTheLevel(t *testing.T) {
+	const options = `{"optionId":"once","kind":"allow_once"},{"optionId":"turn","kind":"allow_once"},{"optionId":"no","kind":"reject_once"}`
+	picksFirst := func(context.Context, ar.QuestionRequest) (ar.Answer, error) {
+		return ar.Answer{Values: map[string][]string{"0": {"once"}}}, nil
+	}
+	for fields, want := range map[string]string{
+		`"kind":"read","rawInput":{"path":"../out"}`: "no",
+		`"kind":"read"`: "no",
+		`"kind":"other","locations":[{"path":"../out"}]`: "no",
+		`"rawInput":{"command":"rm a"}`:                  "no",
+		`"kind":"read","rawInput":{"path":"in"}`:         "once",
+		`"title":"Which?"`:                               "once",
+	} {
+		for _, announced := range []bool{false, true} {
+			_, r := start(t, turns(func(agent *call) {
+				if announced {
+					agent.Update(toolCall + fields)
+				}
+				says(agent.Ask("session/request_permission", permission(fields, options)))(agent)
+			}), ar.Options{OnQuestion: picksFirst})
+			equal(t, fields, last(r.Turn("go")).Output, selected(want))
+		}
+	}
+}
+
 func TestPlanToApproveIsAQuestion(t *testing.T) {
 	approves := func(_ context.Context, req ar.QuestionRequest) (ar.Answer, error) {
 		return ar.Answer{Accept: req.Kind == ar.QuestionPlan && req.Text == "1. Do it."}, nil
