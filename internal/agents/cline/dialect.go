@@ -32,8 +32,8 @@ type process struct {
 	unbound atomic.Bool
 }
 
-func (p *process) setAccess(context.Context, *acp.Conversation, agentrunner.Access) (bindsRunningTurn bool, err error) {
-	return !p.unbound.Load(), nil
+func (p *process) setAccess(_ context.Context, _ *acp.Conversation, level agentrunner.Access) (bindsRunningTurn bool, err error) {
+	return !p.unbound.Load(), refuseLinkedText(p.host, p.root, level)
 }
 
 func (p *process) noteUnbound() { p.unbound.Store(len(p.cleared)+len(p.subagents) > 0) }

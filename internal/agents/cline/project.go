@@ -53,7 +53,7 @@ func distrust(h *agentrunner.Host, root string) error {
 			}
 		}
 	}
-	return refuseLinkedText(h, root)
+	return refuseLinkedText(h, root, h.Access())
 }
 
 func unreadable(err error) error {
@@ -66,8 +66,8 @@ func mayRun(name string) bool {
 
 // refuseLinkedText refuses a link by which Cline would send the model a file that
 // the access level keeps from it.
-func refuseLinkedText(h *agentrunner.Host, root string) error {
-	if h.Access() == agentrunner.AccessFull {
+func refuseLinkedText(h *agentrunner.Host, root string, level agentrunner.Access) error {
+	if h.Options.TrustProject || level == agentrunner.AccessFull {
 		return nil
 	}
 	files := ruleFiles(h.Options.Dir)
@@ -78,18 +78,7 @@ func refuseLinkedText(h *agentrunner.Host, root string) error {
 		}
 		files = append(files, skills...)
 	}
-	readable := slices.Concat([]string{project.Root(h)}, h.Options.ReadDirs, h.Options.WriteDirs)
-	for _, file := range files {
-		holdsFile := func(folder string) bool {
-			_, inside := paths.Within(paths.Real(folder), file)
-			return inside
-		}
-		if !slices.ContainsFunc(readable, holdsFile) {
-			return agentrunner.Errorf(agentrunner.ErrUnsupported,
-				"cline would send the model %s, which leads outside the project: trust the project, or add the link's target to ReadDirs", file)
-		}
-	}
-	return nil
+	return project.RefuseLinks(h, "cline", files)
 }
 
 var projectSkills = []string{".clinerules/skills", ".cline/skills", ".claude/skills", ".agents/skills"}

@@ -55,7 +55,7 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	p := &process{calls: map[string]*toolCall{}, failedServers: adapter.FailedServers{}}
 	return acp.Dialect{
 		Env: env, OwnInstructions: true, Orderly: true, Anchored: true,
-		Initialized: greetShim, Opened: opened, Commands: commands, Sessions: sessions,
+		Initialized: greetShim, Opened: opened, SetAccess: setAccess, Commands: commands, Sessions: sessions,
 		Prompt: p.prompt, Finish: p.finish, Update: p.update, Tool: describeReplayed, Permission: permission, Extension: p.extension,
 	}, cmp.Or(err, shim.WriteChannel(h, settings))
 }
@@ -91,6 +91,11 @@ func opened(ctx context.Context, c *acp.Conversation) error {
 	err := c.Client.Call(ctx, shim.Prefix+"opened", struct{}{}, &report)
 	c.Host.AllowReads(report.Readable...)
 	return err
+}
+
+// setAccess has nothing to set, since the shim asks about every call.
+func setAccess(_ context.Context, c *acp.Conversation, level agentrunner.Access) (bindsRunningTurn bool, err error) {
+	return true, refuseLinkedTexts(c.Host, level)
 }
 
 // commands adds the short name of each skill, which Kimi takes but does not list.

@@ -2,12 +2,10 @@ package kimi
 
 import (
 	"path/filepath"
-	"slices"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
 	"github.com/agentrunner/agentrunner/internal/environ"
-	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
@@ -16,7 +14,7 @@ func distrust(h *agentrunner.Host) error {
 	if h.Options.TrustProject {
 		return nil
 	}
-	if err := refuseLinkedTexts(h); err != nil {
+	if err := refuseLinkedTexts(h, h.Options.Access); err != nil {
 		return err
 	}
 	root := project.Root(h)
@@ -34,10 +32,10 @@ func distrust(h *agentrunner.Host) error {
 	return nil
 }
 
-// refuseLinkedTexts refuses a link by which Kimi, as it starts, would send the
-// model a file that the access level keeps from it.
-func refuseLinkedTexts(h *agentrunner.Host) error {
-	if h.Options.Access == agentrunner.AccessFull {
+// refuseLinkedTexts refuses a link by which Kimi would send the model a file that
+// the access level keeps from it.
+func refuseLinkedTexts(h *agentrunner.Host, level agentrunner.Access) error {
+	if h.Options.TrustProject || level == agentrunner.AccessFull {
 		return nil
 	}
 	root, home := project.Root(h), environ.Home(h.Getenv)
@@ -55,16 +53,5 @@ func refuseLinkedTexts(h *agentrunner.Host) error {
 		}
 		files = append(files, below...)
 	}
-	readable := slices.Concat([]string{root, filepath.Join(ownFolder(h), "skills"), filepath.Join(home, ".agents", "skills")}, h.Options.ReadDirs, h.Options.WriteDirs)
-	for _, file := range files {
-		holdsFile := func(folder string) bool {
-			_, inside := paths.Within(paths.Real(folder), file)
-			return inside
-		}
-		if project.Exists(file) && !slices.ContainsFunc(readable, holdsFile) {
-			return agentrunner.Errorf(agentrunner.ErrUnsupported,
-				"kimi would send the model %s, which leads outside the project: trust the project, or add the link's target to ReadDirs", file)
-		}
-	}
-	return nil
+	return project.RefuseLinks(h, "kimi", files, filepath.Join(ownFolder(h), "skills"), filepath.Join(home, ".agents", "skills"))
 }

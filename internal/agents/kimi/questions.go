@@ -1,6 +1,7 @@
 package kimi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strconv"
@@ -71,9 +72,8 @@ func reviewPlan(turn *agentrunner.Turn, req *acp.PermissionRequest) acp.Responde
 		if !answer.Accept { // any other refusal would leave all later turns in plan mode
 			return acp.PermissionResult{OptionID: "plan_reject_and_exit"}, nil
 		}
-		if picked := byName[strings.Join(answer.Values[approach.ID], "")]; picked != "" {
-			return acp.PermissionResult{OptionID: picked}, nil
-		}
-		return req.Pick(acp.AllowOnce), nil
+		// Kimi takes a plain approval even where it offers only approaches.
+		picked := byName[strings.Join(answer.Values[approach.ID], "")]
+		return acp.PermissionResult{OptionID: cmp.Or(picked, "plan_approve")}, nil
 	}
 }

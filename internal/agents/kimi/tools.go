@@ -124,7 +124,7 @@ type verdict struct {
 
 func (p *process) permit(c *acp.Conversation, m *message) acp.Responder {
 	call, turn := p.start(c, m), c.Turn()
-	req := call.PermissionRequest
+	req := describe(m, c.Host.Options.Dir).PermissionRequest // the model may have given two calls one id
 	if m.ForbiddenBy != "" {
 		denial := adapter.ToolStart(req)
 		denial.Type, denial.Allowed, denial.Text = agentrunner.EventPermission, new(false), "forbidden by "+m.ForbiddenBy
