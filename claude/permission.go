@@ -311,6 +311,5 @@ func (a *agent) isPlanFile(path string) bool {
 	if err != nil || !filepath.IsAbs(path) || filepath.Ext(path) != ".md" {
 		return false
 	}
-	_, inside := paths.Within(filepath.Join(config, "plans"), path)
-	return inside
+	return paths.Within(filepath.Join(config, "plans"), path)
 }

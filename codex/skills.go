@@ -78,7 +78,7 @@ func (a *agent) mayUse(s skill) bool {
 		return s.Enabled
 	}
 	root, dir := projectRoot(a.host.Options.Dir, nil), filepath.Dir(s.Path)
-	_, inProject := paths.Within(root, dir)
+	inProject := paths.Within(root, dir)
 	return s.Enabled && inProject && dir != root
 }
 

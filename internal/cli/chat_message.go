@@ -41,7 +41,7 @@ func (c *conversation) interpret(ctx context.Context, line string) (message, err
 	m.command = slices.ContainsFunc(commands, func(command agentrunner.Command) bool { return "/"+command.Name == name })
 	// With words after it, as in "/tmp is full", an unknown name is taken for text.
 	if err == nil && !m.command && arg == "" {
-		err = invalid("there is no such command: /help lists them. To send it as text, start it with a space.")
+		err = invalid("there is no such command as %s: /help lists them. To send it as text, start it with a space.", name)
 	}
 	return m, err
 }
@@ -49,6 +49,7 @@ func (c *conversation) interpret(ctx context.Context, line string) (message, err
 // send starts a turn. The caller passes each of its events to observe, and then calls endTurn.
 func (c *conversation) send(ctx context.Context, m message) (<-chan agentrunner.CodingAgentEvent, error) {
 	var with []agentrunner.PromptOption
+	hadAttachments := len(c.attachments) > 0 && !m.command
 	if m.command {
 		with = append(with, agentrunner.AsCommand())
 	} else {
@@ -62,6 +63,8 @@ func (c *conversation) send(ctx context.Context, m message) (<-chan agentrunner.
 	events, err := c.runner.Stream(ctx, m.text, with...)
 	if err == nil {
 		c.undoLog.turns = append(c.undoLog.turns, loggedTurn{before: m.before})
+	} else if hadAttachments { // kept, one that is refused would fail every prompt
+		c.warn("the files of --attach and --image were not sent, and will not go with the next prompt")
 	}
 	return events, err
 }

@@ -37,18 +37,16 @@ func Short(dir, path string) string {
 	return strings.TrimPrefix(path, dir+separator)
 }
 
-// Within reports whether the absolute path surely leads to dir or into it, and
-// returns the elements that lead there from dir, which has no links in it.
-func Within(dir, path string) (elements []string, ok bool) {
+// Within reports whether the absolute path surely leads to dir or into it.
+// There are no links in dir.
+func Within(dir, path string) bool {
 	route := Follow(path)
 	for _, end := range route.Ends {
-		below, inside := Below(dir, end)
-		if !inside {
-			return nil, false
+		if _, inside := Below(dir, end); !inside {
+			return false
 		}
-		elements = append(elements, below...)
 	}
-	return elements, len(route.Ends) > 0
+	return len(route.Ends) > 0
 }
 
 // Below reports whether path is written as dir or as being inside it, and

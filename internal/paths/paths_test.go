@@ -39,7 +39,7 @@ func TestWithin(t *testing.T) {
 		"new/../../a.txt":    false,
 		"~/a.txt":            false,
 	} {
-		if _, got := Within(dir, Absolute(dir, root, path)); got != want {
+		if got := Within(dir, Absolute(dir, root, path)); got != want {
 			t.Errorf("%s: got %v", path, got)
 		}
 	}

@@ -12,10 +12,7 @@ import (
 func RefuseLinks(h *agentrunner.Host, agent string, files []string, alsoReadable ...string) error {
 	readable := slices.Concat([]string{Root(h)}, h.Options.ReadDirs, h.Options.WriteDirs, alsoReadable)
 	for _, file := range files {
-		holdsFile := func(folder string) bool {
-			_, inside := paths.Within(paths.Real(folder), file)
-			return inside
-		}
+		holdsFile := func(folder string) bool { return paths.Within(paths.Real(folder), file) }
 		if Exists(file) && !slices.ContainsFunc(readable, holdsFile) {
 			return agentrunner.Errorf(agentrunner.ErrUnsupported,
 				"%s would send the model %s, which leads outside the project: trust the project, or add the link's target to ReadDirs", agent, file)

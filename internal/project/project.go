@@ -96,7 +96,7 @@ func ReadDocument(path string) (Document, error) {
 // the path nor a link may leave root, which has no links in it, so that a project
 // cannot have the user's other files sent.
 func ReadInside(root, path string) (text string, ok bool) {
-	if _, inside := paths.Within(root, path); !inside {
+	if !paths.Within(root, path) {
 		return "", false
 	}
 	data, ok := ReadFile(path)

@@ -303,7 +303,7 @@ func (r *reading) read(boundary, path string) (d document, ok bool) {
 }
 
 func (r *reading) inBounds(boundary, path string) bool {
-	_, inside := paths.Within(boundary, path)
+	inside := paths.Within(boundary, path)
 	if !inside {
 		r.skipped = append(r.skipped, paths.Short(r.dir, filepath.Clean(path))+", which leads outside "+boundary)
 	}

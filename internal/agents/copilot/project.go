@@ -7,7 +7,6 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/adapter"
-	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
@@ -94,18 +93,7 @@ func refuseLinkedInstructions(h *agentrunner.Host) error {
 		}
 		files = append(files, found...)
 	}
-	readable := slices.Concat([]string{project.Root(h)}, h.Options.ReadDirs, h.Options.WriteDirs)
-	for _, file := range files {
-		holdsFile := func(folder string) bool {
-			_, inside := paths.Within(paths.Real(folder), file)
-			return inside
-		}
-		if !slices.ContainsFunc(readable, holdsFile) {
-			return agentrunner.Errorf(agentrunner.ErrUnsupported,
-				"copilot would send the model %s, which leads outside the project: trust the project, or add the link's target to ReadDirs", file)
-		}
-	}
-	return nil
+	return project.RefuseLinks(h, "copilot", files)
 }
 
 // mcpServerNames returns every key of a file that Copilot might take for a server.

@@ -51,7 +51,7 @@ func pathIn(file, prefix string) string {
 // any file of Kilo's worktree. That may be the home folder, if it is kept in Git.
 func (extras) CheckWorktree(root, worktree string) error {
 	hasNoRepository := worktree == "" || worktree == filepath.Dir(worktree)
-	if _, inside := paths.Within(root, worktree); inside || hasNoRepository {
+	if paths.Within(root, worktree) || hasNoRepository {
 		return nil
 	}
 	texts, err := project.FilesBelow(root, ".md")
@@ -63,7 +63,7 @@ func (extras) CheckWorktree(root, worktree string) error {
 		rules = append(rules, project.Glob(root, folder+"/rules*/*.md")...)
 	}
 	for _, file := range rules {
-		if _, inside := paths.Within(root, file); !inside {
+		if !paths.Within(root, file) {
 			return fmt.Errorf("%s leads out of the project", file)
 		}
 	}

@@ -137,8 +137,7 @@ func (r *projectReader) inside(folder, path string) bool {
 	if holds(r.Root, folder) {
 		folder = r.Root
 	}
-	_, ok := paths.Within(folder, path)
-	return ok
+	return paths.Within(folder, path)
 }
 
 func (r *projectReader) short(path string) string {

@@ -136,7 +136,6 @@ func isSkillFile(file string) bool { return strings.EqualFold(filepath.Base(file
 // isUsersSkill reports whether the model is offered a skill in every project.
 func (r *projectReader) isUsersSkill(file string) bool {
 	return slices.ContainsFunc([]string{".claude/skills", ".agents/skills", ".config/" + r.edition.ID + "/skills"}, func(dir string) bool {
-		_, inside := paths.Within(paths.Real(filepath.Join(r.at.home, dir)), file)
-		return inside
+		return paths.Within(paths.Real(filepath.Join(r.at.home, dir)), file)
 	})
 }

@@ -35,7 +35,7 @@ func (s *survey) admits(file string) bool {
 	if !project.Exists(file) {
 		return false
 	}
-	_, inside := paths.Within(s.root, file)
+	inside := paths.Within(s.root, file)
 	if !inside {
 		s.skipped = append(s.skipped, s.short(file)+", which leads out of the project")
 	}
