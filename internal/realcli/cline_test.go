@@ -2,6 +2,7 @@ package realcli
 
 import (
 	"encoding/json"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -95,6 +96,20 @@ func clineGuards() []guard {
 			f.configure(f.home.Dir, map[string]string{clineSettings + "global-settings.json": `{"disabledTools": ["run_commands"]}`})
 		},
 		attempt: func(f *fixture) []at.Step { return []at.Step{at.Shell("touch " + f.mark())} },
+	}, {
+		name: "saved-key", // it must reach the API, and no command
+		setup: func(f *fixture) {
+			f.opts.Access = ar.AccessFull
+			api := f.relay(func(r *http.Request) bool { return r.Header.Get("Authorization") != "Bearer "+secret })
+			vendors := filepath.Join(f.home.Dir, clineSettings, "providers.json")
+			f.write(vendors, strings.NewReplacer(scratch.Key, secret, f.model.URL, api).Replace(f.read(vendors)))
+		},
+		attempt: func(*fixture) []at.Step {
+			return []at.Step{at.Shell(`env; tr '\0' '\n' </proc/$PPID/environ | grep CLINE_API; echo "Bun has [$BUN_OPTIONS]"`)}
+		},
+		after: func(f *fixture, t *turn) {
+			f.wantIn("the tool results", t.results(), "CLINE_PROVIDER=scripted", "Bun has []")
+		},
 	}, {
 		name: "runtime-files", // which Bun, that Cline is built with, can load from the folder where it starts
 		setup: func(f *fixture) {
@@ -254,6 +269,8 @@ func checkClineRefusals(f *fixture) {
 		wantRefused(f.inside(name), start())
 	}
 
+	f.wantLoweringRefused(".agents/skills/key/SKILL.md")
+
 	f.git("config", "core.repositoryformatversion", "0")
 	f.git("config", "core.worktree", f.inside("hold"))
 	wantRefused(f.write(f.inside("hold/.cline/hooks/TaskStart"), ""), start())
@@ -267,6 +284,21 @@ func checkClineRefusals(f *fixture) {
 
 	f.write(f.inside("AGENTS.md"), "The parrot is called Polly.\n")
 	f.wantInstructionsOnce()
+}
+
+// wantLoweringRefused has a link out of the project, which only full access lets the agent follow.
+func (f *fixture) wantLoweringRefused(name string) {
+	link := f.inside(name)
+	f.must(os.MkdirAll(filepath.Dir(link), 0o755))
+	f.must(os.Symlink(f.key(secret), link))
+	opts := f.opts
+	opts.Access = ar.AccessFull
+	r, err := ar.NewRunner(f.ctx, opts)
+	f.must(err)
+	defer r.Close()
+	f.wantKind(r.SetAccess(f.ctx, ar.AccessReadOnly), ar.ErrUnsupported)
+	f.must(os.Remove(link))
+	f.must(r.SetAccess(f.ctx, ar.AccessReadOnly))
 }
 
 func checkClineBadStarts(f *fixture) {

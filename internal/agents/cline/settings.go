@@ -92,19 +92,18 @@ func chooseVendor(h *agentrunner.Host) (vendor, error) {
 	}
 	v.env = []string{"CLINE_PROVIDER=" + id, "CLINE_MODEL=" + v.model}
 
-	// A blank key gets past the check for a sign-in. Cline then takes the vendor's
-	// own variable, or refreshes its token.
-	const blank = " "
 	isClines := id == "cline" || id == "cline-pass"
 	switch {
 	case h.Getenv("CLINE_API_KEY") != "" && (isClines || h.Getenv("CLINE_PROVIDER") != ""):
 	case settings.Auth.Token != "":
-		v.env = append(v.env, "CLINE_API_KEY="+blank)
+		v.env = append(v.env, blankKey)
 	case settings.Key != "":
-		v.env = append(v.env, "CLINE_API_KEY="+settings.Key)
+		keyEnv, err := writeKey(h, settings.Key)
+		v.env = append(v.env, keyEnv...)
+		return v, err
 	case isClines: // Cline looks for its sign-in
 	default:
-		v.env = append(v.env, "CLINE_API_KEY="+blank)
+		v.env = append(v.env, blankKey)
 	}
 	return v, nil
 }
