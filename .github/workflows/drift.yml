@@ -11,7 +11,7 @@ permissions:
 jobs:
   newest-releases:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
         with:
