@@ -36,7 +36,7 @@ func (c *conversation) noteSent(t *runningTurn, p Prompt) {
 // Each turn that has had its last event counts, also one that failed. With it go
 // its steers, and any turns that the agent started after it.
 //
-// An agent that must reopen the conversation for this, as Codex must, ends its
+// An agent that must reopen the conversation for this ends its
 // commands in the background and restarts its MCP servers.
 func (r *Runner) Rewind(ctx context.Context, n int) error {
 	c := r.conversation

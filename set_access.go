@@ -13,8 +13,8 @@ import (
 // latest.
 //
 // A command that is already running is not judged again. It can end with an
-// interrupted turn. On Codex, a change down from [AccessFull] also ends the commands
-// in the background and restarts the MCP servers, at the next prompt.
+// interrupted turn. An agent that must reopen the conversation to leave [AccessFull]
+// also ends its commands in the background and restarts its MCP servers, at the next prompt.
 //
 // After [ErrCanceled], [ErrTimeout], [ErrCrashed] or [ErrProtocol], the new level
 // still holds, and the running turn may be lost. After any other error, such as

@@ -132,7 +132,7 @@ func TestChatCtrlCThenContinue(t *testing.T) {
 func TestChatQueuesForAnAgentThatCannotBeSteered(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	s.open(s.fake("chat")...).see(greeting).press("one\rtwo\r/session\r").see("heard one", "heard two", "done in").idle().press(term.KeyCtrlD).exits(0)
+	s.open(s.fake("chat")...).see(greeting).press("one\rtwo\r").see("heard one", "heard two", "done in").idle().press(term.KeyCtrlD).exits(0)
 }
 
 func TestChatEditing(t *testing.T) {
