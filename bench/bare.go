@@ -10,10 +10,12 @@ import (
 	"io"
 	"math/rand/v2"
 	"os/exec"
+	"strings"
 	"time"
 
 	"github.com/agentrunner/agentrunner/internal/fake"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
 // A protocol is the least that a client must say and understand.
@@ -80,8 +82,9 @@ func protocolOf(id string) protocol {
 
 // A line has the fields that any of the protocols needs.
 type line struct {
-	Type   string `json:"type"`
-	Method string `json:"method"`
+	ID     json.RawMessage `json:"id"`
+	Type   string          `json:"type"`
+	Method string          `json:"method"`
 	Params struct {
 		Delta  string `json:"delta"`
 		Update struct {
@@ -190,6 +193,9 @@ func (b *bare) next() (*line, error) {
 	var l line
 	if jsonl.Unmarshal(b.out.Bytes(), &l) == nil && l.Error != nil {
 		return nil, fmt.Errorf("the agent answered %s", b.out.Bytes())
+	}
+	if l.ID != nil && strings.HasPrefix(l.Method, shim.Prefix) { // a shim asks if it may call the model
+		return &l, json.NewEncoder(b.child.stdin).Encode(object{"jsonrpc": "2.0", "id": l.ID, "result": object{}})
 	}
 	return &l, nil
 }
