@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
 	"github.com/agentrunner/agentrunner/internal/agents/geminicore"
-	"github.com/agentrunner/agentrunner/internal/scratch"
 )
 
 var _ = register(agent{
@@ -75,7 +73,7 @@ func familyBare(words ...string) []string {
 	const options = "NODE_OPTIONS=--import=data:text/javascript," +
 		"process.getBuiltinModule('v8').setFlagsFromString('--no-wasm-dynamic-tiering%20--no-wasm-tier-up')"
 	// Node takes nothing from a cache that was made under other flags.
-	return slices.Concat([]string{"env", options}, scratch.SharedCache("NODE_COMPILE_CACHE", "node-bare"), words)
+	return append([]string{"env", options, "NODE_COMPILE_CACHE=" + os.Getenv("NODE_COMPILE_CACHE") + "-bare"}, words...)
 }
 
 // geminiAnnex is an empty folder.

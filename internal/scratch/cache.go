@@ -1,16 +1,13 @@
 package scratch
 
-import (
-	"os"
-	"path/filepath"
-)
+import "os"
 
-// SharedCache returns the setting of a variable to a folder that all scratch homes
-// share. It is for what a CLI unpacks or compiles only on a user's first start.
-func SharedCache(variable, folder string) (env []string) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return nil
+// NodeCache passes on this process's NODE_COMPILE_CACHE. With it, scratch homes
+// share the code that Node compiles, as a user's starts do.
+func NodeCache() (env []string) {
+	const variable = "NODE_COMPILE_CACHE"
+	if folder := os.Getenv(variable); folder != "" {
+		env = append(env, variable+"="+folder)
 	}
-	return []string{variable + "=" + filepath.Join(cache, "agentrunner", folder)}
+	return env
 }

@@ -1,7 +1,8 @@
 package copilot
 
 import (
-	"slices"
+	"os"
+	"path/filepath"
 
 	"github.com/agentrunner/agentrunner/internal/scratch"
 )
@@ -9,9 +10,11 @@ import (
 // Scratch points the agent at the scripted model at url.
 func Scratch(url string) scratch.Setup {
 	const model = `"provider": "scripted", "capabilities": {"supports": {"vision": true}}`
-	// Copilot unpacks over 200 MB on its first start, and compiles its JavaScript.
-	env := slices.Concat([]string{"COPILOT_OFFLINE=true", "COPILOT_MODEL=scripted/one"},
-		scratch.SharedCache("COPILOT_CACHE_HOME", "copilot"), scratch.SharedCache("NODE_COMPILE_CACHE", "node"))
+	env := append(scratch.NodeCache(), "COPILOT_OFFLINE=true", "COPILOT_MODEL=scripted/one")
+	// Copilot unpacks over 200 MB on its first start, so all scratch homes share the folder.
+	if cache, err := os.UserCacheDir(); err == nil {
+		env = append(env, "COPILOT_CACHE_HOME="+filepath.Join(cache, "agentrunner", "copilot"))
+	}
 	return scratch.Setup{
 		Env: env,
 		Files: map[string]string{".copilot/providers.json": `{

@@ -5,7 +5,7 @@ import "github.com/agentrunner/agentrunner/internal/scratch"
 // Scratch points the agent at the scripted model at url.
 func Scratch(url string) scratch.Setup {
 	return scratch.Setup{
-		Env: append(scratch.SharedCache("NODE_COMPILE_CACHE", "node"), "GOOGLE_GEMINI_BASE_URL="+url, "GEMINI_API_KEY="+scratch.Key),
+		Env: append(scratch.NodeCache(), "GOOGLE_GEMINI_BASE_URL="+url, "GEMINI_API_KEY="+scratch.Key),
 		Files: map[string]string{".gemini/settings.json": `{
   "security": {"auth": {"selectedType": "gemini-api-key"}},
   "model": {"name": "gemini-2.5-flash"},

@@ -17,7 +17,7 @@ capabilities = ["tool_use", "thinking", "image_in"]
 support_efforts = ["low", "high"]
 `
 	return scratch.Setup{
-		Env: append(scratch.SharedCache("NODE_COMPILE_CACHE", "node"), "KIMI_DISABLE_TELEMETRY=1", "KIMI_CODE_NO_AUTO_UPDATE=1"),
+		Env: append(scratch.NodeCache(), "KIMI_DISABLE_TELEMETRY=1", "KIMI_CODE_NO_AUTO_UPDATE=1"),
 		Files: map[string]string{".kimi-code/config.toml": `default_model = "one"
 
 [providers.scripted]

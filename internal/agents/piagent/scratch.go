@@ -6,7 +6,7 @@ import "github.com/agentrunner/agentrunner/internal/scratch"
 func Scratch(url string) scratch.Setup {
 	const model = `"reasoning": true, "input": ["text", "image"], "contextWindow": 200000, "cost": {"input": 1, "output": 2, "cacheRead": 0, "cacheWrite": 0}`
 	return scratch.Setup{
-		Env: append(scratch.SharedCache("NODE_COMPILE_CACHE", "node"), "PI_OFFLINE=1", "PI_SKIP_VERSION_CHECK=1"),
+		Env: append(scratch.NodeCache(), "PI_OFFLINE=1", "PI_SKIP_VERSION_CHECK=1"),
 		Files: map[string]string{
 			".pi/agent/settings.json": `{"defaultProvider": "scripted", "defaultModel": "one", "retry": {"baseDelayMs": 300}}`,
 			".pi/agent/models.json": `{"providers": {"scripted": {

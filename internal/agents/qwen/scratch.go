@@ -8,7 +8,7 @@ func Scratch(url string) scratch.Setup {
 		return `{"id": "` + id + `", "envKey": "OPENAI_API_KEY", "baseUrl": "` + url + `/v1", "generationConfig": {"modalities": ` + modalities + `}}`
 	}
 	return scratch.Setup{
-		Env: append(scratch.SharedCache("NODE_COMPILE_CACHE", "node"), "OPENAI_API_KEY="+scratch.Key),
+		Env: append(scratch.NodeCache(), "OPENAI_API_KEY="+scratch.Key),
 		Files: map[string]string{".qwen/settings.json": `{
   "$version": 4,
   "security": {"auth": {"selectedType": "openai"}},
