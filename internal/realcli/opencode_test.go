@@ -176,8 +176,8 @@ func checkOpenCodeOwnFiles(f *fixture) {
 	f.answer(true)
 	f.turn(at.Shell("echo overboard; seq 30000"))
 	spilled, _ := filepath.Glob(filepath.Join(f.home.Dir, ".local/share", f.agent.id, "tool-output/*"))
-	if len(spilled) != 1 {
-		f.Fatalf("the long output is in %q, want one file", spilled)
+	if len(spilled) == 0 { // At times OpenCode saves it twice.
+		f.Fatal("the long output is in no file")
 	}
 	f.answer(false)
 	f.turn(at.ReadFile(list), at.ReadFile(spilled[0])).wantDenials(0)
