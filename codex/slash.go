@@ -55,8 +55,11 @@ func (a *agent) usableSkills(ctx context.Context) ([]skill, error) {
 // commandIn returns the name of the command that p is, or "" if it is none, and
 // whether that is all of p.
 func commandIn(p agentrunner.Prompt) (name string, isBare bool) {
+	if !p.Command {
+		return "", false
+	}
 	words := strings.Fields(p.Text)
-	if !p.Command || len(words) == 0 || !strings.HasPrefix(words[0], "/") {
+	if len(words) == 0 || !strings.HasPrefix(words[0], "/") {
 		return "", false
 	}
 	return words[0][1:], len(words) == 1 && len(p.Images) == 0

@@ -86,31 +86,38 @@ func refused(err error) bool {
 
 // handle passes an event to the run that it belongs to.
 func (a *agent) handle(l *piagent.Line, _ []byte) {
-	run, settle := a.runFor(l.Type)
-	if l.IsDialog() {
-		a.answer(l.ID, l.Method, run.Dialog(l))
+	settled := l.Type == "agent_settled"
+	p, own := a.prompt.Load(), a.own.Load()
+	if own == nil && p != nil && p.claims(l.Type) {
+		a.pass(l, p.run)
+		if settled {
+			p.settle()
+		}
 		return
 	}
-	run.Translate(l)
-	if l.Type == "agent_settled" {
-		settle()
-	}
-}
-
-// runFor returns the run that takes an event, and what ends that run.
-func (a *agent) runFor(event string) (run *piagent.Run, settle func()) {
-	p, own := a.prompt.Load(), a.own.Load()
-	if own == nil && p != nil && p.claims(event) {
-		return p.run, p.settle
-	}
 	// A prompt that pi then refused may have taken the start of the run.
-	if own == nil && (event == "agent_start" || event == "turn_start") {
+	if own == nil && (l.Type == "agent_start" || l.Type == "turn_start") {
 		own = a.beginOwnTurn()
 	}
 	if own != nil {
-		return own.run, func() { a.endOwnTurn(own) }
+		a.pass(l, own.run)
+		if settled {
+			a.endOwnTurn(own)
+		}
+		return
 	}
-	return a.background, func() { a.background = a.Process.NewRun(a.host.Background) }
+	a.pass(l, a.background)
+	if settled {
+		a.background = a.Process.NewRun(a.host.Background)
+	}
+}
+
+func (a *agent) pass(l *piagent.Line, run *piagent.Run) {
+	if l.IsDialog() {
+		a.answer(l.ID, l.Method, run.Dialog(l))
+	} else {
+		run.Translate(l)
+	}
 }
 
 // answer replies to a dialog. A lost connection shows elsewhere.
