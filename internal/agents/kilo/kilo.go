@@ -50,7 +50,7 @@ func edition() *opencode.Edition {
 			"AGENTS.md": "ask", "kilo.json": "ask", "kilo.jsonc": "ask", "opencode.json": "ask", "opencode.jsonc": "ask",
 			".kilo/*": "ask", "*/.kilo/*": "ask", ".kilocode/*": "ask", "*/.kilocode/*": "ask",
 			"*.kilo/plans/*": "allow", "*.kilocode/plans/*": "allow"}}`,
-		HasSandbox: true, Extras: extras{},
+		HasSandbox: true, HangsOnEarlyCancel: true, Extras: extras{},
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
@@ -38,6 +39,7 @@ type process struct {
 	bill      bill
 	overflows overflows
 	failure   *agentrunner.Error // of the last model call
+	setupEnds time.Time          // the latest that a cancel waits; zero once the model is called
 }
 
 func (p *process) reset() {
@@ -82,9 +84,23 @@ type pluginMessage struct {
 	} `json:"tokens"`
 }
 
+// maxSetup is how long after its prompt a turn is cancelled even though it has not
+// called the model. It is well below the time that the runner gives a turn to stop.
+const maxSetup = 2 * time.Second
+
+// stoppable holds a cancel back until the first model call, where the plugin makes
+// a stopped turn wait for it.
+func (p *process) stoppable(*acp.Conversation) bool {
+	return !p.edition.HangsOnEarlyCancel || time.Now().After(p.setupEnds)
+}
+
 // prompt refuses a skill of an untrusted project that, as a command, runs programs.
 func (p *process) prompt(_ *acp.Conversation, prompt *agentrunner.Prompt) error {
-	if words := strings.Fields(prompt.Text); prompt.Command && len(words) > 0 {
+	p.setupEnds = time.Now().Add(maxSetup)
+	if !prompt.Command {
+		return nil
+	}
+	if words := strings.Fields(prompt.Text); len(words) > 0 {
 		if file := p.setup.Load().scriptedSkills[strings.TrimPrefix(words[0], "/")]; file != "" {
 			return agentrunner.Errorf(agentrunner.ErrUnsupported, "%s would run the shell commands in %s: trust the project, or ask the model to use the skill", words[0], file)
 		}

@@ -31,6 +31,8 @@ type Edition struct {
 	LoadsSkippedPlugins bool
 	// RetriesBrokenAnswers means that it calls the model again after an answer has broken off.
 	RetriesBrokenAnswers bool
+	// HangsOnEarlyCancel means that a cancel can hang it while it sets a turn up.
+	HangsOnEarlyCancel bool
 
 	// The rest is for what a fork has added, and is optional.
 

@@ -63,7 +63,7 @@ func (e *Edition) dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		LockMessages: []string{"failed query:"},
 		Opened:       p.opened, Models: listModels, Commands: p.listCommands, TakesFile: p.takesFile,
 		Sessions: listSessions, Recall: p.recall, Rename: p.rename, Delete: p.remove, Prompts: p.prompts, Forget: p.forget,
-		Prompt: p.prompt, Steer: p.steer, Finish: p.finish,
+		Prompt: p.prompt, Steer: p.steer, Stoppable: p.stoppable, Finish: p.finish,
 		Update: p.update, Tool: p.tool, Permission: p.permission, Extension: p.extension, Error: e.explainError,
 	}, err
 }

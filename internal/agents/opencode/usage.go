@@ -2,6 +2,7 @@ package opencode
 
 import (
 	"context"
+	"time"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
@@ -67,6 +68,7 @@ func (b *bill) settle(c *acp.Conversation) {
 // calling answers the plugin, which holds each call of the model until the earlier
 // ones have been counted against the budget.
 func (p *process) calling(c *acp.Conversation, m *pluginMessage) acp.Responder {
+	p.setupEnds = time.Time{}
 	p.bill.settle(c)
 	delete(p.bill.working, m.Parent) // a call that broke off has no step
 	turn := c.Turn()
