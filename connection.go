@@ -138,7 +138,7 @@ func (c *conversation) launch(why purpose) (*connection, *Error) {
 
 // spawn takes the lock first, since some agents read the conversation as they start.
 func (c *conversation) spawn(conn *connection, why purpose) error {
-	if why == toWrite && c.capabilities().Resume {
+	if why == toWrite && c.capabilities().Resume && conn.process.launch.Carrier == nil {
 		conn.lock = sessionlock.New(c.home)
 	}
 	if conn.resumes() {

@@ -21,6 +21,10 @@ type Launch struct {
 	Args, Flags []string
 	// Env is applied after [Options.Env], in the same form.
 	Env []string
+	// Carrier is the whole command line of a program, such as ssh, that carries the
+	// connection to an agent elsewhere. It runs in the host's own folder and environment,
+	// in place of the above. The options about the agent's process are left to the adapter.
+	Carrier []string
 	// InProcess means that there is no process, and Connect gets a nil conn.
 	InProcess bool
 	// ReadsByShell means that the agent has no tools to read and search files

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner/internal/environ"
+	"github.com/agentrunner/agentrunner/internal/locate"
 	"github.com/agentrunner/agentrunner/internal/proc"
 )
 
@@ -27,7 +28,7 @@ type process struct {
 
 	child   *proc.Process // nil if the agent runs inside the host
 	command proc.Config   // the wrapper and the executable, with no arguments of the agent's
-	folder  os.FileInfo   // that it was started in
+	folder  os.FileInfo   // that it was started in; nil if the agent does not work there
 
 	stopping atomic.Bool // we have begun to end it
 	hungUp   atomic.Bool // it closed a pipe before that
@@ -36,6 +37,9 @@ type process struct {
 
 // spawn starts the child.
 func (p *process) spawn(h *Host) error {
+	if len(p.launch.Carrier) > 0 {
+		return p.spawnCarrier()
+	}
 	o := &h.Options
 	name := cmp.Or(o.Command, p.launch.Command, p.info.Command)
 	if name == "" {
@@ -69,6 +73,21 @@ func (p *process) spawn(h *Host) error {
 	return nil
 }
 
+// spawnCarrier starts the program that leads to an agent elsewhere. What it leaves
+// running, such as the master connection of ssh, is not the agent's.
+func (p *process) spawnCarrier() error {
+	name := p.launch.Carrier[0]
+	path, env, err := locate.Command(name, os.Environ(), true)
+	if err == nil {
+		p.command = proc.Config{Path: path, Args: p.launch.Carrier[1:], Env: env, KeepDescendants: true}
+		p.child, err = proc.Start(p.command)
+	}
+	if err != nil {
+		return Errorf(ErrNotInstalled, "cannot run %s: %w", name, err)
+	}
+	return nil
+}
+
 func (p *process) alive() bool {
 	select {
 	case <-p.exited():
@@ -84,7 +103,7 @@ func (p *process) usable() bool {
 	if !p.alive() || p.broken.Load() {
 		return false
 	}
-	if p.child == nil {
+	if p.folder == nil {
 		return true
 	}
 	folder, err := os.Stat(p.command.Dir)
