@@ -1,6 +1,7 @@
 package agentrunner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -24,7 +25,7 @@ type connection struct {
 	access  agentAccess
 }
 
-// close ends the process, and waits for the adapter's goroutines.
+// close ends the process or leaves it, and waits for the adapter's goroutines.
 func (conn *connection) close(grace time.Duration) {
 	conn.process.stop(grace)
 	if conn.agent != nil {
@@ -95,66 +96,114 @@ func (conn *connection) hold(id string) error {
 // connect launches a process, shakes hands and runs first, within the start
 // timeout. No prompt has been sent, so a lost race for a lock is safe to retry.
 func (c *conversation) connect(ctx context.Context, why purpose, first request) (*connection, *Error) {
+	ctx, release := until(ctx, c.opts.Pool.lifetime())
+	defer release()
+	conn, err := c.launch(ctx, why) // the wait for room in a pool has no timeout
+
 	ctx, cancel := context.WithTimeoutCause(ctx, c.opts.StartTimeout,
 		causef(ErrTimeout, "%s did not start within %v", c.info.ID, c.opts.StartTimeout))
 	defer cancel()
-	for attempt := 1; ctx.Err() == nil; attempt++ {
-		conn, err := c.launch(why)
-		if err != nil {
-			return nil, err
-		}
+	for attempt := 1; err == nil; attempt++ {
 		if err = c.greet(ctx, conn, first); err == nil {
 			return conn, nil
 		}
 		if attempt == maxStarts || ctx.Err() != nil || !conn.process.lostRace(err) {
-			return nil, err
+			break
 		}
 		c.opts.Logger.Info("the agent's state is locked; starting it again", "attempt", attempt)
 		select {
 		case <-ctx.Done():
 		case <-time.After(startPause + rand.N(startPause<<attempt)):
 		}
+		conn, err = c.launch(ctx, why)
 	}
-	return nil, contextError(ctx)
+	return nil, err
 }
 
-// launch starts the process that the provider describes.
-func (c *conversation) launch(why purpose) (*connection, *Error) {
+// launch starts the process that the provider describes, or joins one in the pool.
+func (c *conversation) launch(ctx context.Context, why purpose) (*connection, *Error) {
+	if ctx.Err() != nil {
+		return nil, contextError(ctx)
+	}
+	conn, err := c.prepare(why)
+	if err == nil && c.opts.Pool != nil && !conn.process.launch.InProcess {
+		conn, err = c.enterPool(ctx, conn, why)
+	}
+	if err != nil {
+		return nil, err
+	}
+	h, p := conn.host, conn.process
+	if !p.launch.InProcess {
+		if err := p.spawn(h); err != nil {
+			conn.close(0)
+			return nil, launchError(err)
+		}
+		c.secrets.AddEnv(p.command.Env)
+		go func() { // an agent that has died blocks nobody
+			p.awaitEnd()
+			conn.lock.Release()
+		}()
+	}
+	c.permissions.setProcess(cmp.Or(h.privateParent, h.privateDir), p.launch.ReadsByShell)
+	return conn, nil
+}
+
+// prepare returns a connection whose process is ready to be started.
+func (c *conversation) prepare(why purpose) (*connection, *Error) {
 	h := c.newHost()
 	p := &process{info: c.info, tap: newTap(&c.opts, &c.secrets), began: time.Now()}
 	h.process = p
 	conn := &connection{host: h, process: p, access: newAgentAccess(h.Options.Access)}
 	var err error
 	if p.launch, err = c.opts.Provider.Launch(h); err == nil && !p.launch.InProcess {
-		err = c.spawn(conn, why)
+		err = cmp.Or(conn.lockFor(why), p.configure(h))
 	}
 	if err != nil {
 		conn.close(0)
 		return nil, launchError(err)
 	}
-	c.permissions.setProcess(h.privateDir, p.launch.ReadsByShell)
 	return conn, nil
 }
 
-// spawn takes the lock first, since some agents read the conversation as they start.
-func (c *conversation) spawn(conn *connection, why purpose) error {
+// lockFor takes the lock ahead of the process, since some agents read the
+// conversation as they start.
+func (conn *connection) lockFor(why purpose) error {
+	c := conn.host.conversation
 	if why == toWrite && c.capabilities().Resume && conn.process.launch.Carrier == nil {
 		conn.lock = sessionlock.New(c.home)
 	}
-	if conn.resumes() {
-		if err := conn.hold(conn.host.Options.SessionID); err != nil {
-			return err
+	if !conn.resumes() {
+		return nil
+	}
+	return conn.hold(conn.host.Options.SessionID)
+}
+
+// enterPool returns a connection that has a lease, or else closes conn. After a wait
+// it prepares another, as the project may no longer be what the provider has checked.
+func (c *conversation) enterPool(ctx context.Context, conn *connection, why purpose) (*connection, *Error) {
+	for {
+		l := &lease{key: sharingKey(conn.host, conn.process), runner: c.runner}
+		if conn.resumes() {
+			l.session = conn.host.Options.SessionID
 		}
+		waited, err := c.opts.Pool.admit(ctx, l)
+		if err == nil && waited {
+			conn.close(0)
+			if conn, err = c.prepare(why); err != nil {
+				l.release()
+				return nil, err
+			}
+		}
+		switch {
+		case err != nil:
+			conn.close(0)
+			return nil, err
+		case !waited || l.key == sharingKey(conn.host, conn.process):
+			conn.process.lease = l
+			return conn, nil
+		}
+		l.release()
 	}
-	if err := conn.process.spawn(conn.host); err != nil {
-		return err
-	}
-	c.secrets.AddEnv(conn.process.command.Env)
-	go func() { // an agent that has died blocks nobody
-		<-conn.process.exited()
-		conn.lock.Release()
-	}()
-	return nil
 }
 
 // greet does the handshake and runs first. It closes conn if either fails.
@@ -166,6 +215,9 @@ func (c *conversation) greet(ctx context.Context, conn *connection, first reques
 	greeted := time.Now()
 	if err == nil {
 		conn.agent = agent
+		if p.share != nil {
+			p.share.agent.Store(&agent)
+		}
 		if n, ok := agent.(Negotiator); ok {
 			can := n.Capabilities()
 			c.mu.Lock()
@@ -184,6 +236,9 @@ func (c *conversation) greet(ctx context.Context, conn *connection, first reques
 		conn.close(failGrace)
 		p.addVersion(ctx, failure)
 	default:
+		if p.share != nil {
+			p.share.settled.Store(true)
+		}
 		c.opts.Logger.Info("agent started", "pid", p.pid(),
 			"spawn", spawned.Sub(p.began), "handshake", greeted.Sub(spawned), "session", time.Since(greeted))
 	}

@@ -25,7 +25,10 @@ type conversation struct {
 	permissions *permissions
 	secrets     redact.Set
 	background  *background
+	runner      *Runner // nil for a single request
 	activity    activityClock
+	// unsettled is when it last did what a turn often follows: a start, or work in the background.
+	unsettled activityClock
 
 	mu            sync.Mutex // guards the fields below
 	can           Capabilities

@@ -34,8 +34,12 @@ type Launch struct {
 	// state, as happens when several start at once. Such a start is tried again.
 	LockMessages []string
 
+	// Sharing, if set, lets conversations in a pool share the process.
+	Sharing *Sharing
+
 	// Connect does the handshake over the process's stdin and stdout. Its
-	// context covers the handshake only. Closing conn ends the process.
+	// context covers the handshake only. Closing conn ends the process, or
+	// leaves one that is shared.
 	Connect func(ctx context.Context, conn io.ReadWriteCloser) (Agent, error)
 	// Explain, if set, may turn the stderr of a process that exited into a
 	// better error than [ErrCrashed]. It returns nil if it has none.
@@ -65,7 +69,7 @@ type Agent interface {
 	// only when this package has given up on the process.
 	Prompt(ctx context.Context, t *Turn, p Prompt) (Outcome, error)
 
-	// Close waits for the agent's goroutines. The process has already ended.
+	// Close waits for the agent's goroutines. The process has ended, or has been left.
 	Close() error
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // Host is what a [Provider] sees of the program that runs it, for the life of
-// one process.
+// one process, or of one conversation's stay on a shared one.
 //
 // For adapters.
 type Host struct {
@@ -28,8 +28,11 @@ type Host struct {
 	conversation *conversation
 	process      *process // nil if an Archive needs none
 	env          []string
-	privateDir   string
 	working      atomic.Bool // see SetWorking
+
+	privateDir string
+	// privateParent is the private folder of a shared process, which then holds privateDir.
+	privateParent string
 }
 
 // newHost returns the host for a new process, which comes back to where the
@@ -64,24 +67,36 @@ func (h *Host) LookPath(name string) (string, error) {
 
 // WriteFile writes a file that only the user can read, and returns its path.
 // The file is removed when the process ends. It is for use in [Provider.Launch].
+//
+// With a [Seat], it may also be used in [Launch.Connect] and [Agent.Open], for files
+// of that one conversation. They go in a new folder, which is removed as it leaves.
 func (h *Host) WriteFile(name string, data []byte, executable bool) (string, error) {
+	dir, err := h.makeFolder(filepath.Dir(name))
+	if err != nil {
+		return "", err
+	}
+	path, mode := filepath.Join(dir, filepath.Base(name)), os.FileMode(0o600)
+	if executable {
+		mode = 0o700
+	}
+	if err := os.WriteFile(path, data, mode); err != nil {
+		return "", Errorf(ErrProvider, "cannot write a private file: %w", err)
+	}
+	return path, nil
+}
+
+// makeFolder makes a folder in the private one, and returns its path.
+func (h *Host) makeFolder(name string) (string, error) {
 	if h.privateDir == "" {
-		dir, err := os.MkdirTemp("", "agentrunner-")
+		dir, err := os.MkdirTemp(h.privateParent, "agentrunner-")
 		if err != nil {
 			return "", Errorf(ErrProvider, "cannot make a private folder: %w", err)
 		}
 		h.privateDir = absolute(dir)
 	}
-	path, mode := filepath.Join(h.privateDir, name), os.FileMode(0o600)
-	if executable {
-		mode = 0o700
-	}
-	err := os.MkdirAll(filepath.Dir(path), 0o700)
-	if err == nil {
-		err = os.WriteFile(path, data, mode)
-	}
-	if err != nil {
-		return "", Errorf(ErrProvider, "cannot write a private file: %w", err)
+	path := filepath.Join(h.privateDir, name)
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return "", Errorf(ErrProvider, "cannot make a private folder: %w", err)
 	}
 	return path, nil
 }
@@ -130,10 +145,15 @@ func (h *Host) Access() Access { return h.conversation.permissions.level() }
 func (h *Host) SetWorking(working bool) {
 	if h.working.Load() { // the end of such work often starts a turn, which a sleep would cut off
 		h.conversation.activity.touch()
+		h.conversation.unsettled.touch()
 	}
 	h.working.Store(working)
 }
 
 // Restart has the process replaced before the runner's next work, for a change
 // that the agent takes in only as it starts.
-func (h *Host) Restart() { h.process.broken.Store(true) }
+// Others that share the process move to the new one as they fall idle.
+func (h *Host) Restart() {
+	h.process.broken.Store(true)
+	h.process.retire()
+}

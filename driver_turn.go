@@ -47,7 +47,8 @@ func (t *Turn) Alive() { t.sink.noteProgress() }
 func (t *Turn) Fail(err *Error) { t.sink.fail(err) }
 
 // Emit reports an event. It blocks while the consumer is too far behind, so that
-// reading from the agent pauses. After the turn, events go to the background.
+// reading from the agent pauses, unless the process is shared. After the turn, events
+// go to the background.
 //
 // An agent reports what it knows, and Emit does the bookkeeping:
 //
@@ -74,7 +75,9 @@ func (t *Turn) Emit(e CodingAgentEvent) {
 			t.sink.record(CodingAgentEvent{Type: EventLimits, Account: new(e.Account.clone())}).wait()
 		}
 	default:
-		t.sink.record(e).wait()
+		if hasRoom := t.sink.record(e).wait(); !hasRoom && !t.Stopped() {
+			t.Fail(Errorf(ErrCanceled, "the turn was stopped, since more than %d MiB of its events had not been read", maxUnread>>20))
+		}
 	}
 }
 

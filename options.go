@@ -74,7 +74,11 @@ type Options struct {
 	// server, running when the agent ends.
 	KeepDescendants bool
 
-	// StartTimeout bounds the launch and the handshake. Zero is 60 seconds.
+	// Pool, if set, holds the agent's process, which other conversations may share.
+	Pool *Pool
+
+	// StartTimeout bounds the launch and the handshake, but not the wait for room
+	// in a pool. Zero is 60 seconds.
 	StartTimeout time.Duration
 	// IdleTimeout ends a turn in which nothing happens for so long, not
 	// counting the time that a tool runs or the host decides. Zero is 30 minutes.

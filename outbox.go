@@ -12,6 +12,8 @@ const (
 	reserve = 64
 	// maxBacklog is the size in bytes past which reading from the agent pauses.
 	maxBacklog = 8 << 20
+	// maxUnread is the size at which a turn fails if that reading cannot pause, as on a shared process.
+	maxUnread = 128 << 20
 	// patience is how long a consumer that has cancelled may go without reading
 	// before the backlog is given up.
 	patience = time.Second
@@ -223,13 +225,15 @@ func (o *outbox) cutLocked() {
 	o.backlog = kept
 }
 
-// wait blocks while the backlog is over its bound.
-func (o *outbox) wait() {
+// wait blocks while the backlog is over its bound, if it may. It reports whether
+// the backlog has room for more.
+func (o *outbox) wait() (hasRoom bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.size > maxBacklog && o.blocksLocked() && !o.closed {
 		o.room.Wait()
 	}
+	return o.size <= maxUnread
 }
 
 func (o *outbox) full() bool {

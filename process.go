@@ -19,82 +19,94 @@ const (
 	failGrace = time.Second     // one that has already failed to answer
 )
 
-// A process is one running agent. It knows nothing of conversations.
+// A process is a running agent, as one connection sees it.
 type process struct {
 	info   ProviderInfo
 	launch Launch
 	tap    *tap
 	began  time.Time
 
-	child   *proc.Process // nil if the agent runs inside the host
-	command proc.Config   // the wrapper and the executable, with no arguments of the agent's
-	folder  os.FileInfo   // that it was started in; nil if the agent does not work there
+	name    string      // of the command, as it was given
+	command proc.Config // the wrapper and the executable, with no arguments of the agent's
+	config  proc.Config // the whole launch
+	folder  os.FileInfo // that the agent works in; nil if that is not on this machine
 
-	stopping atomic.Bool // we have begun to end it
+	child *proc.Process // nil if the agent runs inside the host
+	lease *lease        // nil outside a pool
+	share *share        // nil if the connection has the process to itself
+
+	stopping atomic.Bool // we have begun to end it, or to leave it
 	hungUp   atomic.Bool // it closed a pipe before that
 	broken   atomic.Bool // its adapter has reported a crash or a broken protocol, or wants a new one
 }
 
-// spawn starts the child.
-func (p *process) spawn(h *Host) error {
+// configure works out the command line, the folder and the environment.
+func (p *process) configure(h *Host) error {
 	if len(p.launch.Carrier) > 0 {
-		return p.spawnCarrier()
+		return p.configureCarrier()
 	}
 	o := &h.Options
-	name := cmp.Or(o.Command, p.launch.Command, p.info.Command)
-	if name == "" {
+	if p.name = cmp.Or(o.Command, p.launch.Command, p.info.Command); p.name == "" {
 		return Errorf(ErrInvalidOptions, "%s needs the command that starts the agent", p.info.ID)
 	}
-	path, err := h.LookPath(name)
+	path, err := h.LookPath(p.name)
 	var words []string
 	if len(o.Wrapper) > 0 {
-		words = slices.Concat(o.Wrapper[1:], []string{name})
+		words = slices.Concat(o.Wrapper[1:], []string{p.name})
 		if path, err = h.LookPath(o.Wrapper[0]); err != nil {
 			return Errorf(ErrNotInstalled, "cannot run the wrapper: %w", err)
 		}
 	}
 	if err != nil {
-		return notInstalled(p.info, name, err)
+		return notInstalled(p.info, p.name, err)
 	}
 	if p.folder, err = os.Stat(o.Dir); err != nil { // it can go while a runner lives
 		return Errorf(ErrInvalidOptions, "cannot use the folder: %w", err)
 	}
 	p.command = proc.Config{Path: path, Args: words, Dir: o.Dir, Env: environ.Merge(h.env, p.launch.Env)}
 
-	config, args := p.command, p.launch.Args
+	args := p.launch.Args
 	if o.Args != nil {
 		args = o.Args
 	}
-	config.Args = slices.Concat(words, args, o.ExtraArgs, p.launch.Flags)
-	config.PrivateDir, config.KeepDescendants = h.privateDir, o.KeepDescendants
-	if p.child, err = proc.Start(config); err != nil {
-		return notInstalled(p.info, name, err)
-	}
+	p.config = p.command
+	p.config.Args = slices.Concat(words, args, o.ExtraArgs, p.launch.Flags)
+	p.config.PrivateDir, p.config.KeepDescendants = h.privateDir, o.KeepDescendants
 	return nil
 }
 
-// spawnCarrier starts the program that leads to an agent elsewhere. What it leaves
+// configureCarrier is for the program that leads to an agent elsewhere. What it leaves
 // running, such as the master connection of ssh, is not the agent's.
-func (p *process) spawnCarrier() error {
-	name := p.launch.Carrier[0]
-	path, env, err := locate.Command(name, os.Environ(), true)
-	if err == nil {
-		p.command = proc.Config{Path: path, Args: p.launch.Carrier[1:], Env: env, KeepDescendants: true}
-		p.child, err = proc.Start(p.command)
-	}
+func (p *process) configureCarrier() error {
+	p.name = p.launch.Carrier[0]
+	path, env, err := locate.Command(p.name, os.Environ(), true)
 	if err != nil {
-		return Errorf(ErrNotInstalled, "cannot run %s: %w", name, err)
+		return Errorf(ErrNotInstalled, "cannot run %s: %w", p.name, err)
 	}
+	p.command = proc.Config{Path: path, Args: p.launch.Carrier[1:], Env: env, KeepDescendants: true}
+	p.config = p.command
 	return nil
+}
+
+// spawn starts the child, or joins a shared one.
+func (p *process) spawn(h *Host) (err error) {
+	if p.lease != nil && p.lease.slot.shared != nil {
+		return p.join(h)
+	}
+	p.child, err = p.start(p.config)
+	return err
+}
+
+func (p *process) start(config proc.Config) (*proc.Process, error) {
+	child, err := proc.Start(config)
+	if err != nil {
+		return nil, notInstalled(p.info, p.name, err)
+	}
+	return child, nil
 }
 
 func (p *process) alive() bool {
-	select {
-	case <-p.exited():
-		return false
-	default:
-		return !p.hungUp.Load() && !p.stopping.Load()
-	}
+	return !isClosed(p.exited()) && !p.hungUp.Load() && !p.stopping.Load()
 }
 
 // usable reports whether the process works, and its folder has not been replaced:
@@ -110,11 +122,33 @@ func (p *process) usable() bool {
 	return err == nil && os.SameFile(folder, p.folder)
 }
 
+// retire has a shared process replaced.
+func (p *process) retire() {
+	if p.share != nil {
+		p.lease.slot.retire()
+	}
+}
+
+func (p *process) isRetired() bool { return p.share != nil && p.lease.slot.isRetired() }
+
 func (p *process) exited() <-chan struct{} {
 	if p.child == nil {
 		return nil
 	}
 	return p.child.Exited()
+}
+
+// awaitEnd waits until the process has exited, or the connection has left it.
+func (p *process) awaitEnd() {
+	if p.share == nil {
+		<-p.exited()
+		p.lease.release()
+		return
+	}
+	select {
+	case <-p.exited():
+	case <-p.share.left:
+	}
 }
 
 func (p *process) pid() int {
@@ -125,31 +159,45 @@ func (p *process) pid() int {
 }
 
 func (p *process) stderr() string {
-	if p.child == nil {
-		return ""
+	switch {
+	case p.share != nil:
+		return p.lease.slot.shared.secrets.Redact(p.child.Stderr())
+	case p.child != nil:
+		return p.child.Stderr()
 	}
-	return p.child.Stderr()
+	return ""
 }
 
+// stop ends the process, or leaves it to the others that share it.
 func (p *process) stop(grace time.Duration) {
 	p.stopping.Store(true)
-	if p.child != nil {
+	switch {
+	case p.share != nil:
+		p.share.leave(grace)
+	case p.child != nil:
 		p.child.Stop(grace)
 	}
+	p.lease.release()
 }
 
-// pipes returns the child's stdin and stdout, or nil if there is no child.
+// pipes returns the connection to the child, or nil if there is no child.
 func (p *process) pipes() io.ReadWriteCloser {
-	if p.child == nil {
-		return nil
+	switch {
+	case p.share != nil:
+		return pipes{p, p.share.port}
+	case p.child != nil:
+		return pipes{p, p.child}
 	}
-	return pipes{p}
+	return nil
 }
 
-type pipes struct{ *process }
+type pipes struct {
+	*process
+	agent io.ReadWriter
+}
 
 func (p pipes) Read(b []byte) (int, error) {
-	n, err := p.child.Read(b)
+	n, err := p.agent.Read(b)
 	p.tap.observe(false, b[:n])
 	p.noteHangUp(err)
 	return n, err
@@ -157,7 +205,7 @@ func (p pipes) Read(b []byte) (int, error) {
 
 func (p pipes) Write(b []byte) (int, error) {
 	p.tap.observe(true, b)
-	n, err := p.child.Write(b)
+	n, err := p.agent.Write(b)
 	p.noteHangUp(err)
 	return n, err
 }

@@ -7,7 +7,7 @@ type request func(context.Context, *connection) error
 
 // send waits for a state in which it may, and then runs req.
 func (r *Runner) send(ctx context.Context, may func(state) bool, req request) error {
-	ctx, cancel := r.untilClosed(ctx)
+	ctx, cancel := until(ctx, r.life)
 	defer cancel()
 
 	r.mu.Lock()
@@ -27,7 +27,7 @@ func (r *Runner) send(ctx context.Context, may func(state) bool, req request) er
 // share runs a request that changes nothing of the runner's. It does not take the
 // runner, so a turn can run or start meanwhile.
 func (r *Runner) share(ctx context.Context, via sender, req request) error {
-	ctx, cancel := r.untilClosed(ctx)
+	ctx, cancel := until(ctx, r.life)
 	defer cancel()
 
 	r.mu.Lock()
@@ -45,10 +45,10 @@ func (r *Runner) share(ctx context.Context, via sender, req request) error {
 	return nil
 }
 
-// untilClosed returns a context that also ends when the runner is closed.
-func (r *Runner) untilClosed(ctx context.Context) (context.Context, func()) {
+// until returns a context that also ends with life.
+func until(ctx, life context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })
+	stop := context.AfterFunc(life, func() { cancel(context.Cause(life)) })
 	return ctx, func() {
 		stop()
 		cancel(nil)

@@ -30,6 +30,9 @@ func (r *Runner) runTurn(t *runningTurn, p Prompt) {
 		if err != nil && err.Kind == ErrCrashed {
 			c.recountSteers(t, p)
 		}
+		if share := conn.process.share; share != nil {
+			share.afterTurn(cmp.Or(err, t.failure()))
+		}
 	} else if t.Stopped() {
 		err = nil // the reason for the stop is the turn's end
 	}

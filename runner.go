@@ -18,11 +18,10 @@ func Run(ctx context.Context, prompt string, opts Options, with ...PromptOption)
 //
 // Read the channel until it closes, or cancel ctx and walk away.
 func Stream(ctx context.Context, prompt string, opts Options, with ...PromptOption) (<-chan CodingAgentEvent, error) {
-	r, err := newRunner(opts)
+	r, err := newRunner(opts, true)
 	if err != nil {
 		return nil, err
 	}
-	r.oneTurn = true
 	p, err := r.newPrompt(prompt, with)
 	if err == nil {
 		r.conversation.permissions.setPlanning(p.Plan) // so that it starts at that level
@@ -47,7 +46,7 @@ type Runner struct {
 	conversation *conversation
 	oneTurn      bool // the runner closes itself after its first turn
 
-	// life ends when Close is called.
+	// life ends when the runner or its pool is closed.
 	life context.Context
 	end  context.CancelCauseFunc
 
@@ -57,13 +56,13 @@ type Runner struct {
 	conn       *connection   // nil while there is no process
 	turn       *runningTurn  // the latest that was accepted, until it has settled
 	guests     int           // requests that use the connection without owning the runner
-	sleepAlarm *time.Timer   // set while it is idle, for Options.SleepAfter
+	sleepAlarm *time.Timer   // set while it is idle, if it is to sleep
 }
 
 // NewRunner starts an agent and opens its conversation. The context covers the
 // start only. The caller must call [Runner.Close].
 func NewRunner(ctx context.Context, opts Options) (*Runner, error) {
-	r, err := newRunner(opts)
+	r, err := newRunner(opts, false)
 	if err != nil {
 		return nil, err
 	}
@@ -75,13 +74,15 @@ func NewRunner(ctx context.Context, opts Options) (*Runner, error) {
 }
 
 // newRunner returns a runner that has no process yet.
-func newRunner(opts Options) (*Runner, error) {
+func newRunner(opts Options, oneTurn bool) (*Runner, error) {
 	c, err := newConversation(opts)
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{conversation: c, state: stateAsleep, changed: make(chan struct{})}
-	r.life, r.end = context.WithCancelCause(context.Background())
+	r := &Runner{conversation: c, oneTurn: oneTurn, state: stateAsleep, changed: make(chan struct{})}
+	r.life, r.end = context.WithCancelCause(opts.Pool.lifetime())
+	c.runner = r
+	opts.Pool.add(r)
 	return r, nil
 }
 
@@ -205,5 +206,6 @@ func (r *Runner) Close() error {
 	r.end(causef(ErrCanceled, "the runner was closed"))
 	r.conversation.background.cancel(context.Cause(r.life))
 	r.shutDown()
+	r.conversation.opts.Pool.remove(r)
 	return nil
 }

@@ -82,6 +82,14 @@ func (t *runningTurn) noteProgress() {
 
 func (t *runningTurn) fail(err *Error) { t.stop(ownCause{err}) }
 
+// failure returns why the turn has been stopped, or nil if it has not.
+func (t *runningTurn) failure() *Error {
+	if !t.Stopped() {
+		return nil
+	}
+	return contextError(t.ctx)
+}
+
 // activity returns a number that grows while the agent makes progress, and
 // whether its silence has a good reason.
 func (t *runningTurn) activity() (progress uint64, excused bool) {

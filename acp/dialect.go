@@ -17,6 +17,8 @@ type Dialect struct {
 	Command                  string
 	Flags, Env, LockMessages []string
 	Explain                  func(stderr string) *agentrunner.Error
+	// Sharing is as in [agentrunner.Launch]. Its Subjects defaults to [Subjects].
+	Sharing *agentrunner.Sharing
 	// ClientMeta and SessionMeta are sent as the _meta of the client's
 	// capabilities and of the request that opens the conversation.
 	ClientMeta, SessionMeta any
@@ -74,7 +76,11 @@ type Dialect struct {
 	Prompts func(ctx context.Context, c *Conversation) ([]agentrunner.StoredPrompt, error)
 	Forget  func(ctx context.Context, c *Conversation, id string) error
 
-	// The next four run on a process that has no conversation open.
+	// Leave replaces [Conversation.Leave], which it may call. It is as in
+	// [agentrunner.Leaver], so it can run beside any other function.
+	Leave func(ctx context.Context, c *Conversation, ids []string) error
+
+	// The next four run on a connection that has no conversation open.
 
 	// Recall runs before the replay for a history, to fetch what that lacks.
 	Recall func(ctx context.Context, c *Conversation) error
@@ -122,7 +128,7 @@ type Dialect struct {
 
 	// OTHERS. These may run on any goroutine, and get no conversation.
 
-	// Closed runs when the process has ended, if Initialized may have run.
+	// Closed runs when the process has ended or has been left, if Initialized may have run.
 	Closed func()
 	// Error explains an error reply to a method, or returns nil to leave that
 	// to this package.

@@ -42,8 +42,8 @@ type Provider struct {
 	// Probe says how providers.Detect examines Command. The zero value asks it
 	// for --version.
 	Probe probe.Spec
-	// Dialect, if set, is called for each new process, before it starts. The
-	// functions that it returns can share state for the life of that process.
+	// Dialect, if set, is called for each launch, before the process starts or is joined.
+	// The functions that it returns can share state for the life of that connection.
 	Dialect func(h *agentrunner.Host) (Dialect, error)
 	// Recognize, if set, may tell from the handshake which agent this is. A provider
 	// that it returns replaces this one, in all but what concerns the launch.
@@ -80,6 +80,7 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	}
 	return agentrunner.Launch{
 		Command: d.Command, Args: p.Args, Flags: d.Flags, Env: d.Env, LockMessages: d.LockMessages, Explain: d.Explain,
+		Sharing: d.sharing(h),
 		Connect: func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
 			a := agent{newConversation(h, p, d, conn)}
 			if err := a.greet(ctx); err != nil {

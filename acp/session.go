@@ -21,12 +21,16 @@ type clientCapabilities struct {
 	Meta any `json:"_meta,omitempty"`
 }
 
-func (c *Conversation) greet(ctx context.Context) error {
-	offer := clientCapabilities{Meta: c.dialect.ClientMeta}
-	if c.Host.Options.OnQuestion != nil {
+func (d *Dialect) offer(h *agentrunner.Host) clientCapabilities {
+	offer := clientCapabilities{Meta: d.ClientMeta}
+	if h.Options.OnQuestion != nil {
 		offer.Elicitation.Form = &struct{}{}
 	}
-	handshake, err := c.Client.initialize(ctx, offer, c.dialect.InitializeMeta)
+	return offer
+}
+
+func (c *Conversation) greet(ctx context.Context) error {
+	handshake, err := c.Client.initialize(ctx, c.dialect.offer(c.Host), c.dialect.InitializeMeta)
 	if err != nil {
 		return c.explain("initialize", err)
 	}
