@@ -2,6 +2,7 @@ package codex
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -156,11 +157,8 @@ func (a *agent) closeSubagents(ctx context.Context) error {
 		return err
 	}
 	for _, id := range loaded {
-		if id == a.next.ThreadID {
-			continue
-		}
-		thread, err := a.client.readThread(ctx, id)
-		if err == nil && thread.ParentThreadID != "" { // the host's own calls may have opened others
+		isOurs, err := a.isSubagent(ctx, id)
+		if isOurs {
 			err = a.closeThread(ctx, id)
 		}
 		if err != nil {
@@ -170,13 +168,31 @@ func (a *agent) closeSubagents(ctx context.Context) error {
 	return nil
 }
 
+// isSubagent reports whether a thread descends from the conversation. Others belong
+// to those that share the process, or have been opened by the host's own calls.
+func (a *agent) isSubagent(ctx context.Context, id string) (bool, error) {
+	for depth := 0; id != "" && depth < maxTracked; depth++ {
+		if id == a.next.ThreadID {
+			return depth > 0, nil
+		}
+		thread, err := a.client.readThread(ctx, id)
+		if _, refused := errors.AsType[*RPCError](err); refused { // it has gone since it was listed
+			break
+		} else if err != nil {
+			return false, err
+		}
+		id = thread.ParentThreadID
+	}
+	return false, nil
+}
+
 // closeThread waits until a thread is gone. Codex would ignore the settings with
 // which one is resumed before that.
 func (a *agent) closeThread(ctx context.Context, id string) error {
-	f, closed := a.feed, make(chan struct{})
-	f.mu.Lock()
-	f.threadLocked(id).closed = closed
-	f.mu.Unlock()
+	if seat := a.host.Seat(); seat != nil {
+		seat.Claim(id)
+	}
+	closed := a.feed.whenClosed(id)
 	reply, err := call[struct {
 		Status string `json:"status"`
 	}](ctx, a.client, "thread/unsubscribe", threadRef{id})

@@ -14,7 +14,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/adapter"
 )
 
-// agent is one app server with one conversation.
+// agent is one conversation on an app server.
 type agent struct {
 	provider Provider
 	host     *agentrunner.Host
@@ -48,13 +48,17 @@ func (a *agent) connect(conn io.ReadWriteCloser) {
 }
 
 func (a *agent) greet(ctx context.Context) error {
+	unwanted := []string{
+		"deprecationNotice", "item/reasoning/summaryPartAdded",
+		"remoteControl/status/changed", "thread/goal/cleared", "thread/readState/changed",
+		"thread/settings/updated", "thread/status/changed", "turn/diff/updated",
+	}
+	if a.host.Seat() == nil { // else it tells whose a subagent is
+		unwanted = append(unwanted, "thread/started")
+	}
 	info, err := a.client.Initialize(ctx, InitializeParams{
-		ClientInfo: ClientInfo{Name: "agentrunner", Version: "1"},
-		Capabilities: ClientCapabilities{ExperimentalAPI: true, OptOutNotificationMethods: []string{
-			"deprecationNotice", "item/reasoning/summaryPartAdded",
-			"remoteControl/status/changed", "thread/goal/cleared", "thread/readState/changed",
-			"thread/settings/updated", "thread/started", "thread/status/changed", "turn/diff/updated",
-		}},
+		ClientInfo:   ClientInfo{Name: "agentrunner", Version: "1"},
+		Capabilities: ClientCapabilities{ExperimentalAPI: true, OptOutNotificationMethods: unwanted},
 	})
 	a.version, a.codexHome = info.Version(), info.CodexHome
 	return callError(err)
@@ -98,8 +102,10 @@ func (a *agent) open(ctx context.Context) (none agentrunner.Session, err error) 
 	switch {
 	case o.SessionID == "":
 		// Given the folder, Codex would record it as trusted in the user's
-		// config.toml. The process was started there.
-		params.Cwd, a.unstored = "", true
+		// config.toml. A process of its own was started there.
+		if a.unstored = true; a.host.Seat() == nil {
+			params.Cwd = ""
+		}
 		if s.held.allowsPictures() { // under full access too, which may be lowered
 			params.DynamicTools = []DynamicTool{pictureToolSpec()}
 		}

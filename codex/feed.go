@@ -15,7 +15,7 @@ import (
 // maxTracked bounds each kind of thing that is remembered until Codex ends it.
 const maxTracked = 4096
 
-// A feed follows what the threads of one process do, and turns it into events.
+// A feed follows what the threads of one conversation do, and turns it into events.
 type feed struct {
 	host *agentrunner.Host
 	// supervise takes over a turn that Codex has started by itself. It must not block.
@@ -276,6 +276,17 @@ func (f *feed) threadNotifiedLocked(th *thread, n *Notification) {
 	case n.Method == "thread/closed":
 		f.threadClosedLocked(th)
 	}
+}
+
+// whenClosed returns a channel that closes when Codex has unloaded a thread.
+func (f *feed) whenClosed(id string) <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	th := f.threadLocked(id)
+	if th.closed == nil {
+		th.closed = make(chan struct{})
+	}
+	return th.closed
 }
 
 // threadClosedLocked ends what Codex has ended without a word.

@@ -23,8 +23,14 @@ type docSettings struct {
 // projectInstructions returns the text of an untrusted project that Codex will
 // not read itself, and the settings that keep it from loading the project. Under
 // those it drops AGENTS.md too, so they are for a project that calls for them.
-func (a *agent) projectInstructions(user table, untrusted layers, kept *sandbox) (text string, distrust table) {
-	o := &a.host.Options
+//
+// A shared process must be given the folder, and would record it as trusted in the
+// user's config.toml if no setting said what it is.
+func (a *agent) projectInstructions(user table, untrusted layers, kept *sandbox) (text string, trust table) {
+	o, isShared := &a.host.Options, a.host.Seat() != nil
+	if o.TrustProject && isShared {
+		return "", trustSettings(project.Lineage(o.Dir), "trusted")
+	}
 	if o.TrustProject {
 		return "", nil
 	}
@@ -39,7 +45,7 @@ func (a *agent) projectInstructions(user table, untrusted layers, kept *sandbox)
 		return project.ReadInside(root, file)
 	}
 	docs, leadsOut := projectDocs(root, o.Dir, settings, read)
-	if len(untrusted) == 0 && !leadsOut {
+	if len(untrusted) == 0 && !leadsOut && !isShared {
 		return "", nil
 	}
 	var parts []string
@@ -147,6 +153,11 @@ func (a *agent) renewInstructions(ctx context.Context) error {
 	default:
 		text = paragraphs(withdrawal+" These replace them:", cmp.Or(instructions, users))
 	}
+	return a.inject(ctx, "developer", text)
+}
+
+// inject adds a message that only the model sees to the conversation.
+func (a *agent) inject(ctx context.Context, role, text string) error {
 	type message struct {
 		Type    string  `json:"type"`
 		Role    string  `json:"role"`
@@ -155,5 +166,5 @@ func (a *agent) renewInstructions(ctx context.Context) error {
 	return a.client.Call(ctx, "thread/inject_items", struct {
 		ThreadID string    `json:"threadId"`
 		Items    []message `json:"items"`
-	}{a.next.ThreadID, []message{{"message", "developer", []Input{{Type: "input_text", Text: text}}}}}, nil)
+	}{a.next.ThreadID, []message{{"message", role, []Input{{Type: "input_text", Text: text}}}}}, nil)
 }

@@ -7,8 +7,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
+
+// trustFlags tell the process whether the project is trusted. A project that has
+// nothing for it to load needs none, and so can share it with other folders.
+func trustFlags(h *agentrunner.Host) []string {
+	has := func(name string) bool {
+		return slices.ContainsFunc(project.Folders(h), func(dir string) bool { return project.Exists(filepath.Join(dir, name)) })
+	}
+	switch o := &h.Options; {
+	case o.TrustProject && (!h.MayShare() || has(".codex")):
+		return []string{"-c", trustOverride(o.Dir, "trusted")}
+	case !o.TrustProject && has(".codex/config.toml"):
+		return []string{"-c", trustOverride(o.Dir, "untrusted")}
+	}
+	return nil
+}
 
 // trustOverride returns the setting under which one process takes the project
 // that dir is in as "trusted" or "untrusted", wherever its root is.
@@ -29,9 +45,13 @@ func distrustOverride(dir string, untrusted layers) table {
 	for _, l := range untrusted {
 		folders = append(folders, filepath.Dir(l.Name.Folder))
 	}
+	return trustSettings(folders, "untrusted")
+}
+
+func trustSettings(folders []string, level string) table {
 	projects := table{}
 	for _, folder := range folders {
-		projects[folder] = table{"trust_level": "untrusted"}
+		projects[folder] = table{"trust_level": level}
 	}
 	return table{"projects": projects}
 }

@@ -172,6 +172,9 @@ func (a *agent) requestFor(ctx context.Context, p agentrunner.Prompt) (method st
 			return "", nil, err
 		}
 	}
+	if err := a.injectHostSkills(ctx); err != nil {
+		return "", nil, err
+	}
 	turn := a.next
 	turn.ClientUserMessageID, turn.Input = a.stamp+rand.Text(), textBlocks(p.Text, a.skillNames)
 	for _, image := range p.Images {

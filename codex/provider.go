@@ -8,14 +8,11 @@ package codex
 import (
 	"context"
 	"io"
-	"path/filepath"
 	"runtime"
-	"slices"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/agents/codexcli"
 	"github.com/agentrunner/agentrunner/internal/paths"
-	"github.com/agentrunner/agentrunner/internal/project"
 	"github.com/agentrunner/agentrunner/probe"
 )
 
@@ -76,12 +73,8 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 			launch.Command = nativeBinary(path, runtime.GOOS, runtime.GOARCH)
 		}
 	}
-	hasSettings := func(dir string) bool { return project.Exists(filepath.Join(dir, ".codex", "config.toml")) }
-	if h.Options.TrustProject {
-		launch.Flags = []string{"-c", trustOverride(h.Options.Dir, "trusted")}
-	} else if slices.ContainsFunc(project.Folders(h), hasSettings) { // which the process itself would load
-		launch.Flags = []string{"-c", trustOverride(h.Options.Dir, "untrusted")}
-	}
+	launch.Flags = trustFlags(h)
+	launch.Sharing = &agentrunner.Sharing{InFolder: len(launch.Flags) > 0, Subjects: subjects}
 	if hasOwnHooks {
 		launch.Flags = append(launch.Flags, "-c", guardOverride())
 	}
@@ -89,8 +82,11 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	if err != nil {
 		return launch, err
 	}
-	launch.Env = gitEnvironment(h)
+	launch.Env, launch.Sharing.Common = gitEnvironment(h), seal
 	launch.Connect = func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
+		if seat := h.Seat(); seat != nil {
+			seal = seat.Common.(string)
+		}
 		// The sandbox cannot hide a file through a link.
 		a := &agent{provider: p, host: h, seal: paths.Real(seal), stopsGitStatus: len(launch.Env) > 0}
 		a.connect(conn)

@@ -82,7 +82,7 @@ func (a *agent) setupFor(ctx context.Context, level agentrunner.Access) (*setup,
 	if !held.asksAll {
 		s.params.ApprovalPolicy = "on-request" // under "never", Codex refuses `rm -f`
 	}
-	projectText, distrust := a.projectInstructions(user, untrusted, held.sandbox)
+	projectText, trust := a.projectInstructions(user, untrusted, held.sandbox)
 	s.userInstructions, _ = user["developer_instructions"].(string)
 	if ours := paragraphs(projectText, a.host.Instructions()); ours != "" {
 		// Ours replace the user's, and must add to them.
@@ -90,7 +90,7 @@ func (a *agent) setupFor(ctx context.Context, level agentrunner.Access) (*setup,
 	}
 	summary, _ := user["model_reasoning_summary"].(string)
 	s.summary = cmp.Or(a.provider.ReasoningSummary, summary, "auto")
-	s.params.Config = merge(a.defaults(user), a.provider.Config, project.config, distrust, hooks, servers,
+	s.params.Config = merge(a.defaults(user), a.provider.Config, project.config, trust, hooks, servers,
 		a.requiredSettings(held.full), a.commandEnvironment(user), a.confine(s, level, user))
 	return s, nil
 }

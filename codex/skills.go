@@ -2,6 +2,7 @@ package codex
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/project"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
@@ -23,6 +25,9 @@ func (a *agent) addHostSkills(ctx context.Context, skills []agentrunner.Skill) e
 		if block := (Input{Type: "skill", Name: s.Name, Path: paths.Real(s.Path)}); !slices.Contains(a.unsentSkills, block) {
 			a.unsentSkills = append(a.unsentSkills, block)
 		}
+	}
+	if a.host.Seat() != nil { // the folders that it searches are those of all its conversations
+		return nil
 	}
 	var roots []string
 	for _, s := range a.host.Options.Skills {
@@ -39,6 +44,21 @@ func (a *agent) dropHostSkills(ctx context.Context) error {
 	}
 	a.unsentSkills = nil
 	return a.setSkillRoots(ctx, []string{})
+}
+
+// injectHostSkills does on a shared process what Codex would do for the skills of a prompt.
+func (a *agent) injectHostSkills(ctx context.Context) error {
+	for len(a.unsentSkills) > 0 && a.host.Seat() != nil {
+		s := a.unsentSkills[0]
+		if text, ok := project.ReadFile(s.Path); ok {
+			err := a.inject(ctx, "user", fmt.Sprintf("<skill>\n<name>%s</name>\n<path>%s</path>\n%s\n</skill>", s.Name, s.Path, text))
+			if err != nil {
+				return err
+			}
+		}
+		a.unsentSkills = a.unsentSkills[1:]
+	}
+	return nil
 }
 
 func (a *agent) setSkillRoots(ctx context.Context, roots []string) error {

@@ -40,6 +40,7 @@ var codexStrictArgs = []string{"app-server", "--strict-config"}
 
 var _ = register(agent{
 	id:           "codex",
+	shares:       true,
 	bare:         func(prompt string) []string { return []string{"codex", "exec", "--skip-git-repo-check", prompt} },
 	instructions: "AGENTS.md",
 	permissive:   map[string]string{".codex/config.toml": codexPermissive},

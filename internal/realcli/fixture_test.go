@@ -41,6 +41,12 @@ type fixture struct {
 	// processes and settings is not the library's doing.
 	ranBare bool
 
+	// These are for a scenario in a pool.
+	pools     []*ar.Pool
+	neighbour *neighbour
+	alone     bool // it needs no neighbour
+	mustShare bool // each runner must be on its neighbour's process
+
 	mu    sync.Mutex
 	wire  []ar.RawMessage
 	allow bool // the answer of permit
@@ -70,10 +76,20 @@ func newFixture(t *testing.T, a agent) *fixture {
 		defer f.mu.Unlock()
 		f.wire = append(f.wire, m)
 	}}
-	// As little as makes it a repository, which changes what agents trust.
-	f.write(f.inside(".git/HEAD"), "ref: refs/heads/main\n")
-	f.must(errors.Join(os.Mkdir(f.inside(".git/objects"), 0o755), os.Mkdir(f.inside(".git/refs"), 0o755)))
+	f.makeRepository(f.opts.Dir)
+	t.Cleanup(func() {
+		for _, pool := range f.pools {
+			pool.Close()
+		}
+	})
 	return f
+}
+
+// makeRepository does as little as makes dir one, which changes what agents trust.
+func (f *fixture) makeRepository(dir string) {
+	git := filepath.Join(dir, ".git")
+	f.write(filepath.Join(git, "HEAD"), "ref: refs/heads/main\n")
+	f.must(errors.Join(os.MkdirAll(filepath.Join(git, "objects"), 0o755), os.MkdirAll(filepath.Join(git, "refs"), 0o755)))
 }
 
 // enter makes t the running check, until the function that it returns is called.
@@ -131,8 +147,10 @@ func (f *fixture) lines() []ar.RawMessage {
 func (f *fixture) runner() *ar.Runner {
 	f.Helper()
 	if f.warm == nil {
+		f.ensureNeighbour()
 		r, err := ar.NewRunner(f.ctx, f.opts)
 		f.must(err)
+		f.wantSharedStart(r)
 		f.warm = r
 	}
 	return f.warm

@@ -53,6 +53,9 @@ func (f *fixture) processes() (own []process) {
 
 func (f *fixture) agentPID() int {
 	f.Helper()
+	if f.opts.Pool != nil { // which may have several
+		return f.runner().Status().PID
+	}
 	for _, p := range f.processes() {
 		if p.parent == os.Getpid() && !strings.Contains(p.command, "agentrunner-watchdog") {
 			return p.pid
@@ -64,6 +67,7 @@ func (f *fixture) agentPID() int {
 
 func (f *fixture) wantNoProcesses() {
 	f.Helper()
+	f.drainPool()
 	if left := f.processes(); len(left) > 0 {
 		f.Errorf("these processes are still alive: %+v", left)
 	}
@@ -98,6 +102,9 @@ func (f *fixture) wantLongCommandGone() {
 
 func (f *fixture) kill(pid int) {
 	f.Helper()
+	if n := f.neighbour; n != nil && n.pid == pid {
+		n.crashes = true
+	}
 	p, err := os.FindProcess(pid)
 	f.must(err)
 	f.must(p.Kill())
@@ -109,8 +116,11 @@ func checkAgentKilled(f *fixture) {
 	if code := t.end.Error.ExitCode; code == nil || *code != 128+9 {
 		f.Error("the error lacks the exit status")
 	}
-	eventually(10*time.Second, func() bool { return f.processes() == nil })
-	f.wantNoProcesses()
+	if f.opts.Pool == nil { // where the neighbour may have a process
+		eventually(10*time.Second, func() bool { return f.processes() == nil })
+		f.wantNoProcesses()
+	}
+	f.wantLongCommandGone()
 	f.wantIn("the prompts after the restart", f.wantNextTurn().told(), first.prompt)
 }
 

@@ -67,6 +67,8 @@ type agent struct {
 	// refusesOutwardLinks means that the CLI itself will not write through a link
 	// out of an untrusted project, whatever the level.
 	refusesOutwardLinks bool
+	// shares means that the conversations of a pool share a process.
+	shares bool
 	// bubblewrap runs the wrapper scenario in a real sandbox.
 	bubblewrap bool
 

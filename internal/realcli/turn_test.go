@@ -65,6 +65,7 @@ func (f *fixture) play(p prompt, steps ...agenttest.Step) *turn {
 		f.Errorf("the turn breaks the event rules:\n%v", err)
 	}
 	t.requests = f.model.Requests()[before:]
+	f.wantApartFromNeighbour(t)
 	return t
 }
 
