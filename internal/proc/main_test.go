@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -61,6 +62,10 @@ func play(role string, args []string) {
 	case "deaf":
 		fmt.Println(os.Getpid())
 		time.Sleep(time.Minute)
+	case "large":
+		held := bytes.Repeat([]byte{1}, ballast)
+		play("deaf", nil)
+		runtime.KeepAlive(held)
 	case "frozen":
 		ossignal.Ignore(syscall.SIGTERM)
 		play("deaf", nil)
