@@ -54,6 +54,10 @@ func Main(run func(script string, a *Agent)) {
 		fmt.Println(Version)
 		os.Exit(0)
 	}
+	if script == sharingScript {
+		serveSessions(Stdio(protocol))
+		os.Exit(0)
+	}
 	newAgent(Stdio(protocol), protocol, func() { os.Exit(0) }).follow(func(a *Agent) { run(script, a) })
 }
 

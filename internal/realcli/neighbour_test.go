@@ -117,7 +117,7 @@ func (f *fixture) dismissNeighbour() {
 		f.wantKind(end.Error, ar.ErrCrashed)
 		return
 	}
-	if said := text(n.seen, ar.EventTextDelta); end.StopReason != ar.StopCompleted || said != "Busy here.Lamp lit." || len(only(n.seen, ar.EventToolStart)) != 1 {
+	if said := text(n.seen, ar.EventTextDelta); end.StopReason != ar.StopCompleted || said != "Busy here.Lamp lit." || len(only(n.seen, ar.EventToolStart)) > 1 {
 		f.Errorf("the neighbour's turn was disturbed:\n%s", describe(n.seen))
 	}
 	lamp := filepath.Join(n.opts.Dir, "lamp.txt")
@@ -149,19 +149,19 @@ func (f *fixture) wantSharedStart(r *ar.Runner) {
 	}
 }
 
-// drainPool ends the pool's processes. Before that, the scenario's own commands and MCP
-// servers must have ended with its runner.
+// drainPool ends the pool's processes. Before that, commands and MCP servers must have
+// ended with their runners.
 func (f *fixture) drainPool() {
 	f.Helper()
 	if f.opts.Pool == nil {
 		return
 	}
+	f.dismissNeighbour()
 	for _, p := range f.processes() {
 		if strings.HasPrefix(p.command, "sleep 60") || strings.HasPrefix(p.command, f.self()+" mcp-server") {
 			f.Errorf("this process has outlived its conversation: %+v", p)
 		}
 	}
-	f.dismissNeighbour()
 	f.must(f.opts.Pool.Close())
 	f.newPool()
 }

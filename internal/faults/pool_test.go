@@ -1,0 +1,363 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	ar "github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/eventrules"
+	"github.com/agentrunner/agentrunner/internal/fake"
+)
+
+// A pooled test has options that name a pool, and a fake agent that may share its process.
+type pooled struct {
+	*testing.T
+	opts ar.Options
+}
+
+func newPooled(t *testing.T, limit int, sharing *ar.Sharing) pooled {
+	t.Parallel()
+	opts := withHome(fake.Sharing(sharing), t.TempDir())
+	opts.Pool = ar.NewPool(ar.PoolOptions{MaxProcesses: limit})
+	t.Cleanup(func() { opts.Pool.Close() })
+	return pooled{t, opts}
+}
+
+// start returns a runner in a folder of its own.
+func (p pooled) start(changes ...func(*ar.Options)) fake.Runner {
+	p.Helper()
+	opts := p.opts
+	opts.Dir = p.TempDir()
+	for _, change := range changes {
+		change(&opts)
+	}
+	return fake.Start(p, opts)
+}
+
+func (p pooled) wantAnswer(r fake.Runner, prompt, want string) {
+	p.Helper()
+	if result, err := r.Run(p.Context(), prompt); err != nil || result.Output != want {
+		p.Errorf("%q was answered by %q and %v, want %q", prompt, result.Output, err, want)
+	}
+}
+
+// busy starts a turn that runs until it is stopped, and returns what gives its last event.
+func (p pooled) busy(r fake.Runner) (end func() event) {
+	p.Helper()
+	events, err := r.Stream(p.Context(), "busy hang")
+	if err != nil {
+		p.Fatal(err)
+	}
+	for e := range events {
+		if e.Type == ar.EventTextDelta {
+			break
+		}
+	}
+	return func() (last event) {
+		for last = range events { //nolint:revive // only the last one counts
+		}
+		return last
+	}
+}
+
+// wantUndisturbed ends a busy turn, which must still have been running.
+func (p pooled) wantUndisturbed(r fake.Runner, end func() event) {
+	p.Helper()
+	if err := r.Interrupt(p.Context()); err != nil {
+		p.Error(err)
+	}
+	if last := end(); last.StopReason != ar.StopInterrupted {
+		p.Errorf("the neighbour's turn ended with %v %v", last.StopReason, last.Error)
+	}
+}
+
+func (p pooled) wantKind(err error, kind ar.ErrorKind, words string) {
+	p.Helper()
+	if !errors.Is(err, kind) || !strings.Contains(err.Error(), words) {
+		p.Errorf("got error %v, want %s with %q", err, kind, words)
+	}
+}
+
+func (p pooled) awaitSleep(r fake.Runner) {
+	p.Helper()
+	for deadline := time.Now().Add(time.Minute); r.Status().State != ar.StateAsleep; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			p.Fatalf("the runner is still %s", r.Status().State)
+		}
+	}
+}
+
+func pid(r fake.Runner) int { return r.Status().PID }
+
+func TestPoolSharesOnlyWhatIsEqual(t *testing.T) {
+	p := newPooled(t, 0, &ar.Sharing{})
+	first := p.start()
+	changes := map[string]struct {
+		change func(*ar.Options)
+		shares bool
+	}{
+		"level":       {func(o *ar.Options) { o.Access = ar.AccessFull }, true},
+		"prompt":      {func(o *ar.Options) { o.SystemPrompt = "Be brief." }, true},
+		"environment": {func(o *ar.Options) { o.Env = append([]string{"KEY=other"}, o.Env...) }, false},
+		"trust":       {func(o *ar.Options) { o.TrustProject = true }, false},
+		"arguments":   {func(o *ar.Options) { o.ExtraArgs = []string{"--fast"} }, false},
+		"descendants": {func(o *ar.Options) { o.KeepDescendants = true }, false},
+		"no pool":     {func(o *ar.Options) { o.Pool = nil }, false},
+		"handshake": {func(o *ar.Options) {
+			o.OnQuestion = func(context.Context, ar.QuestionRequest) (ar.Answer, error) { return ar.Answer{}, nil }
+		}, false},
+	}
+	for name, c := range changes {
+		if shares := pid(p.start(c.change)) == pid(first); shares != c.shares {
+			t.Errorf("with another %s, whether the process is shared is %v", name, shares)
+		}
+	}
+}
+
+func TestPoolKeepsArgumentsInTheirFolder(t *testing.T) {
+	p := newPooled(t, 0, &ar.Sharing{})
+	p.opts.ExtraArgs = []string{"--config", "./settings"}
+	dir := t.TempDir()
+	inDir := func(o *ar.Options) { o.Dir = dir }
+	if first := pid(p.start(inDir)); pid(p.start(inDir)) != first || pid(p.start()) == first {
+		t.Error("a process with a relative argument is not for its one folder")
+	}
+}
+
+func TestPoolKeepsNeighboursApart(t *testing.T) {
+	p := newPooled(t, 1, &ar.Sharing{})
+	var all sync.WaitGroup
+	for i := range 20 {
+		opts, word, allow := p.opts, fmt.Sprint("<", i, ">"), i%2 == 0
+		opts.OnPermission = func(context.Context, ar.PermissionRequest) (ar.Decision, error) {
+			return ar.Decision{Allow: allow}, nil
+		}
+		var wire strings.Builder
+		opts.OnRaw = func(m ar.RawMessage) { wire.Write(m.Line) }
+		all.Go(func() {
+			want := word + map[bool]string{true: "allowed", false: "denied"}[allow] + word
+			events, err := ar.Stream(t.Context(), word+" ask "+word, opts)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			if got := turn(eventrules.Collect(t, events)).text(); got != want {
+				t.Errorf("the answer is %q, want %q", got, want)
+			}
+			if others := strings.ReplaceAll(wire.String(), word, ""); strings.Contains(others, "<") {
+				t.Errorf("OnRaw got a neighbour's line: %s", others)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestPoolKeepsAProcessWarm(t *testing.T) {
+	p := newPooled(t, 0, &ar.Sharing{})
+	r := p.start()
+	p.wantAnswer(r, "one", "one")
+	was, id := pid(r), r.SessionID()
+	r.Close()
+	if _, err := ar.ListSessions(t.Context(), p.opts); err != nil {
+		t.Error(err)
+	}
+	again := p.start(func(o *ar.Options) { o.SessionID = id })
+	if p.wantAnswer(again, "two", "two"); pid(again) != was {
+		t.Error("the conversation was resumed on a new process")
+	}
+	p.opts.SessionID = id
+	_, err := ar.NewRunner(t.Context(), p.opts)
+	p.wantKind(err, ar.ErrSessionBusy, id)
+}
+
+func TestUnreadTurnHoldsUpNoNeighbour(t *testing.T) {
+	p := newPooled(t, 0, &ar.Sharing{})
+	unread, neighbour := p.start(), p.start()
+	events, err := unread.Stream(t.Context(), strings.Repeat("word ask ", 40)+"flood:20")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for unread.Status().State == ar.StateRunning {
+		p.wantAnswer(neighbour, "here", "here")
+	}
+	thought := 0
+	for _, e := range turn(eventrules.Collect(t, events)).of(ar.EventThinkingDelta) {
+		thought += len(e.Text)
+	}
+	if thought != 20<<20 {
+		t.Errorf("the late reader got %d bytes of thought", thought)
+	}
+}
+
+func TestUnreadTurnIsStoppedAtALimit(t *testing.T) {
+	p := newPooled(t, 0, &ar.Sharing{})
+	unread, neighbour := p.start(), p.start()
+	end := p.busy(neighbour)
+	events, err := unread.Stream(t.Context(), strings.Repeat("word ask ", 40)+"flood:130 hang")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for unread.Status().State == ar.StateRunning {
+		time.Sleep(5 * time.Millisecond)
+	}
+	p.wantKind(turn(eventrules.Collect(t, events)).err(), ar.ErrCanceled, "128 MiB")
+	p.wantUndisturbed(neighbour, end)
+}
+
+func TestCloseAndCancelSpareNeighbours(t *testing.T) {
+	p := newPooled(t, 0, &ar.Sharing{})
+	neighbour, closed := p.start(), p.start()
+	end, closedEnd := p.busy(neighbour), p.busy(closed)
+	closed.Close()
+	p.wantKind(closedEnd().Error, ar.ErrCanceled, "closed")
+
+	// The agent may still open this one, so the process takes nobody new.
+	p.opts.Dir = filepath.Join(t.TempDir(), "slow")
+	if err := os.Mkdir(p.opts.Dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	stuck := p.opts
+	stuck.OnRaw = func(m ar.RawMessage) {
+		if strings.Contains(string(m.Line), "session/new") {
+			cancel()
+		}
+	}
+	_, err := ar.NewRunner(ctx, stuck)
+	p.wantKind(err, ar.ErrCanceled, "")
+	if pid(p.start()) == pid(neighbour) {
+		t.Error("a new runner is on the process that has not answered")
+	}
+	p.wantUndisturbed(neighbour, end)
+}
+
+func TestSharedProcessThatEndsCrashesItsTurns(t *testing.T) {
+	for _, prompt := range []string{"exit", "stick"} {
+		t.Run(prompt, func(t *testing.T) {
+			p := newPooled(t, 1, &ar.Sharing{})
+			running, idle, culprit := p.start(), p.start(), p.start()
+			p.wantAnswer(running, "one", "one")
+			p.wantAnswer(idle, "one", "one")
+			was, ids, end := pid(idle), running.SessionID()+idle.SessionID(), p.busy(running)
+
+			_, _ = culprit.Run(t.Context(), prompt)
+			culprit.Close()
+			if failure := end().Error; failure == nil || failure.Kind != ar.ErrCrashed || !failure.Retryable {
+				t.Errorf("the running turn ended with %+v", failure)
+			}
+			p.wantAnswer(running, "two", "two")
+			p.wantAnswer(idle, "two", "two")
+			if pid(idle) == was || pid(idle) != pid(running) || running.SessionID()+idle.SessionID() != ids {
+				t.Error("the two have not resumed on one new process")
+			}
+		})
+	}
+}
+
+func TestProcessIsReplacedOnceIdle(t *testing.T) {
+	var tooLarge sync.Map
+	for cause, prompt := range map[string]string{"size": "grow", "login": "refuse"} {
+		t.Run(cause, func(t *testing.T) {
+			p := newPooled(t, 0, &ar.Sharing{MaxMemory: func(int) int64 {
+				if _, is := tooLarge.LoadAndDelete(t.Name()); is {
+					return 1 << 20
+				}
+				return 1 << 40
+			}})
+			running, idle, culprit := p.start(), p.start(), p.start()
+			p.wantAnswer(culprit, "one", "one")
+			was, end := pid(idle), p.busy(running)
+			if cause == "size" {
+				tooLarge.Store(t.Name(), true)
+			}
+			_, _ = culprit.Run(t.Context(), prompt)
+			p.awaitSleep(idle)
+			if p.wantAnswer(culprit, "two", "two"); pid(culprit) == was || pid(running) != was {
+				t.Error("the idle runner has not moved, or the busy one has")
+			}
+			p.wantUndisturbed(running, end)
+			if p.wantAnswer(running, "two", "two"); pid(running) != pid(culprit) {
+				t.Error("the busy runner has not followed")
+			}
+		})
+	}
+}
+
+func TestLongestIdleSleepsAtTheLimit(t *testing.T) {
+	p := newPooled(t, 2, nil)
+	first, second := p.start(), p.start()
+	p.wantAnswer(second, "one", "one")
+	p.wantAnswer(first, "one", "one")
+	id := second.SessionID()
+	time.Sleep(time.Second) // for which a runner that has just started is spared
+
+	third := p.start()
+	if first.Status().State != ar.StateIdle || second.Status().State != ar.StateAsleep {
+		t.Errorf("the first is %s and the second %s", first.Status().State, second.Status().State)
+	}
+	if p.wantAnswer(second, "two", "two"); second.SessionID() != id || first.Status().State != ar.StateAsleep || pid(third) == 0 {
+		t.Error("the second has not resumed in the place of the first")
+	}
+}
+
+func TestStartWaitsWhileNoneIsIdle(t *testing.T) {
+	for name, sharing := range map[string]*ar.Sharing{"shared": {}, "own": nil} {
+		t.Run(name, func(t *testing.T) {
+			p := newPooled(t, 1, sharing)
+			running := p.start()
+			end := p.busy(running)
+			p.opts.TrustProject = true // so that it cannot share
+			waiting := p.opts
+			waiting.StartTimeout = time.Nanosecond // which the wait is no part of
+			ctx, cancel := context.WithTimeoutCause(t.Context(), 200*time.Millisecond, errors.New("the host's deadline"))
+			defer cancel()
+			_, err := ar.NewRunner(ctx, waiting)
+			p.wantKind(err, ar.ErrTimeout, "the host's deadline")
+
+			answered := make(chan error)
+			go func() {
+				_, err := ar.Run(t.Context(), "next", p.opts)
+				answered <- err
+			}()
+			p.wantUndisturbed(running, end)
+			if err := <-answered; err != nil || running.Status().State != ar.StateAsleep {
+				t.Errorf("the start that waited got %v, and the other runner is %s", err, running.Status().State)
+			}
+		})
+	}
+}
+
+func TestClosingAPoolEndsAllInIt(t *testing.T) {
+	p := newPooled(t, 1, &ar.Sharing{})
+	running, idle := p.start(), p.start()
+	end := p.busy(running)
+	process, err := os.FindProcess(pid(idle))
+	if err != nil {
+		t.Fatal(err)
+	}
+	waiting, waited := p.opts, make(chan error)
+	waiting.TrustProject = true
+	go func() {
+		_, err := ar.ListSessions(t.Context(), waiting)
+		waited <- err
+	}()
+
+	p.opts.Pool.Close()
+	if process.Kill() == nil {
+		t.Error("the process has outlived its pool")
+	}
+	p.wantKind(end().Error, ar.ErrCanceled, "the pool was closed")
+	p.wantKind(<-waited, ar.ErrCanceled, "the pool was closed")
+	_, err = idle.Run(t.Context(), "more")
+	p.wantKind(err, ar.ErrCanceled, "the pool was closed")
+	_, err = ar.Run(t.Context(), "more", p.opts)
+	p.wantKind(err, ar.ErrCanceled, "the pool was closed")
+}
