@@ -81,6 +81,7 @@ func (s *share) leave(grace time.Duration) {
 		}
 		_ = s.port.Close()
 		s.lease.release()
+		s.retireIfLarge()
 		close(s.left)
 	})
 }
@@ -130,5 +131,14 @@ func (s *share) closeConversation() error {
 func (s *share) afterTurn(failure *Error) {
 	if failure != nil && failure.Kind == ErrAuth {
 		s.lease.slot.retire()
+	}
+	s.retireIfLarge()
+}
+
+func (s *share) retireIfLarge() {
+	slot := s.lease.slot
+	if !slot.isRetired() && slot.shared.isLarge(slot.leaseCount()) {
+		s.host.Options.Logger.Info("the shared process has grown large, and will be replaced", "pid", slot.shared.child.PID())
+		slot.retire()
 	}
 }

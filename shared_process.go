@@ -119,6 +119,16 @@ func (s *sharedProcess) hasOpen(id string) bool {
 	return router != nil && router.HasOwner(id)
 }
 
+// isLarge reports whether the process has outgrown what its conversations need.
+func (s *sharedProcess) isLarge(conversations int) bool {
+	limit := maxBaseMemory + maxMemoryForConversation*int64(conversations)
+	if s.sharing.MaxMemory != nil {
+		limit = s.sharing.MaxMemory(conversations)
+	}
+	size, known := s.child.Memory()
+	return known && size > limit
+}
+
 func (s *sharedProcess) stop(grace time.Duration) {
 	s.starting.Lock()
 	defer s.starting.Unlock()
