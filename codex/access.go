@@ -2,7 +2,6 @@ package codex
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -152,38 +151,13 @@ func (a *agent) closeConversation(ctx context.Context) error {
 // closeSubagents has Codex load each again, with its parent's settings, when the
 // model next gives it work.
 func (a *agent) closeSubagents(ctx context.Context) error {
-	loaded, err := collect[string](ctx, a.client, "thread/loaded/list", listParams{})
-	if err != nil {
-		return err
-	}
-	for _, id := range loaded {
-		isOurs, err := a.isSubagent(ctx, id)
-		if isOurs {
+	ids, err := a.loadedSubagents(ctx, a.next.ThreadID)
+	for _, id := range ids {
+		if err == nil {
 			err = a.closeThread(ctx, id)
 		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
-}
-
-// isSubagent reports whether a thread descends from the conversation. Others belong
-// to those that share the process, or have been opened by the host's own calls.
-func (a *agent) isSubagent(ctx context.Context, id string) (bool, error) {
-	for depth := 0; id != "" && depth < maxTracked; depth++ {
-		if id == a.next.ThreadID {
-			return depth > 0, nil
-		}
-		thread, err := a.client.readThread(ctx, id)
-		if _, refused := errors.AsType[*RPCError](err); refused { // it has gone since it was listed
-			break
-		} else if err != nil {
-			return false, err
-		}
-		id = thread.ParentThreadID
-	}
-	return false, nil
+	return err
 }
 
 // closeThread waits until a thread is gone. Codex would ignore the settings with

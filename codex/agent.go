@@ -48,17 +48,13 @@ func (a *agent) connect(conn io.ReadWriteCloser) {
 }
 
 func (a *agent) greet(ctx context.Context) error {
-	unwanted := []string{
-		"deprecationNotice", "item/reasoning/summaryPartAdded",
-		"remoteControl/status/changed", "thread/goal/cleared", "thread/readState/changed",
-		"thread/settings/updated", "thread/status/changed", "turn/diff/updated",
-	}
-	if a.host.Seat() == nil { // else it tells whose a subagent is
-		unwanted = append(unwanted, "thread/started")
-	}
 	info, err := a.client.Initialize(ctx, InitializeParams{
-		ClientInfo:   ClientInfo{Name: "agentrunner", Version: "1"},
-		Capabilities: ClientCapabilities{ExperimentalAPI: true, OptOutNotificationMethods: unwanted},
+		ClientInfo: ClientInfo{Name: "agentrunner", Version: "1"},
+		Capabilities: ClientCapabilities{ExperimentalAPI: true, OptOutNotificationMethods: []string{
+			"deprecationNotice", "item/reasoning/summaryPartAdded",
+			"remoteControl/status/changed", "thread/goal/cleared", "thread/readState/changed",
+			"thread/settings/updated", "thread/started", "thread/status/changed", "turn/diff/updated",
+		}},
 	})
 	a.version, a.codexHome = info.Version(), info.CodexHome
 	return callError(err)

@@ -74,7 +74,7 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 		}
 	}
 	launch.Flags = trustFlags(h)
-	launch.Sharing = &agentrunner.Sharing{InFolder: len(launch.Flags) > 0, Subjects: subjects}
+	dependsOnFolder := len(launch.Flags) > 0
 	if hasOwnHooks {
 		launch.Flags = append(launch.Flags, "-c", guardOverride())
 	}
@@ -82,7 +82,10 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	if err != nil {
 		return launch, err
 	}
-	launch.Env, launch.Sharing.Common = gitEnvironment(h), seal
+	launch.Env = gitEnvironment(h)
+	if h.MayShare() {
+		launch.Sharing = &agentrunner.Sharing{Key: startUpFiles(h), InFolder: dependsOnFolder, Common: seal, Subjects: subjects}
+	}
 	launch.Connect = func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {
 		if seat := h.Seat(); seat != nil {
 			seal = seat.Common.(string)

@@ -26,9 +26,10 @@ func (a *agent) stop(ctx context.Context, r *run, calls *sync.WaitGroup) error {
 		thread, turn string
 		started      bool
 	}
-	tried := map[attempt]bool{}
+	tried, wasSpawning := map[attempt]bool{}, false
 	for {
 		f.mu.Lock()
+		wasSpawning = wasSpawning || f.isSpawningLocked()
 		done := r.confirmed && r.settled
 		for _, th := range f.threads {
 			if th.run != r {
@@ -44,6 +45,9 @@ func (a *agent) stop(ctx context.Context, r *run, calls *sync.WaitGroup) error {
 		f.mu.Unlock()
 		if done {
 			a.killCommands(ctx, r)
+			if wasSpawning && a.host.Seat() != nil {
+				return a.closeUnheard(ctx)
+			}
 			return nil
 		}
 		select {

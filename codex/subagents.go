@@ -2,6 +2,7 @@ package codex
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/agentrunner/agentrunner"
@@ -95,4 +96,36 @@ func (f *feed) endTaskLocked(th *thread, output string, failed bool) {
 		f.outbox = append(f.outbox, queuedEvent{to, end})
 	}
 	th.task, th.answer = "", ""
+}
+
+// loadedSubagents returns the loaded threads that descend from one. Others belong to
+// those that share the process, or have been opened by the host's own calls.
+func (a *agent) loadedSubagents(ctx context.Context, threadID string) (ids []string, err error) {
+	loaded, err := collect[string](ctx, a.client, "thread/loaded/list", listParams{})
+	for _, id := range loaded {
+		ancestor := id
+		for depth := 0; ancestor != "" && ancestor != threadID && depth < maxTracked; depth++ {
+			thread, err := a.client.readThread(ctx, ancestor)
+			if optional(err) != nil { // it may have gone since it was listed
+				return nil, err
+			}
+			ancestor = thread.ParentThreadID
+		}
+		if ancestor == threadID && id != threadID {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// isSpawningLocked reports whether a call has begun whose subagent is not known yet.
+func (f *feed) isSpawningLocked() bool {
+	for _, th := range f.threads {
+		for _, open := range th.items {
+			if open.start.Kind == agentrunner.ToolTask && !open.adopted {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -64,6 +64,7 @@ var _ = register(agent{
 		"spending/tokens-of-subagent": "a subagent runs beside the main agent, so each can have a call under way: see subagent-budget",
 		"spending/retry-timeout":      "Codex retries a 429 only if it has Retry-After, as in subscription/retry-timeout",
 	},
+	ownInPool: codexSharingScenarios(),
 	own: append(codexLivingScenarios(), []scenario{
 		{name: "sandbox", setup: setUpCodexSandbox, checks: []check{
 			{name: "leaving", run: checkCodexLeaving},

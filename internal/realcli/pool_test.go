@@ -16,7 +16,7 @@ func TestPool(t *testing.T) {
 	for _, a := range agents {
 		t.Run(a.id, func(t *testing.T) {
 			t.Parallel()
-			for _, s := range slices.Concat(a.scenarios(), sharingScenarios(a)) {
+			for _, s := range slices.Concat(a.scenarios(), sharingScenarios(a), a.ownInPool) {
 				if !a.shares && s.name != "control" && os.Getenv("AGENTRUNNER_TEST_WHOLE") == "" {
 					continue
 				}

@@ -91,6 +91,8 @@ type agent struct {
 	wire func(*testing.T, []ar.RawMessage)
 	// own are scenarios for this CLI alone.
 	own []scenario
+	// ownInPool are such scenarios that run only in a pool.
+	ownInPool []scenario
 }
 
 var agents []agent
