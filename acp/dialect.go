@@ -52,6 +52,9 @@ type Dialect struct {
 
 	// Initialized runs after the handshake.
 	Initialized func(ctx context.Context, c *Conversation) error
+	// Opening may change or refuse the request that is about to start, resume, fork
+	// or replay the conversation.
+	Opening func(ctx context.Context, c *Conversation, req *SessionRequest) error
 	// Opened runs when the conversation has been started, resumed or forked,
 	// after its mode is set and before its model and effort are.
 	Opened func(ctx context.Context, c *Conversation) error

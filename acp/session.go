@@ -117,6 +117,11 @@ func (c *Conversation) open(ctx context.Context, method string) error {
 	if !c.dialect.OwnInstructions && !c.needsBriefing() {
 		req.SystemPrompt = c.Host.Instructions()
 	}
+	if c.dialect.Opening != nil {
+		if err := c.dialect.Opening(ctx, c, &req); err != nil {
+			return c.explain("the set-up", err)
+		}
+	}
 	_, err := c.Client.open(ctx, method, req, func(s Session) {
 		c.lock()
 		defer c.unlock()
