@@ -186,6 +186,9 @@ func (c *conversation) enterPool(ctx context.Context, conn *connection, why purp
 		if conn.resumes() {
 			l.session = conn.host.Options.SessionID
 		}
+		if sharing := conn.process.launch.Sharing; sharing != nil {
+			l.exclusive = sharing.Exclusive
+		}
 		waited, err := c.opts.Pool.admit(ctx, l)
 		if err == nil && waited {
 			conn.close(0)

@@ -26,6 +26,9 @@ type Sharing struct {
 	// InFolder means that the process depends on the folder that it starts in. It
 	// then starts in [Options.Dir], and takes only conversations of that folder.
 	InFolder bool
+	// Exclusive, if not empty, is what no two conversations on a process may have in
+	// common at one time, such as a folder by which the agent keeps its settings.
+	Exclusive string
 	// Env is applied after [Launch.Env] and is not compared, as for a random password.
 	Env []string
 	// Common is the [Seat.Common] of all on the process, if this launch starts it.

@@ -33,6 +33,8 @@ type lease struct {
 	runner  *Runner // nil for a single request
 	session string  // the stored conversation that it opens, if any
 	slot    *slot   // set when it is admitted
+
+	exclusive string // see [Sharing.Exclusive]
 }
 
 func newSlot(p *Pool, key string) *slot {
@@ -47,6 +49,9 @@ func newSlot(p *Pool, key string) *slot {
 // conversation open twice, as for a runner and for its history.
 func (l *lease) fitsLocked(s *slot) bool {
 	if l.key == "" || l.key != s.key || s.retired || s.shared.hasEnded() {
+		return false
+	}
+	if l.exclusive != "" && slices.ContainsFunc(s.leases, func(other *lease) bool { return other.exclusive == l.exclusive }) {
 		return false
 	}
 	opensIt := func(other *lease) bool { return other.session == l.session }

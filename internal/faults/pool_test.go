@@ -121,6 +121,18 @@ func TestPoolSharesOnlyWhatIsEqual(t *testing.T) {
 	}
 }
 
+func TestPoolKeepsExclusiveConversationsApart(t *testing.T) {
+	p := newPooled(t, 0, &ar.Sharing{Exclusive: "left"})
+	first := p.start()
+	right := p.start(func(o *ar.Options) { o.Provider = fake.Sharing(&ar.Sharing{Exclusive: "right"}).Provider })
+	if pid(right) != pid(first) || pid(p.start()) == pid(first) {
+		t.Error("a process is not shared by just those that have different values")
+	}
+	if err := first.Close(); err != nil || pid(p.start()) != pid(right) {
+		t.Errorf("a value is not free once its conversation has been closed: %v", err)
+	}
+}
+
 func TestPoolKeepsArgumentsInTheirFolder(t *testing.T) {
 	p := newPooled(t, 0, &ar.Sharing{})
 	p.opts.ExtraArgs = []string{"--config", "./settings"}
