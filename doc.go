@@ -14,6 +14,7 @@
 //   - What comes back: [CodingAgentEvent], [Result] and [Error].
 //   - To decide for the user: [PermissionRequest] and [Decision], [QuestionRequest] and [Answer].
 //   - To look around: [ListModels], [Capabilities], and a runner's [Status], [Account] and [Command] list.
+//   - For many conversations at once: [NewPool].
 //   - For stored conversations: [ListSessions], [History], [RenameSession] and [DeleteSession].
 //
 // # Event rules
@@ -42,4 +43,6 @@
 //     [Image] and [File] values, and any [Steer].
 //   - It returns a [Launch], a [Session] and an [Outcome], or an error from
 //     [Errorf] or [ModelError].
+//   - To share a process in a pool, its launch has [Sharing] and its agent is a
+//     [Leaver]. It is then given a [Seat].
 package agentrunner
