@@ -133,6 +133,9 @@ type Dialect struct {
 
 	// Closed runs when the process has ended or has been left, if Initialized may have run.
 	Closed func()
+	// StoredDir returns the folder of the conversation in the host's options, which
+	// spares Anchored a list of all. It returns "" if it cannot tell.
+	StoredDir func() string
 	// Error explains an error reply to a method, or returns nil to leave that
 	// to this package.
 	Error func(method string, err *Error) *agentrunner.Error

@@ -146,13 +146,27 @@ func (c *Conversation) checkFolder(ctx context.Context) error {
 	if !c.dialect.Anchored || o.SessionID == "" {
 		return nil
 	}
-	sessions, err := c.Client.ListSessions(ctx, "")
-	for _, s := range sessions {
-		if s.ID == o.SessionID && !inFolder(s, o.Dir) {
-			return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", s.ID, s.Dir, o.Dir)
-		}
+	dir, err := c.storedDir(ctx)
+	if dir != "" && !project.SameFolder(dir, o.Dir) {
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", o.SessionID, dir, o.Dir)
 	}
 	return c.explain("session/list", err)
+}
+
+// storedDir returns the folder of the conversation in the host's options, or "".
+func (c *Conversation) storedDir(ctx context.Context) (string, error) {
+	if c.dialect.StoredDir != nil {
+		if dir := c.dialect.StoredDir(); dir != "" {
+			return dir, nil
+		}
+	}
+	sessions, err := c.Client.ListSessions(ctx, "")
+	for _, s := range sessions {
+		if s.ID == c.Host.Options.SessionID {
+			return s.Dir, err
+		}
+	}
+	return "", err
 }
 
 func inFolder(s agentrunner.SessionInfo, dir string) bool {

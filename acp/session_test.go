@@ -118,6 +118,11 @@ func TestListAndFolders(t *testing.T) {
 
 	anchored := ar.Options{Dir: dir, SessionID: "away", Provider: speaking(acp.Dialect{Anchored: true})}
 	wantKind(t, startError(t, s, anchored), ar.ErrInvalidOptions)
+	for id, stored := range map[string]string{"away": "", "unlisted": "/elsewhere"} {
+		anchored.SessionID = id
+		anchored.Provider = speaking(acp.Dialect{Anchored: true, StoredDir: func() string { return stored }})
+		wantKind(t, startError(t, s, anchored), ar.ErrInvalidOptions)
+	}
 }
 
 // configurable has two models. Like real agents, it resets the effort with the

@@ -92,7 +92,7 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		},
 		SetAccess: p.setAccess, Commands: commands, Account: p.account.read,
 		Rename: renameSession, Delete: deleteSession, Prompts: storedPrompts, Forget: forget,
-		Closed: p.gate.close,
+		Closed: p.gate.close, StoredDir: func() string { return storedDir(h) },
 		Prompt: p.prompt, Stoppable: p.stoppable, Finish: p.finish, Update: p.update, Tool: p.tool,
 		Permission: p.permission, Extension: p.extension,
 	}, cmp.Or(manifestErr, serversErr, instructionsErr)

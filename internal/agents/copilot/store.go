@@ -44,6 +44,21 @@ func storedFolder(h *agentrunner.Host) (string, error) {
 	return "", agentrunner.Errorf(agentrunner.ErrSessionNotFound, "copilot has no conversation %q in %s", id, sessionFolder(h, ""))
 }
 
+// storedDir returns the folder that the conversation in the host's options works in, or "".
+func storedDir(h *agentrunner.Host) string {
+	folder, err := storedFolder(h)
+	if err != nil {
+		return ""
+	}
+	var workspace struct {
+		Dir string `yaml:"cwd"`
+	}
+	if text, ok := project.ReadFile(filepath.Join(folder, workspaceFile)); !ok || yaml.Unmarshal(text, &workspace) != nil {
+		return ""
+	}
+	return workspace.Dir
+}
+
 func storeError(action string, err error) error {
 	if err == nil {
 		return nil
