@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"time"
 
@@ -187,7 +188,7 @@ func (c *conversation) enterPool(ctx context.Context, conn *connection, why purp
 			l.session = conn.host.Options.SessionID
 		}
 		if sharing := conn.process.launch.Sharing; sharing != nil {
-			l.exclusive = sharing.Exclusive
+			l.exclusive, l.cached = sharing.Exclusive, sharing.Cached
 		}
 		waited, err := c.opts.Pool.admit(ctx, l)
 		if err == nil && waited {
@@ -201,12 +202,20 @@ func (c *conversation) enterPool(ctx context.Context, conn *connection, why purp
 		case err != nil:
 			conn.close(0)
 			return nil, err
-		case !waited || l.key == sharingKey(conn.host, conn.process):
+		case !waited || l.isFor(conn):
 			conn.process.lease = l
 			return conn, nil
 		}
 		l.release()
 	}
+}
+
+// isFor reports whether a lease still holds for a connection that was prepared after it.
+func (l *lease) isFor(conn *connection) bool {
+	if l.key != sharingKey(conn.host, conn.process) {
+		return false
+	}
+	return l.key == "" || maps.Equal(l.cached, conn.process.launch.Sharing.Cached)
 }
 
 // greet does the handshake and runs first. It closes conn if either fails.

@@ -29,6 +29,10 @@ type Sharing struct {
 	// Exclusive, if not empty, is what no two conversations on a process may have in
 	// common at one time, such as a folder by which the agent keeps its settings.
 	Exclusive string
+	// Cached has, by any name, a digest of what the process reads for one conversation
+	// and keeps for later ones, such as a folder's instructions. The launch joins no
+	// process that has ever had another digest under one of these names.
+	Cached map[string]string
 	// Env is applied after [Launch.Env] and is not compared, as for a random password.
 	Env []string
 	// Common is the [Seat.Common] of all on the process, if this launch starts it.

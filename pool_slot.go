@@ -1,6 +1,7 @@
 package agentrunner
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
@@ -24,7 +25,8 @@ type slot struct {
 	leases     []*lease
 	retired    bool // it takes nobody new, and ends when the last has left
 	ending     bool
-	spareAlarm *time.Timer // set while it has no lease
+	spareAlarm *time.Timer       // set while it has no lease
+	cached     map[string]string // of all the leases that it has had
 }
 
 // A lease is one connection's hold on a slot.
@@ -34,11 +36,12 @@ type lease struct {
 	session string  // the stored conversation that it opens, if any
 	slot    *slot   // set when it is admitted
 
-	exclusive string // see [Sharing.Exclusive]
+	exclusive string            // see [Sharing.Exclusive]
+	cached    map[string]string // see [Sharing.Cached]
 }
 
 func newSlot(p *Pool, key string) *slot {
-	s := &slot{pool: p, key: key, freed: make(chan struct{})}
+	s := &slot{pool: p, key: key, freed: make(chan struct{}), cached: map[string]string{}}
 	if key != "" {
 		s.shared = &sharedProcess{}
 	}
@@ -54,6 +57,11 @@ func (l *lease) fitsLocked(s *slot) bool {
 	if l.exclusive != "" && slices.ContainsFunc(s.leases, func(other *lease) bool { return other.exclusive == l.exclusive }) {
 		return false
 	}
+	for name, digest := range l.cached {
+		if kept, has := s.cached[name]; has && kept != digest {
+			return false
+		}
+	}
 	opensIt := func(other *lease) bool { return other.session == l.session }
 	return l.session == "" || !slices.ContainsFunc(s.leases, opensIt) && !s.shared.hasOpen(l.session)
 }
@@ -64,6 +72,7 @@ func (s *slot) addLocked(l *lease) {
 		s.spareAlarm = nil
 	}
 	s.leases, l.slot = append(s.leases, l), s
+	maps.Copy(s.cached, l.cached)
 }
 
 func (s *slot) runnersLocked() (runners []*Runner) {

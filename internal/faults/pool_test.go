@@ -133,6 +133,22 @@ func TestPoolKeepsExclusiveConversationsApart(t *testing.T) {
 	}
 }
 
+func TestPoolAvoidsAStaleCache(t *testing.T) {
+	p := newPooled(t, 0, &ar.Sharing{})
+	caching := func(name, digest string) fake.Runner {
+		return p.start(func(o *ar.Options) {
+			o.Provider = fake.Sharing(&ar.Sharing{Cached: map[string]string{name: digest}}).Provider
+		})
+	}
+	first, other := caching("rules", "old"), caching("notes", "new")
+	if pid(other) != pid(first) || pid(caching("notes", "new")) != pid(first) {
+		t.Error("a process is not shared by those that agree with its cache")
+	}
+	if err := first.Close(); err != nil || pid(caching("rules", "new")) == pid(other) {
+		t.Errorf("a conversation has joined a process whose cache is stale: %v", err)
+	}
+}
+
 func TestPoolKeepsArgumentsInTheirFolder(t *testing.T) {
 	p := newPooled(t, 0, &ar.Sharing{})
 	p.opts.ExtraArgs = []string{"--config", "./settings"}
