@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/agentrunner/agentrunner/internal/mux"
+	"github.com/agentrunner/agentrunner/internal/proc"
 )
 
 // Sharing says how the conversations of a [Pool] share a process that speaks
@@ -76,12 +77,18 @@ type Seat struct {
 	// ended with the conversation. The MCP servers in [Host.Options] already have them.
 	Env []string
 
-	port *mux.Port
+	port     *mux.Port
+	commands proc.Group
 }
 
 // Claim makes the connection the owner of an id that no message has given it. It
 // owns [Options.SessionID] from the start, unless it forks that.
 func (s *Seat) Claim(id string) { s.port.Claim(id) }
+
+// EndWith is for an agent that cannot give its commands [Seat.Env], but sets a
+// variable of its own for each conversation. Those of its descendants that have the
+// NAME=value entry are ended with the conversation.
+func (s *Seat) EndWith(entry string) { s.commands.Include(entry) }
 
 // MayShare reports whether a launch with [Sharing] will get a [Seat].
 func (h *Host) MayShare() bool { return h.Options.Pool != nil && !h.Options.KeepDescendants }

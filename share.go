@@ -9,8 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/agentrunner/agentrunner/internal/proc"
 )
 
 // leaveGrace is how long an agent gets to close a conversation before it is ended.
@@ -19,9 +17,8 @@ const leaveGrace = 20 * time.Second
 // A share is one connection's part of a shared process.
 type share struct {
 	Seat
-	host     *Host
-	lease    *lease
-	commands proc.Group
+	host  *Host
+	lease *lease
 
 	agent   atomic.Pointer[Agent] // set after the handshake
 	settled atomic.Bool           // the start has succeeded
@@ -39,8 +36,8 @@ func (p *process) join(h *Host) error {
 	}
 	h.release()
 	h.privateDir, h.privateParent = "", shared.config.PrivateDir
-	s := &share{host: h, lease: p.lease, commands: shared.child.NewGroup(), left: make(chan struct{})}
-	s.Seat = Seat{Common: shared.sharing.Common, Env: s.commands.Env(), port: shared.router.Load().Open()}
+	s, commands := &share{host: h, lease: p.lease, left: make(chan struct{})}, shared.child.NewGroup()
+	s.Seat = Seat{Common: shared.sharing.Common, Env: commands.Env(), port: shared.router.Load().Open(), commands: commands}
 	if p.lease.session != "" {
 		s.Claim(p.lease.session)
 	}

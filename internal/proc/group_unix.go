@@ -2,7 +2,10 @@
 
 package proc
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Group is the part of a process's tree that has been given a mark of its own,
 // such as the commands of one conversation. It can be ended apart from the rest.
@@ -16,7 +19,7 @@ func (p *Process) NewGroup() Group {
 	if whole == nil {
 		return Group{}
 	}
-	return Group{&tree{root: whole.root, mark: newMark(), elders: whole.elders, sessions: map[int]uint64{}}}
+	return Group{&tree{root: whole.root, mark: newMark(), elders: whole.elders, whole: whole.mark, sessions: map[int]uint64{}}}
 }
 
 // Env returns the variables that make a process, and all that it starts, a member.
@@ -25,6 +28,18 @@ func (g Group) Env() []string {
 		return nil
 	}
 	return []string{g.tree.mark.variable()}
+}
+
+// Include makes members of those in the process's tree that have a NAME=value entry.
+func (g Group) Include(entry string) {
+	if g.tree == nil {
+		return
+	}
+	g.tree.mu.Lock()
+	defer g.tree.mu.Unlock()
+	if !slices.Contains(g.tree.aliases, entry) {
+		g.tree.aliases = append(g.tree.aliases, entry)
+	}
 }
 
 // Note remembers the present members, for when their parents are gone.

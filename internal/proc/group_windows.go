@@ -10,6 +10,9 @@ func (*Process) NewGroup() Group { return Group{} }
 // Env returns nothing.
 func (Group) Env() []string { return nil }
 
+// Include does nothing.
+func (Group) Include(string) {}
+
 // Note does nothing.
 func (Group) Note() {}
 

@@ -121,7 +121,8 @@ type report struct {
 
 // spawn starts a descendant that ignores SIGTERM, or plays the given role, and
 // returns its pid. How is a list such as "session+bare+orphan": in a session of
-// its own, with an empty environment, through a parent that exits at once.
+// its own, with an empty environment, through a parent that exits at once. A last
+// item "with:NAME=value" adds a variable.
 func spawn(how string, role ...string) string {
 	if len(role) == 0 {
 		role = []string{"frozen"}
@@ -136,6 +137,9 @@ func spawn(how string, role ...string) string {
 	}
 	if strings.Contains(how, "bare") {
 		cmd.Env = []string{}
+	}
+	if _, entry, has := strings.Cut(how, "with:"); has {
+		cmd.Env = append(cmd.Environ(), entry)
 	}
 	out, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {

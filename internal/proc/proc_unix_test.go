@@ -59,6 +59,21 @@ func TestDescendantsGetSIGTERMFirst(t *testing.T) {
 	}
 }
 
+func TestGroupIncludesByAVariable(t *testing.T) {
+	const own, other = "session+orphan+with:TALK=1", "with:TALK=12"
+	p := start(t, config("agent"))
+	group := p.NewGroup()
+	group.Include("TALK=1")
+	descendants, stranger := grow(t, p, own, other), grow(t, start(t, config("agent")), own)[own]
+	if err := group.End(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the member is gone", func() bool { return !descendants[own].alive() })
+	if !descendants[other].alive() || !stranger.alive() {
+		t.Error("a process with another value, or of another tree, was ended")
+	}
+}
+
 func TestCtrlCDoesNotReachTheProcess(t *testing.T) {
 	t.Parallel()
 	private, saved := privateDir(t), filepath.Join(tempDir(t), "transcript")

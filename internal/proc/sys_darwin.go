@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,13 +25,16 @@ func pipeBuffered(fd uintptr) int {
 func (mark) stamp(int) {}
 
 // on reports whether the process carries the mark.
-func (m mark) on(pid int) (bool, error) {
+func (m mark) on(pid int) (bool, error) { return hasVariable(pid, m.variable()) }
+
+// hasVariable reports whether the process was started with one of the NAME=value entries.
+func hasVariable(pid int, entries ...string) (bool, error) {
 	argsAndEnv, err := unix.SysctlRaw("kern.procargs2", pid)
 	// macOS says EINVAL or EIO of a process that is exiting or is another user's.
 	if outOfSight(err) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EIO) {
 		return false, nil
 	}
-	return bytes.Contains(argsAndEnv, []byte("\x00"+m.variable()+"\x00")), err
+	return slices.ContainsFunc(entries, func(entry string) bool { return bytes.Contains(argsAndEnv, []byte("\x00"+entry+"\x00")) }), err
 }
 
 // elders is empty: one call reads the whole table, so there is nothing to skip.

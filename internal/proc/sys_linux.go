@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"unsafe"
@@ -33,12 +34,17 @@ func (m mark) on(pid int) (bool, error) {
 	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == uint64(m) {
 		return true, nil
 	}
+	return hasVariable(pid, m.variable())
+}
+
+// hasVariable reports whether the process was started with one of the NAME=value entries.
+func hasVariable(pid int, entries ...string) (bool, error) {
 	var buf [8 << 10]byte
 	env, err := readProcFile(pid, "environ", buf[:0])
 	if outOfSight(err) {
 		return false, nil
 	}
-	return bytes.Contains(env, []byte(m.variable())), err
+	return slices.ContainsFunc(entries, func(entry string) bool { return bytes.Contains(env, []byte(entry+"\x00")) }), err
 }
 
 // signal signals e, and never a later process with its pid.

@@ -84,11 +84,13 @@ type tree struct {
 	root   entry
 	mark   mark
 	elders elders
+	whole  mark // of the tree that this one is a group in, if it is
 
 	mu       sync.Mutex // guards the fields below
 	ended    bool
 	members  map[int]uint64 // pid to start time, as of the last scan
 	sessions map[int]uint64 // session to its founder's start time
+	aliases  []string       // variables that count as the mark, beside that of the whole
 }
 
 func newTree(root entry, m mark, old elders) *tree {
@@ -211,7 +213,7 @@ func (t *tree) scanLocked(readMark func(entry) bool) (alive []entry, err error) 
 			continue
 		}
 		if err := retry(retryWait, func() (err error) {
-			marked[e.pid], err = t.mark.on(e.pid)
+			marked[e.pid], err = t.isMarkedLocked(e.pid)
 			return err
 		}); err != nil {
 			return nil, err
@@ -227,6 +229,16 @@ func (t *tree) scanLocked(readMark func(entry) bool) (alive []entry, err error) 
 		}
 	}
 	return alive, nil
+}
+
+func (t *tree) isMarkedLocked(pid int) (bool, error) {
+	if marked, err := t.mark.on(pid); marked || err != nil || len(t.aliases) == 0 {
+		return marked, err
+	}
+	if inWhole, err := t.whole.on(pid); !inWhole || err != nil {
+		return false, err
+	}
+	return hasVariable(pid, t.aliases...)
 }
 
 // updateLocked updates the tree from the process table and returns its members.
