@@ -19,15 +19,16 @@ import (
 type child struct {
 	pid      int
 	process  *os.Process
-	tree     *tree     // nil if the descendants are kept or cannot be seen
-	group    bool      // without a tree, end at least the process group
-	watchdog *watchdog // nil on a system without a shell, and once it has been set off
+	tree     *tree // nil if the descendants are kept or cannot be seen
+	group    bool  // without a tree, end at least the process group
+	mark     mark
+	watchdog *Watchdog
 
 	privateDir string
 	reapEvery  time.Duration
 }
 
-func startChild(cfg Config, stdio [3]*os.File) (*child, error) {
+func startChild(cfg Config, stdio [3]*os.File) (_ *child, err error) {
 	mark := newMark()
 	var env []string
 	for _, entry := range os.Environ() {
@@ -41,7 +42,13 @@ func startChild(cfg Config, stdio [3]*os.File) (*child, error) {
 	if cfg.Dir != "" {
 		env = append(env, "PWD="+cfg.Dir)
 	}
-	old := listElders()
+	old, watchdog := listElders(), cmp.Or(cfg.Watchdog, new(Watchdog))
+	watchdog.expect(mark, old)
+	defer func() {
+		if err != nil {
+			watchdog.forget(mark)
+		}
+	}()
 	process, err := os.StartProcess(cfg.Path, append([]string{cfg.Path}, cfg.Args...), &os.ProcAttr{
 		Dir:   cfg.Dir,
 		Env:   environ.Merge(cfg.Env, env),
@@ -53,7 +60,10 @@ func startChild(cfg Config, stdio [3]*os.File) (*child, error) {
 	}
 	mark.stamp(process.Pid)
 
-	c := &child{pid: process.Pid, process: process, privateDir: cfg.PrivateDir, reapEvery: cmp.Or(cfg.haste, reapEvery)}
+	c := &child{
+		pid: process.Pid, process: process, mark: mark, watchdog: watchdog,
+		privateDir: cfg.PrivateDir, reapEvery: cmp.Or(cfg.haste, reapEvery),
+	}
 	var root entry
 	answered := func() bool { return err == nil || outOfSight(err) }
 	poll(killWait, func() bool {
@@ -75,7 +85,7 @@ func startChild(cfg Config, stdio [3]*os.File) (*child, error) {
 		root = entry{pid: c.pid}
 	}
 	// The watchdog starts second, while the process is busy loading.
-	if c.watchdog, err = startWatchdog(cfg, root, mark, old); err != nil {
+	if err := watchdog.watch(mark, root, cfg); err != nil {
 		c.abandon()
 		return nil, fmt.Errorf("start the watchdog: %w", err)
 	}
@@ -132,17 +142,11 @@ func (c *child) endDescendants() {
 
 // setOffWatchdog has the watchdog clean up now, and reports whether it did.
 func (c *child) setOffWatchdog() bool {
-	w := c.watchdog
-	if w == nil {
-		return false
-	}
-	c.watchdog = nil
+	var members, sessions string
 	if c.tree != nil {
-		members, sessions := c.tree.known()
-		_, _ = fmt.Fprintf(w.lifeline, "%s,%s\n", members, sessions)
+		members, sessions = c.tree.known()
 	}
-	w.lifeline.Close()
-	return w.cmd.Wait() == nil
+	return c.watchdog.endNow(c.mark, members, sessions)
 }
 
 func (c *child) release() {
@@ -150,9 +154,7 @@ func (c *child) release() {
 	if _, err := os.Lstat(c.privateDir); err == nil {
 		c.setOffWatchdog()
 	}
-	if c.watchdog != nil {
-		c.watchdog.dismiss()
-	}
+	c.watchdog.forget(c.mark)
 }
 
 // pipe returns the two ends of a pipe that the child reads or writes.

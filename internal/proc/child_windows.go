@@ -30,7 +30,7 @@ var peekNamedPipe = windows.NewLazySystemDLL("kernel32.dll").NewProc("PeekNamedP
 type child struct {
 	pid      int
 	process  windows.Handle
-	watchdog *watchdog // nil without a private directory
+	watchdog *dirWatchdog // nil without a private directory
 
 	mu  sync.Mutex
 	job windows.Handle // 0 once released
@@ -70,7 +70,7 @@ func startChild(cfg Config, stdio [3]*os.File) (*child, error) {
 		return nil, &os.PathError{Op: "start", Path: path, Err: err}
 	}
 	if cfg.PrivateDir != "" {
-		if c.watchdog, err = startWatchdog(system, cfg.PrivateDir); err != nil {
+		if c.watchdog, err = startDirWatchdog(system, cfg.PrivateDir); err != nil {
 			c.endDescendants()
 			c.wait()
 			c.release()

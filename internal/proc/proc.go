@@ -2,8 +2,8 @@
 // the host, and so that no wait on it or on its pipes is unbounded.
 //
 // On Linux and macOS the child leads a session of its own, its descendants are
-// found in the process table, and a shell that waits on a pipe cleans up after
-// a host that was killed. On Windows a Job Object does both.
+// found in the process table, and a shell that waits on a socket cleans up
+// after a host that was killed. On Windows a Job Object does both.
 package proc
 
 import (
@@ -44,6 +44,8 @@ type Config struct {
 	PrivateDir string
 	// KeepDescendants leaves running whatever the process has started.
 	KeepDescendants bool
+	// Watchdog, if set, is shared with other processes. Nil is one of its own.
+	Watchdog *Watchdog
 
 	// haste, if set, replaces termWait, reapEvery and the watchdog's waits. It is for tests.
 	haste time.Duration

@@ -20,7 +20,7 @@ func TestIdleProcessesHoldNoThreadAndLeaveNothing(t *testing.T) {
 	for range n {
 		p := start(t, Config{Path: "/bin/sh", Args: []string{"-c", "read line"}})
 		agent, _ := inspect(p.PID())
-		watchdog, _ := inspect(p.child.watchdog.cmd.Process.Pid)
+		watchdog, _ := inspect(p.child.watchdog.shell.cmd.Process.Pid)
 		all, children = append(all, p), append(children, agent, watchdog)
 	}
 	if more := count("task") - threads; more > n/2 {

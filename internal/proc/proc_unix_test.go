@@ -154,12 +154,7 @@ func TestWatchdog(t *testing.T) {
 			p.child.tree.mu.Lock()
 			p.child.tree.members, p.child.tree.sessions, p.child.tree.mark = nil, map[int]uint64{}, newMark()
 			p.child.tree.mu.Unlock()
-			w, err := startWatchdog(hasty("agent"), root, newMark(), p.child.tree.elders)
-			if err != nil {
-				t.Fatal(err)
-			}
-			w.lifeline.Close()
-			_ = w.cmd.Wait()
+			runWatchdog(t, root, newMark(), p.child.tree.elders)
 			if agent.alive() != tc.wantAlive || child.alive() != tc.wantAlive {
 				t.Errorf("agent alive: %t, child alive: %t", agent.alive(), child.alive())
 			}

@@ -59,6 +59,27 @@ func TestStopWithoutDescriptors(t *testing.T) {
 	}
 }
 
+func TestStopWithoutDescriptorsUnderASharedWatchdog(t *testing.T) {
+	cfg := hasty("agent")
+	cfg.Watchdog = new(Watchdog)
+	stopped, neighbour := []*Process{start(t, cfg), start(t, cfg)}, start(t, cfg)
+	first, second := grow(t, stopped[0], escapes...), grow(t, stopped[1], "session+orphan")
+	spared := grow(t, neighbour, "session+orphan")["session+orphan"]
+
+	restore := limitDescriptors(t, 0)
+	var stopping sync.WaitGroup
+	for _, p := range stopped {
+		stopping.Go(func() { p.Stop(patience) })
+	}
+	stopping.Wait()
+	restore()
+	checkEnded(t, first)
+	checkEnded(t, second)
+	if !spared.alive() {
+		t.Error("the neighbour's descendant was ended")
+	}
+}
+
 func TestPrivateDirIsRemovedWithoutDescriptors(t *testing.T) {
 	cfg := hasty("cat")
 	cfg.PrivateDir, cfg.KeepDescendants = privateDir(t), true
@@ -73,7 +94,7 @@ func TestPrivateDirIsRemovedWithoutDescriptors(t *testing.T) {
 func TestStopWithoutAWatchdogWaitsForDescriptors(t *testing.T) {
 	p := start(t, hasty("agent"))
 	descendants := grow(t, p, "session+orphan")
-	_ = p.child.watchdog.cmd.Process.Kill()
+	_ = p.child.watchdog.shell.cmd.Process.Kill()
 
 	restore := limitDescriptors(t, 0)
 	var stopping sync.WaitGroup
@@ -135,7 +156,7 @@ func TestStartWithFewDescriptors(t *testing.T) {
 		restore()
 		if err == nil {
 			defer p.Stop(patience)
-			if p.child.tree == nil || p.child.watchdog == nil {
+			if p.child.tree == nil || p.child.watchdog.shell == nil {
 				t.Errorf("with %d descriptors it started unguarded", free)
 			}
 			return

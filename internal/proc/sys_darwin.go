@@ -107,6 +107,18 @@ func awaitExit(pid int) {
 	})
 }
 
+func socketPair() ([2]int, error) {
+	// No child may start before both ends are closed to it.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err == nil {
+		unix.CloseOnExec(fds[0])
+		unix.CloseOnExec(fds[1])
+	}
+	return fds, err
+}
+
 // watchdogStart returns e's start time as watchdog.sh reads it.
 func watchdogStart(e entry) string {
 	return time.Unix(0, int64(e.start)).UTC().Format("Jan-2-15:04:05")

@@ -94,5 +94,9 @@ func awaitExit(pid int) {
 	})
 }
 
+func socketPair() ([2]int, error) {
+	return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+}
+
 // watchdogStart returns e's start time as watchdog.sh reads it.
 func watchdogStart(e entry) string { return strconv.FormatUint(e.start, 10) }

@@ -50,12 +50,7 @@ func TestWatchdogSkipsOnlyElders(t *testing.T) {
 			t.Parallel()
 			p := start(t, config("deaf"))
 			agent := readPID(t, p)
-			w, err := startWatchdog(hasty("deaf"), p.child.tree.root, p.child.tree.mark, tc.elders())
-			if err != nil {
-				t.Fatal(err)
-			}
-			w.lifeline.Close()
-			_ = w.cmd.Wait()
+			runWatchdog(t, p.child.tree.root, p.child.tree.mark, tc.elders())
 			if agent.alive() != tc.wantAlive {
 				t.Errorf("alive: %t", agent.alive())
 			}

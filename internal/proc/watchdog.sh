@@ -1,16 +1,21 @@
-# Run by /bin/sh once the host has died, or cannot clean up by itself: ends the
-# tree of process $root and removes $private. See watchdog_unix.go for the
-# variables and tree_unix.go for the rules. $scope is "tree", "root" (keep the
-# descendants) or "blind" (the process table is not ours to read).
+# Run by /bin/sh beside the host. It keeps a list of process trees, and when its
+# input ends, as the host has died, it ends them and removes their private
+# directories. See tree_unix.go for the rules. Each line of input is a request:
+#
+#   watch MARK SCOPE PID:START PRIVATE   adds a tree
+#   forget MARK                          takes it off the list
+#   end MARK MEMBERS,SESSIONS            ends it now, and replies "MARK STATUS"
+#
+# SCOPE is "tree", "root" (keep the descendants) or "blind" (the process table is
+# not ours to read). A list is words between spaces, so that `case` can search it.
 
 newline='
 '
-variable=AGENTRUNNER_TREE_$mark=1
 
 # Each system has a function that sets $table to "pid:start:parent:session" for
 # each live process, and one that sets $marked to the marked pids.
 linux_table() {
-	# Descriptor 3 lists the processes that are older than the tree, in the form
+	# Descriptor 3 lists the processes that are older than the trees, in the form
 	# of ls. This shell is not among them, so an empty answer is a failure.
 	stats= environs= limits=
 	for pid in $(ls -1i /proc | grep -vwFf /proc/self/fd/3 | grep -o ' [0-9][0-9]*$'); do
@@ -36,8 +41,8 @@ linux_table() {
 
 linux_marked() {
 	for file in $(
-		grep -lsF "$variable" $environs
-		grep -ls "^Max file locks  *$mark " $limits
+		grep -lsF "$variables" $environs
+		grep -lsF "$marks" $limits
 	); do
 		marked="$marked${file%/*} "
 	done
@@ -58,20 +63,16 @@ darwin_rows() {
 
 darwin_marked() {
 	# The brackets keep grep from finding itself.
-	marked=" $(ps -axwwE -o pid= -o command= | grep " ${variable%1}[1]" |
+	patterns=$(printf ' AGENTRUNNER_TREE_%s=[1]\n' $marks)
+	marked=" $(ps -axwwE -o pid= -o command= | grep "$patterns" |
 		while read -r pid _; do printf '%s ' "$pid"; done)"
 }
 
-# scan sets $alive to the pids of the tree, and fails if there are none.
+# scan sets $alive to the pids of the trees, and fails if there are none.
 scan() {
-	alive=' '
-	if [ "$scope" = blind ]; then
-		kill -0 "$root" && alive=" $root "
-		return
-	fi
-	"${system}_table"
-	marked=' '
-	[ "$scope" = root ] || "${system}_marked"
+	alive=' ' marked=' ' table=
+	[ "$members$lone" = '  ' ] || "${system}_table"
+	[ -z "$marks" ] || "${system}_marked"
 	for row in $table; do
 		# A session whose number has gone to a stranger is ours no more.
 		pid=${row%%:*}
@@ -96,12 +97,18 @@ scan() {
 			[ "$session" != "$pid" ] || sessions="$sessions$pid "
 		done
 	done
+	# These come last, so that their children do not count.
+	for row in $table; do
+		case $lone in *" ${row%:*:*} "*) alive="$alive${row%%:*} " ;; esac
+	done
+	for pid in $unseen; do
+		if kill -0 "$pid"; then alive="$alive$pid "; fi
+	done
 	[ "$alive" != ' ' ]
 }
 
 belongs() {
 	case $members in *" $process "*) return 0 ;; esac
-	[ "$scope" = tree ] || return 1
 	parent=${row%:*}
 	case $alive in *" ${parent##*:} "*) return 0 ;; esac
 	case $sessions in *" $session "*) return 0 ;; esac
@@ -122,24 +129,94 @@ linger() {
 	done
 }
 
-members=" $root:$root_start $members"
-sessions=" ${sessions:-$root }"
+# each_tree calls a function with $mark, $scope, $root and $private set, for
+# each of the marks that follow.
+each_tree() {
+	action=$1
+	shift
+	for mark in "$@"; do
+		eval "tree=\$tree_$mark"
+		scope=${tree%% *} tree="${tree#* } "
+		root=${tree%% *} tree=${tree#* }
+		private=${tree% }
+		"$action"
+	done
+}
 
-# A process that forks and exits during one scan hides its child from it, but
-# not from the next.
-if scan || scan; then
-	# The agent has just seen the end of its stdin, and may be saving its state.
-	case $alive in *" $root "*)
-		linger "$root"
-		scan
+add_to_scans() {
+	roots="$roots ${root%%:*}"
+	case $scope in
+	tree)
+		members="$members$root "
+		[ -n "$told" ] || sessions="$sessions${root%%:*} "
+		marks=${marks:+$marks$newline}$mark
+		variables=${variables:+$variables$newline}AGENTRUNNER_TREE_$mark=1
+		;;
+	root) lone="$lone$root " ;;
+	blind) unseen="$unseen ${root%%:*}" ;;
+	esac
+}
+
+remove_private() {
+	[ -n "$private" ] || return 0
+	# The dot keeps a newline at the end of the name.
+	private=$(printf %b. "$private")
+	rm -rf -- "${private%.}"
+}
+
+# clean_up ends the trees with the given marks. $members and $sessions may hold
+# what the host knows of them, and $told is then its list of sessions.
+clean_up() {
+	each_tree add_to_scans "$@"
+	# A process that forks and exits during one scan hides its child from it, but
+	# not from the next.
+	if scan || scan; then
+		# An agent has just seen the end of its stdin, and may be saving its state.
+		saving=
+		for pid in $roots; do
+			case $alive in *" $pid "*) saving="$saving $pid" ;; esac
+		done
+		if [ -n "$saving" ]; then
+			linger $saving
+			scan
+		fi
+		kill -TERM $alive
+		linger $alive
+		for _ in 1 2 3 4 5 6 7 8 9 10; do
+			scan || scan || break
+			kill -KILL $alive
+			sleep 0.05
+		done
+	fi
+	each_tree remove_private "$@"
+}
+
+watched= members=' ' sessions=' ' lone=' '
+while read -r request mark details; do
+	case $request in
+	watch)
+		eval "tree_$mark=\$details"
+		watched="$watched $mark"
+		;;
+	forget)
+		unset "tree_$mark"
+		others=
+		for other in $watched; do
+			[ "$other" = "$mark" ] || others="$others $other"
+		done
+		watched=$others
+		;;
+	end)
+		{
+			(
+				told=${details#*,}
+				members=" ${details%,*} " sessions=" $told "
+				clean_up "$mark"
+			)
+			echo "$mark $?"
+		} &
 		;;
 	esac
-	kill -TERM $alive
-	linger $alive
-	for _ in 1 2 3 4 5 6 7 8 9 10; do
-		scan || scan || break
-		kill -KILL $alive
-		sleep 0.05
-	done
-fi
-[ -z "$private" ] || rm -rf -- "$private"
+done
+[ -z "$watched" ] || clean_up $watched
+wait

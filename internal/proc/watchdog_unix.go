@@ -4,30 +4,44 @@ package proc
 
 import (
 	"cmp"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
-	"runtime"
-	"strconv"
-	"syscall"
-	"time"
+	"strings"
+	"sync"
 )
 
-//go:embed watchdog.sh
-var watchdogScript string
+// A Watchdog cleans up after a host that has died. Processes that share one are
+// all found in the same scans of the process table, by one shell, which runs only
+// while it has a process to watch.
+//
+// The zero value is ready to use, and needs no closing. It is safe for concurrent use.
+type Watchdog struct {
+	mu sync.Mutex // guards the fields below
+	// trees has the request that describes each tree to the shell, or "" while
+	// its process is being started.
+	trees  map[mark]string
+	elders elders         // older than all the trees
+	shell  *watchdogShell // nil until there is a tree, and on a system without a shell
+}
 
-// watchdogWait is how long the watchdog waits before SIGTERM, and before SIGKILL.
-const watchdogWait = time.Second
+// expect announces a process that is about to start. The caller must call forget.
+func (w *Watchdog) expect(m mark, old elders) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// A later list could hold a member of an earlier tree.
+	if len(w.trees) == 0 {
+		w.trees, w.elders = map[mark]string{}, old
+	}
+	w.trees[m] = ""
+}
 
-// startWatchdog returns nil on a system that has no shell. A root without a
-// start time is one that the process table does not show.
-func startWatchdog(cfg Config, root entry, m mark, old elders) (*watchdog, error) {
-	const shell = "/bin/sh"
-	if _, err := os.Stat(shell); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+// watch describes the started process. A root without a start time is one that
+// the process table does not show.
+func (w *Watchdog) watch(m mark, root entry, cfg Config) error {
+	if _, err := os.Stat(shellPath); errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
 	scope := "tree"
 	if root.start == 0 {
@@ -35,28 +49,67 @@ func startWatchdog(cfg Config, root entry, m mark, old elders) (*watchdog, error
 	} else if cfg.KeepDescendants {
 		scope = "root"
 	}
-	// The script travels in the environment to keep the line in ps short.
-	// A living host that sets it off first writes what it knows of the tree.
-	cmd := exec.Command(shell, "-c", `trap '' HUP INT QUIT TERM; IFS=, read -r members sessions; eval "$script"`, "agentrunner-watchdog")
-	cmd.Env = []string{
-		"PATH=/usr/bin:/bin:/run/current-system/sw/bin",
-		"LC_ALL=C",
-		"TZ=UTC0",
-		"script=" + watchdogScript,
-		"system=" + runtime.GOOS,
-		"scope=" + scope,
-		"root=" + strconv.Itoa(root.pid),
-		"root_start=" + watchdogStart(root),
-		fmt.Sprintf("tenth=%g", cmp.Or(cfg.haste, watchdogWait).Seconds()/10),
-		"mark=" + m.String(),
-		"private=" + cfg.PrivateDir,
+	request := fmt.Sprintf("watch %v %s %d:%s %s\n", m, scope, root.pid, watchdogStart(root), escapeForPrintf(cfg.PrivateDir))
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.trees[m] = request
+	if w.sendLocked(request) {
+		return nil
 	}
-	if f := old.file(); f != nil {
-		defer f.Close()
-		cmd.ExtraFiles = []*os.File{f}
+	// There is no shell yet, or somebody has killed it.
+	var all []string
+	for _, request := range w.trees {
+		if request != "" {
+			all = append(all, request)
+		}
 	}
-	cmd.Dir = "/"
-	// Its own session keeps it out of reach of what kills the host's group.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return watch(cmd)
+	var err error
+	w.shell, err = startWatchdogShell(all, w.elders, cmp.Or(cfg.haste, watchdogWait))
+	return err
+}
+
+// escapeForPrintf returns a path as one word that `printf %b` restores, whatever
+// bytes it holds.
+func escapeForPrintf(path string) string {
+	var word strings.Builder
+	for _, b := range []byte(path) {
+		if b <= ' ' || b > '~' || b == '\\' {
+			fmt.Fprintf(&word, `\0%03o`, b)
+		} else {
+			word.WriteByte(b)
+		}
+	}
+	return word.String()
+}
+
+// endNow has the shell clean up after one tree, and reports whether it did. It takes
+// no new descriptor. The members and sessions are those that the host knows of.
+func (w *Watchdog) endNow(m mark, members, sessions string) bool {
+	w.mu.Lock()
+	sent := w.sendLocked(fmt.Sprintf("end %v %s,%s\n", m, members, sessions))
+	shell := w.shell
+	w.mu.Unlock()
+	return sent && shell.awaitEnd(m)
+}
+
+// forget takes a tree off the list, and ends the shell with the last.
+func (w *Watchdog) forget(m mark) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.trees, m)
+	if w.sendLocked(fmt.Sprintf("forget %v\n", m)) && len(w.trees) == 0 {
+		w.shell.close()
+		w.shell = nil
+	}
+}
+
+// sendLocked reports whether there is a shell that has got the request. One that
+// does not take it is ended, since its list would be wrong.
+func (w *Watchdog) sendLocked(request string) bool {
+	if w.shell != nil && w.shell.send(request) != nil {
+		w.shell.kill()
+		w.shell = nil
+	}
+	return w.shell != nil
 }
