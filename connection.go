@@ -227,8 +227,8 @@ func (c *conversation) greet(ctx context.Context, conn *connection, first reques
 	greeted := time.Now()
 	if err == nil {
 		conn.agent = agent
-		if p.share != nil {
-			p.share.agent.Store(&agent)
+		if p.tenancy != nil {
+			p.tenancy.greeted(agent)
 		}
 		if n, ok := agent.(Negotiator); ok {
 			can := n.Capabilities()
@@ -240,16 +240,18 @@ func (c *conversation) greet(ctx context.Context, conn *connection, first reques
 	}
 	switch {
 	case ctx.Err() != nil:
+		if failure = contextError(ctx); failure.Kind == ErrTimeout && conn.agent == nil {
+			p.retire() // or overlapping starts would keep alive one that never answers
+		}
 		conn.close(failGrace)
-		failure = contextError(ctx)
 		failure.Stderr = p.stderr()
 	case err != nil:
 		failure, _ = p.explain(err)
 		conn.close(failGrace)
 		p.addVersion(ctx, failure)
 	default:
-		if p.share != nil {
-			p.share.settled.Store(true)
+		if p.tenancy != nil {
+			p.tenancy.opened.Store(true)
 		}
 		c.opts.Logger.Info("agent started", "pid", p.pid(),
 			"spawn", spawned.Sub(p.began), "handshake", greeted.Sub(spawned), "session", time.Since(greeted))

@@ -27,8 +27,8 @@ type conversation struct {
 	background  *background
 	runner      *Runner // nil for a single request
 	activity    activityClock
-	// unsettled is when it last did what a turn often follows: a start, or work in the background.
-	unsettled activityClock
+	// turnExpected is when it last did what a turn often follows: a start, or work in the background.
+	turnExpected activityClock
 
 	mu            sync.Mutex // guards the fields below
 	can           Capabilities

@@ -145,7 +145,7 @@ func (h *Host) Access() Access { return h.conversation.permissions.level() }
 func (h *Host) SetWorking(working bool) {
 	if h.working.Load() { // the end of such work often starts a turn, which a sleep would cut off
 		h.conversation.activity.touch()
-		h.conversation.unsettled.touch()
+		h.conversation.turnExpected.touch()
 	}
 	h.working.Store(working)
 }

@@ -96,8 +96,8 @@ func (h *Host) MayShare() bool { return h.Options.Pool != nil && !h.Options.Keep
 // Seat returns the conversation's place on a shared process, from [Launch.Connect]
 // on. It is nil if the process is not shared.
 func (h *Host) Seat() *Seat {
-	if h.process == nil || h.process.share == nil {
+	if h.process == nil || h.process.tenancy == nil {
 		return nil
 	}
-	return &h.process.share.Seat
+	return &h.process.tenancy.Seat
 }

@@ -43,7 +43,7 @@ func (r *Runner) setStateLocked(next state) {
 // setBackPressureLocked lets a consumer that is far behind pause the reading from
 // the agent, but only while nothing else waits for what the agent says next.
 func (r *Runner) setBackPressureLocked() {
-	othersWait := r.guests > 0 || r.conn != nil && r.conn.process.share != nil
+	othersWait := r.guests > 0 || r.conn != nil && r.conn.process.tenancy != nil
 	r.conversation.background.out.setBlocking(r.state == stateIdle && !othersWait)
 	if t := r.conversation.activeTurn(); t != nil {
 		t.out.setBlocking(r.state == stateRunning && !othersWait)
@@ -96,7 +96,7 @@ func (r *Runner) acquire(ctx context.Context, next state) (*connection, *Error) 
 
 // acquireLocked is acquire for a runner at rest. It unlocks while a process starts.
 func (r *Runner) acquireLocked(ctx context.Context, next state) (*connection, *Error) {
-	if old := r.conn; old == nil || !old.process.usable() || old.process.isRetired() && r.canGiveUpProcessLocked() {
+	if old := r.conn; old == nil || !old.process.usable() || r.mustMoveLocked() {
 		r.conn = nil
 		r.setStateLocked(stateStarting)
 		r.mu.Unlock()
@@ -114,7 +114,7 @@ func (r *Runner) acquireLocked(ctx context.Context, next state) (*connection, *E
 		}
 		r.conn = conn
 		if next == stateIdle {
-			r.conversation.unsettled.touch()
+			r.conversation.turnExpected.touch()
 		}
 	}
 	r.setStateLocked(next)

@@ -81,7 +81,7 @@ func (t *ownTurn) end(outcome Outcome, failure *Error) {
 		c := t.conversation
 		last := c.terminalEvent(t.runningTurn, nil, outcome, failure)
 		c.activity.touch()
-		c.unsettled.touch()
+		c.turnExpected.touch()
 		c.mu.Lock()
 		if c.own == t {
 			c.own = nil

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/agentrunner/agentrunner/internal/proc"
 )
 
 // PoolOptions configure a [Pool].
@@ -21,7 +23,8 @@ type PoolOptions struct {
 //
 // It is safe for concurrent use.
 type Pool struct {
-	limit int
+	limit    int
+	watchdog proc.Watchdog // of all its processes
 	// life ends when Close is called.
 	life context.Context
 	end  context.CancelCauseFunc

@@ -3,6 +3,7 @@ package agentrunner
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -35,6 +36,9 @@ type lease struct {
 	runner  *Runner // nil for a single request
 	session string  // the stored conversation that it opens, if any
 	slot    *slot   // set when it is admitted
+
+	// isIdle is for the neighbours, who cannot take the runner's lock to ask it.
+	isIdle atomic.Bool
 
 	exclusive string            // see [Sharing.Exclusive]
 	cached    map[string]string // see [Sharing.Cached]
@@ -123,7 +127,11 @@ func (s *slot) keepAsSpareLocked() bool {
 }
 
 func (s *slot) endIfEmpty() {
-	if s.retireIfOnly(nil) {
+	s.pool.mu.Lock()
+	isEmpty := len(s.leases) == 0
+	s.retired = s.retired || isEmpty
+	s.pool.mu.Unlock()
+	if isEmpty {
 		s.end(exitGrace)
 	}
 }
@@ -153,6 +161,17 @@ func (s *slot) retire() {
 		}
 	}
 	s.endIfEmpty()
+}
+
+// mayMove reports whether l is on a retired process, and another can be had without
+// waiting for a neighbour's work.
+func (l *lease) mayMove() bool {
+	s, p := l.slot, l.slot.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	hasRoom := p.limit <= 0 || len(p.slots) < p.limit
+	isBusy := func(other *lease) bool { return other != l && !other.isIdle.Load() }
+	return s.retired && (hasRoom || slices.ContainsFunc(p.slots, l.fitsLocked) || !slices.ContainsFunc(s.leases, isBusy))
 }
 
 func (s *slot) isRetired() bool {

@@ -31,9 +31,9 @@ type process struct {
 	config  proc.Config // the whole launch
 	folder  os.FileInfo // that the agent works in; nil if that is not on this machine
 
-	child *proc.Process // nil if the agent runs inside the host
-	lease *lease        // nil outside a pool
-	share *share        // nil if the connection has the process to itself
+	child   *proc.Process // nil if the agent runs inside the host
+	lease   *lease        // nil outside a pool
+	tenancy *tenancy      // nil if the connection has the process to itself
 
 	stopping atomic.Bool // we have begun to end it, or to leave it
 	hungUp   atomic.Bool // it closed a pipe before that
@@ -72,6 +72,9 @@ func (p *process) configure(h *Host) error {
 	p.config = p.command
 	p.config.Args = slices.Concat(words, args, o.ExtraArgs, p.launch.Flags)
 	p.config.PrivateDir, p.config.KeepDescendants = h.privateDir, o.KeepDescendants
+	if o.Pool != nil {
+		p.config.Watchdog = &o.Pool.watchdog
+	}
 	return nil
 }
 
@@ -124,12 +127,15 @@ func (p *process) usable() bool {
 
 // retire has a shared process replaced.
 func (p *process) retire() {
-	if p.share != nil {
+	if p.tenancy != nil {
 		p.lease.slot.retire()
 	}
 }
 
-func (p *process) isRetired() bool { return p.share != nil && p.lease.slot.isRetired() }
+// mayBeLeft reports whether a process is retired, and leaving it would not mean to wait for its room.
+func (p *process) mayBeLeft() bool { return p.tenancy != nil && p.lease.mayMove() }
+
+func (p *process) isRetired() bool { return p.tenancy != nil && p.lease.slot.isRetired() }
 
 func (p *process) exited() <-chan struct{} {
 	if p.child == nil {
@@ -140,14 +146,14 @@ func (p *process) exited() <-chan struct{} {
 
 // awaitEnd waits until the process has exited, or the connection has left it.
 func (p *process) awaitEnd() {
-	if p.share == nil {
+	if p.tenancy == nil {
 		<-p.exited()
 		p.lease.release()
 		return
 	}
 	select {
 	case <-p.exited():
-	case <-p.share.left:
+	case <-p.tenancy.left:
 	}
 }
 
@@ -160,7 +166,7 @@ func (p *process) pid() int {
 
 func (p *process) stderr() string {
 	switch {
-	case p.share != nil:
+	case p.tenancy != nil:
 		return p.lease.slot.shared.secrets.Redact(p.child.Stderr())
 	case p.child != nil:
 		return p.child.Stderr()
@@ -172,8 +178,8 @@ func (p *process) stderr() string {
 func (p *process) stop(grace time.Duration) {
 	p.stopping.Store(true)
 	switch {
-	case p.share != nil:
-		p.share.leave(grace)
+	case p.tenancy != nil:
+		p.tenancy.leave(grace)
 	case p.child != nil:
 		p.child.Stop(grace)
 	}
@@ -183,8 +189,8 @@ func (p *process) stop(grace time.Duration) {
 // pipes returns the connection to the child, or nil if there is no child.
 func (p *process) pipes() io.ReadWriteCloser {
 	switch {
-	case p.share != nil:
-		return pipes{p, p.share.port}
+	case p.tenancy != nil:
+		return pipes{p, p.tenancy.port}
 	case p.child != nil:
 		return pipes{p, p.child}
 	}

@@ -30,8 +30,8 @@ func (r *Runner) runTurn(t *runningTurn, p Prompt) {
 		if err != nil && err.Kind == ErrCrashed {
 			c.recountSteers(t, p)
 		}
-		if share := conn.process.share; share != nil {
-			share.afterTurn(cmp.Or(err, t.failure()))
+		if tenancy := conn.process.tenancy; tenancy != nil {
+			tenancy.afterTurn(cmp.Or(err, t.failure()))
 		}
 	} else if t.Stopped() {
 		err = nil // the reason for the stop is the turn's end

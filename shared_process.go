@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +35,8 @@ type sharedProcess struct {
 	child    *proc.Process
 	config   proc.Config
 	sharing  Sharing
+	// memory returns the meter, which it makes at the first call.
+	memory func() func() (bytes int64, ok bool)
 }
 
 // sharingKey returns what is equal for the launches that can share a process, or "".
@@ -60,11 +63,22 @@ func sharingKey(h *Host, p *process) string {
 	return strings.ReplaceAll(key, filepath.Base(h.privateDir), "private")
 }
 
-// startsInFolder reports whether a shared process needs the conversation's folder. A
-// wrapper may confine the agent to it, and the host's arguments may be paths from it.
+// pathVariable matches an entry of the environment that names a file or a folder.
+var pathVariable = regexp.MustCompile(`^(?:\w+_)?(?:HOME|DIR|FILE|CONFIG|PATH)=(.+)`)
+
+// startsInFolder reports whether a shared process needs the conversation's folder. A wrapper
+// may confine the agent to it, and the host's arguments or variables may be paths from it.
 func startsInFolder(h *Host, sharing *Sharing) bool {
 	o := &h.Options
-	return sharing.InFolder || len(o.Wrapper)+len(o.Args)+len(o.ExtraArgs) > 0
+	isPathFromFolder := func(entry string) bool {
+		m := pathVariable.FindStringSubmatch(entry)
+		if m == nil || filepath.IsAbs(m[1]) {
+			return false
+		}
+		_, err := os.Lstat(filepath.Join(o.Dir, m[1]))
+		return err == nil
+	}
+	return sharing.InFolder || len(o.Wrapper)+len(o.Args)+len(o.ExtraArgs) > 0 || slices.ContainsFunc(h.env, isPathFromFolder)
 }
 
 // start starts the process as p describes it, unless it has been. It takes the
@@ -91,6 +105,7 @@ func (s *sharedProcess) start(h *Host, p *process, ended func()) error {
 		return err
 	}
 	h.privateDir, s.config, s.sharing = "", config, sharing
+	s.memory = sync.OnceValue(s.child.MemoryMeter)
 	s.secrets.AddEnv(config.Env)
 	router := mux.NewRouter(childPipes{s.child}, sharing.Subjects)
 	s.router.Store(router)
@@ -125,7 +140,7 @@ func (s *sharedProcess) isLarge(conversations int) bool {
 	if s.sharing.MaxMemory != nil {
 		limit = s.sharing.MaxMemory(conversations)
 	}
-	size, known := s.child.Memory()
+	size, known := s.memory()()
 	return known && size > limit
 }
 

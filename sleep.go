@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// settleTime is how long a pool leaves a runner awake after its start, or after work
+// turnWait is how long a pool leaves a runner awake after its start, or after work
 // in the background, since a turn often follows those at once.
-const settleTime = time.Second
+const turnWait = time.Second
 
 // An activityClock has the time of the last thing that kept a runner from being idle.
 type activityClock struct{ last atomic.Pointer[time.Time] }
@@ -28,7 +28,7 @@ func (c *activityClock) idleFor() time.Duration { return time.Since(c.touched())
 func (r *Runner) sleepAfterLocked() time.Duration {
 	after := r.conversation.opts.SleepAfter
 	if r.conn.process.isRetired() {
-		return min(cmp.Or(after, settleTime), settleTime)
+		return min(cmp.Or(after, turnWait), turnWait)
 	}
 	return after
 }
@@ -41,19 +41,6 @@ func (r *Runner) scheduleSleepLocked() {
 	r.setSleepAlarmLocked()
 }
 
-func (r *Runner) setSleepAlarmLocked() {
-	if r.sleepAlarm != nil {
-		r.sleepAlarm.Stop()
-		r.sleepAlarm = nil
-	}
-	if r.state != stateIdle {
-		return
-	}
-	if after := r.sleepAfterLocked(); after > 0 {
-		r.sleepAlarm = time.AfterFunc(after-r.conversation.activity.idleFor(), r.sleepIfDue)
-	}
-}
-
 // sleepSoon tells the runner that its shared process has been retired.
 func (r *Runner) sleepSoon() {
 	r.mu.Lock()
@@ -61,22 +48,52 @@ func (r *Runner) sleepSoon() {
 	r.setSleepAlarmLocked()
 }
 
+// setSleepAlarmLocked also tells the runner's neighbours whether it is idle.
+func (r *Runner) setSleepAlarmLocked() {
+	if r.sleepAlarm != nil {
+		r.sleepAlarm.Stop()
+		r.sleepAlarm = nil
+	}
+	if r.conn != nil && r.conn.process.tenancy != nil {
+		r.conn.process.lease.isIdle.Store(r.state == stateIdle && r.canGiveUpProcessLocked())
+	}
+	if r.state != stateIdle {
+		return
+	}
+	after := r.sleepAfterLocked()
+	if after == 0 {
+		return
+	}
+	wait := after - r.conversation.activity.idleFor()
+	if wait <= 0 { // it is past due, so something keeps it awake
+		wait = after
+	}
+	r.sleepAlarm = time.AfterFunc(wait, r.sleepIfDue)
+}
+
 // sleepIfDue gives up the process, or else sets the alarm for when that may next be due.
 func (r *Runner) sleepIfDue() {
+	c := r.conversation
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.state != stateIdle {
 		return
 	}
-	activity := &r.conversation.activity
-	if !r.canSleepLocked() {
-		activity.touch()
-	}
-	if after := r.sleepAfterLocked(); after > 0 && activity.idleFor() >= after {
+	idleFor := c.activity.idleFor()
+	isDue := c.opts.SleepAfter > 0 && idleFor >= c.opts.SleepAfter && c.isSurelyResumable()
+	switch {
+	case !r.canSleepLocked():
+		c.activity.touch()
+	case isDue, idleFor >= turnWait && r.mustMoveLocked():
 		r.sleepLocked()
-	} else {
-		r.setSleepAlarmLocked()
+		return
 	}
+	r.setSleepAlarmLocked()
+}
+
+// mustMoveLocked reports whether the runner should give up its process for the pool's next.
+func (r *Runner) mustMoveLocked() bool {
+	return r.conn.process.mayBeLeft() && r.canGiveUpProcessLocked()
 }
 
 // sleepNow gives up the process to make room in the pool, unless work has come.
@@ -93,7 +110,7 @@ func (r *Runner) idleSince() (since time.Time, idle bool) {
 	c := r.conversation
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return c.activity.touched(), r.canSleepLocked() && c.unsettled.idleFor() >= settleTime
+	return c.activity.touched(), r.canSleepLocked() && c.turnExpected.idleFor() >= turnWait
 }
 
 // sleepLocked unlocks while the process ends.
@@ -111,13 +128,15 @@ func (r *Runner) canSleepLocked() bool {
 	return r.state == stateIdle && r.turn == nil && !r.oneTurn && r.canGiveUpProcessLocked()
 }
 
-// canGiveUpProcessLocked reports whether that would cut nothing off, and lose nothing.
+// canGiveUpProcessLocked reports whether that would cut nothing off. It may lose a first
+// turn that was not answered, which a pool accepts: the runner would hold its room for good.
 func (r *Runner) canGiveUpProcessLocked() bool {
-	return r.guests == 0 && !r.hasBackgroundWorkLocked() && r.conversation.survivesRestart()
+	c := r.conversation
+	return r.guests == 0 && !r.hasBackgroundWorkLocked() && (c.capabilities().Resume || c.isSurelyResumable())
 }
 
-// survivesRestart reports whether a new process would know all that this one does.
-func (c *conversation) survivesRestart() bool {
+// isSurelyResumable reports whether a new process would know all that this one does.
+func (c *conversation) isSurelyResumable() bool {
 	if c.resumable() {
 		return true
 	}

@@ -36,7 +36,7 @@ func gitEnvironment(h *agentrunner.Host) []string {
 }
 
 // commandEnvironment gives the model's commands the host's variables where the
-// user's settings set others, a Git that works, and those of a seat.
+// user's settings set others, and a Git that works.
 func (a *agent) commandEnvironment(user table) table {
 	set, theirs := table{}, subtable(user, environmentPolicy, "set")
 	for key := range theirs {
@@ -46,11 +46,6 @@ func (a *agent) commandEnvironment(user table) table {
 	}
 	if a.stopsGitStatus && theirs[gitSettings] == nil {
 		set[gitSettings] = a.host.Getenv(gitSettings)
-	}
-	if seat := a.host.Seat(); seat != nil {
-		for _, name := range environ.Names(seat.Env) {
-			set[name], _ = environ.Get(seat.Env, name)
-		}
 	}
 	if len(set) == 0 {
 		return nil

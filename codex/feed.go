@@ -246,7 +246,7 @@ func (f *feed) notified(n *Notification) {
 		f.update(func() { f.threadLocked(n.ThreadID).model = route.To })
 		f.warn("the request for " + route.From + " was answered by " + route.To)
 	case "warning", "configWarning":
-		if text := warningText(n); text != "" {
+		if text := warningText(n); text != "" && !f.isNeighbours(n) {
 			f.warn(text)
 		}
 	default:

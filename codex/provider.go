@@ -84,6 +84,8 @@ func (p Provider) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	}
 	launch.Env = gitEnvironment(h)
 	if h.MayShare() {
+		// A thread that the host's own call has opened must close at once too.
+		launch.Flags = append(launch.Flags, "-c", "thread_unload_delay_secs=0")
 		launch.Sharing = &agentrunner.Sharing{Key: startUpFiles(h), InFolder: dependsOnFolder, Common: seal, Subjects: subjects}
 	}
 	launch.Connect = func(ctx context.Context, conn io.ReadWriteCloser) (agentrunner.Agent, error) {

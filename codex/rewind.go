@@ -40,7 +40,8 @@ func (a *agent) Forget(ctx context.Context, turnID string) error {
 	a.feed.main.total = nil
 	a.feed.mu.Unlock()
 
-	if forgetsSkills := turnID <= a.skillsTurn; forgetsSkills { // ids sort by time
+	// Ids sort by time. On a shared process the skills went in just before their turn.
+	if forgetsSkills := turnID < a.skillsTurn || turnID == a.skillsTurn && a.host.Seat() == nil; forgetsSkills {
 		a.skillsTurn = ""
 		_ = a.addHostSkills(ctx, a.host.Options.Skills) // the rewind is done, whatever becomes of the process
 	}

@@ -91,7 +91,7 @@ func (a *agent) setupFor(ctx context.Context, level agentrunner.Access) (*setup,
 	summary, _ := user["model_reasoning_summary"].(string)
 	s.summary = cmp.Or(a.provider.ReasoningSummary, summary, "auto")
 	s.params.Config = merge(a.defaults(user), a.provider.Config, project.config, trust, hooks, servers,
-		a.requiredSettings(held.full), a.commandEnvironment(user), a.confine(s, level, user))
+		a.requiredSettings(held.full), a.commandEnvironment(user), a.seatEnvironment(held.config), a.confine(s, level, user))
 	return s, nil
 }
 

@@ -9,13 +9,19 @@ import (
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
+	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
 // startUpFiles stands for the user's files that Codex takes in, wholly or in part, only as it starts.
 func startUpFiles(h *agentrunner.Host) string {
-	home := cmp.Or(h.Getenv("CODEX_HOME"), filepath.Join(environ.Home(h.Getenv), ".codex"))
-	return project.Digest(filepath.Join(home, "auth.json"), filepath.Join(home, "config.toml"), filepath.Join(home, ".env"))
+	home := paths.Absolute(h.Options.Dir, environ.Home(h.Getenv), cmp.Or(h.Getenv("CODEX_HOME"), "~/.codex"))
+	files := []string{filepath.Join(home, "auth.json"), filepath.Join(home, "config.toml"), filepath.Join(home, ".env")}
+	rules, _ := project.ReadDir(filepath.Join(home, "rules")) // only the start warns of a broken one
+	for _, entry := range rules {
+		files = append(files, filepath.Join(home, "rules", entry.Name()))
+	}
+	return project.Digest(files...)
 }
 
 // subjects returns the threads that a message names, the one that it is about first.
@@ -31,6 +37,32 @@ func subjects(method string, body json.RawMessage) []string {
 		} `json:"item"`
 	}](body)
 	return append([]string{m.ThreadID, m.Item.Agent}, m.Item.Receivers...)
+}
+
+// seatEnvironment gives commands the variables by which they end with the conversation,
+// also past the settings' list of those that they may have.
+func (a *agent) seatEnvironment(config table) table {
+	seat := a.host.Seat()
+	if seat == nil {
+		return nil
+	}
+	names, set := environ.Names(seat.Env), table{}
+	for _, name := range names {
+		set[name], _ = environ.Get(seat.Env, name)
+	}
+	policy := table{"set": set}
+	if exclude, include := variableFilters(subtable(config, environmentPolicy)); len(include) > 0 {
+		policy["exclude"], policy["include_only"] = union(exclude, nil), union(include, names)
+	}
+	return nested(policy, environmentPolicy)
+}
+
+// isNeighbours reports whether a warning about settings is for another conversation on the
+// process. It names none, but comes as one is opened.
+func (f *feed) isNeighbours(n *Notification) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return n.Method == "configWarning" && f.host.Seat() != nil && f.main != nil
 }
 
 func (a *agent) Leave(ctx context.Context, threadIDs []string) error {

@@ -319,6 +319,30 @@ func TestProcessIsReplacedOnceIdle(t *testing.T) {
 	}
 }
 
+func TestRetiredProcessServesOnAtTheLimit(t *testing.T) {
+	p := newPooled(t, 1, &ar.Sharing{})
+	running, other, culprit := p.start(), p.start(), p.start()
+	p.wantAnswer(other, "one", "one")
+	was, end := pid(other), p.busy(running)
+	_, _ = culprit.Run(t.Context(), "refuse")
+	if p.wantAnswer(other, "two", "two"); pid(other) != was {
+		t.Error("there are two processes")
+	}
+	p.wantUndisturbed(running, end)
+	for _, r := range []fake.Runner{running, other, culprit} {
+		p.awaitSleep(r)
+	}
+}
+
+func TestFailedFirstTurnHoldsNoRoom(t *testing.T) {
+	p := newPooled(t, 1, nil)
+	failed := p.start()
+	_, err := failed.Run(t.Context(), "refuse")
+	p.wantKind(err, ar.ErrAuth, "")
+	p.wantAnswer(p.start(), "one", "one")
+	p.wantAnswer(failed, "two", "two")
+}
+
 func TestLongestIdleSleepsAtTheLimit(t *testing.T) {
 	p := newPooled(t, 2, nil)
 	first, second := p.start(), p.start()
@@ -377,6 +401,11 @@ func TestClosingAPoolEndsAllInIt(t *testing.T) {
 		_, err := ar.ListSessions(t.Context(), waiting)
 		waited <- err
 	}()
+	select {
+	case err := <-waited:
+		t.Fatal("the request did not wait for room:", err)
+	case <-time.After(200 * time.Millisecond):
+	}
 
 	p.opts.Pool.Close()
 	if process.Kill() == nil {

@@ -5,11 +5,18 @@ const (
 	methodInitialized = "initialized"
 )
 
-// A handshake is done once, by the first port. Each other gets the same reply.
+// maxAnnouncements bounds what is kept of the agent's start.
+const maxAnnouncements = 64
+
+// A handshake is done once, by the first port. Each other gets the same reply, and
+// what the agent announced as it started, such as a fault in its settings.
 type handshake struct {
 	begun, confirmed bool
 	waiting          []call
 	reply            *message
+	// announcements are the notifications to all, until it is over: at the first reply to another call.
+	announcements [][]byte
+	over          bool
 }
 
 // isDue reports whether the agent must get a port's message. It sees to the reply
@@ -22,6 +29,9 @@ func (h *handshake) isDue(p *Port, m *message) bool {
 		h.waiting = append(h.waiting, call{port: p, id: m.ID})
 		if h.reply != nil {
 			h.answer(*h.reply)
+			for _, line := range h.announcements {
+				p.inbox.add(line)
+			}
 		}
 	case methodInitialized:
 		repeated, h.confirmed = h.confirmed, true
@@ -34,4 +44,10 @@ func (h *handshake) answer(reply message) {
 		c.answer(reply)
 	}
 	h.waiting, h.reply = nil, &reply
+}
+
+func (h *handshake) noteAnnouncement(line []byte) {
+	if !h.over && len(h.announcements) < maxAnnouncements {
+		h.announcements = append(h.announcements, line)
+	}
 }

@@ -64,7 +64,7 @@ func (p *Port) Claim(subject string) {
 	r.claimLocked(p, []string{subject})
 }
 
-// Subjects returns those that the port owns, in the order in which it got them.
+// Subjects returns those that the port owns, or did until it closed, in the order in which it got them.
 func (p *Port) Subjects() []string {
 	p.router.mu.Lock()
 	defer p.router.mu.Unlock()
@@ -77,10 +77,7 @@ func (p *Port) AwaitReplies(ctx context.Context) bool {
 	r := p.router
 	for {
 		r.mu.Lock()
-		answered, isWaiting := p.answered, false
-		for _, c := range r.calls {
-			isWaiting = isWaiting || c.port == p
-		}
+		answered, isWaiting := p.answered, p.isWaitingLocked()
 		r.mu.Unlock()
 		if !isWaiting {
 			return true
@@ -95,17 +92,31 @@ func (p *Port) AwaitReplies(ctx context.Context) bool {
 	}
 }
 
+func (p *Port) isWaitingLocked() bool {
+	for _, c := range p.router.calls {
+		if c.port == p {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *Port) noteAnswerLocked() {
 	close(p.answered)
 	p.answered = make(chan struct{})
 }
 
 // Close gives up the port's subjects, and refuses the requests that it has not answered.
-func (p *Port) Close() error {
+// It reports whether the agent had yet to answer a call of the port's.
+func (p *Port) Close() (wasWaiting bool) {
 	r := p.router
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if !r.ports[p] {
+		return false
+	}
 	delete(r.ports, p)
+	wasWaiting = p.isWaitingLocked()
 	maps.DeleteFunc(r.calls, func(_ string, c call) bool { return c.port == p })
 	for _, s := range p.subjects {
 		delete(r.owners, s)
@@ -113,13 +124,12 @@ func (p *Port) Close() error {
 	for id := range p.asked {
 		r.refuse(id)
 	}
-	p.subjects, p.asked = nil, nil
 	p.inbox.end(jsonl.ErrClosed)
-	return nil
+	return wasWaiting
 }
 
-// maxUnread is how many bytes may wait in an inbox before the router does.
-const maxUnread = jsonl.MaxLine
+// maxInbox is how many bytes may wait in an inbox before the router does.
+const maxInbox = jsonl.MaxLine
 
 // An inbox holds a port's lines, so that a reader that is slow for a while holds up no other.
 type inbox struct {
@@ -151,7 +161,7 @@ func (in *inbox) end(err error) {
 func (in *inbox) awaitRoom() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for in.size > maxUnread && in.err == nil {
+	for in.size > maxInbox && in.err == nil {
 		in.changed.Wait()
 	}
 }

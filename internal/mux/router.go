@@ -169,6 +169,7 @@ func (r *Router) route(d delivery) *Port {
 	case d.requestID != "":
 		r.refuse(d.requestID)
 	default:
+		r.handshake.noteAnnouncement(d.line)
 		for p := range r.ports {
 			p.inbox.add(d.line)
 		}
@@ -189,6 +190,7 @@ func (r *Router) routeReply(m *message) *Port {
 		r.handshake.answer(*m)
 		return nil
 	}
+	r.handshake.over = true
 	r.claimLocked(c.port, withoutEmpty(r.subjects(c.method, m.Result)))
 	c.answer(*m)
 	c.port.noteAnswerLocked()

@@ -17,11 +17,11 @@ import (
 // An end is the agent's side of the connection, or a port.
 type end struct {
 	t     *testing.T
-	conn  io.ReadWriteCloser
+	conn  io.ReadWriter
 	lines chan string
 }
 
-func newEnd(t *testing.T, conn io.ReadWriteCloser) end {
+func newEnd(t *testing.T, conn io.ReadWriter) end {
 	e := end{t, conn, make(chan string, 100)}
 	go func() {
 		for lines := bufio.NewScanner(conn); lines.Scan(); {
@@ -86,12 +86,13 @@ func TestRepliesGoToTheirCallers(t *testing.T) {
 func TestHandshakeIsDoneOnce(t *testing.T) {
 	withPorts(t, func(agent, a, b end) {
 		a.send(`{"id":5,"method":"initialize"}`, `{"method":"initialized"}`)
-		a.conn.Close()
+		a.port().Close()
 		b.send(`{"id":6,"method":"initialize"}`)
-		agent.send(`{"id":1,"result":"hello"}`)
+		const warning = `{"method":"warning"}`
+		agent.send(`{"id":1,"result":"hello"}`, warning)
 		b.send(`{"method":"initialized"}`, `{"id":7,"method":"initialize"}`)
 		agent.want(`{"id":1,"method":"initialize"}`, `{"method":"initialized"}`)
-		b.want(`{"id":6,"result":"hello"}`, `{"id":7,"result":"hello"}`)
+		b.want(`{"id":6,"result":"hello"}`, warning, `{"id":7,"result":"hello"}`, warning)
 	})
 }
 
@@ -121,7 +122,7 @@ func TestNoRequestIsLeftUnanswered(t *testing.T) {
 		a.port().Claim("a")
 		agent.send(ask("1", "a"), ask("2", "a"), ask("3", "nobody"))
 		a.send(`{"id":1,"result":true}`)
-		a.conn.Close()
+		a.port().Close()
 		agent.want(`{"id":1,"result":true}`, refusal("2"))
 
 		agent.send(ask("4", "a")) // which was meant for the port that has closed

@@ -8,7 +8,7 @@ const ballast = 128 << 20
 func TestMemory(t *testing.T) {
 	memory := func(p *Process) int64 {
 		t.Helper()
-		size, ok := p.Memory()
+		size, ok := p.MemoryMeter()()
 		if !ok {
 			t.Fatal("the memory of a running process is unknown")
 		}
@@ -26,13 +26,17 @@ func TestMemory(t *testing.T) {
 	if size := memory(launcher); size >= ballast {
 		t.Errorf("two small processes have %d bytes", size)
 	}
+	early := launcher.MemoryMeter()
 	grow(t, launcher, "plain large", "session large")
+	if size, _ := early(); size >= ballast {
+		t.Errorf("with the commands that it started later, the agent has %d bytes", size)
+	}
 	if size := memory(launcher); size < ballast || size >= 2*one {
 		t.Errorf("a launcher with two children of %d bytes has %d, want one of them to count", one, size)
 	}
 
 	large.Stop(0)
-	if size, ok := large.Memory(); ok {
+	if size, ok := large.MemoryMeter()(); ok {
 		t.Errorf("after its exit a process has %d bytes", size)
 	}
 }

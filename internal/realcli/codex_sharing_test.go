@@ -4,9 +4,12 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/codex"
 )
 
 func codexSharingScenarios() []scenario {
@@ -20,6 +23,13 @@ func codexSharingScenarios() []scenario {
 			{name: "reopen", run: checkCodexReopenSparesSubagents},
 			{name: "new-rule", run: checkCodexNewRule},
 		}},
+		{name: "sharing-leave", setup: func(f *fixture) { f.opts.Access = ar.AccessFull }, checks: []check{
+			{name: "hosts-thread", run: checkCodexHostsThread},
+			{name: "filtered-daemon", run: checkCodexFilteredDaemon},
+			{name: "skill-once", run: checkCodexSkillAfterRewind},
+		}},
+		{name: "sharing-warnings", setup: setUpCodexBrokenRules, checks: []check{{name: "own-only", run: checkCodexWarnings}}},
+		{name: "sharing-home", setup: setUpCodexRelativeHome, checks: []check{{name: "relative", run: func(f *fixture) { f.turn() }}}},
 		{name: "sharing-login", setup: needsLogin, checks: []check{{name: "sign-out", run: checkCodexSignOut}}},
 	}
 }
@@ -91,4 +101,56 @@ func checkCodexSignOut(f *fixture) {
 	f.turn()
 	f.must(os.Remove(login))
 	f.wantKind(f.start(func(*ar.Options) {}), ar.ErrAuth)
+}
+
+// checkCodexHostsThread closes a runner whose own call has opened a thread. The neighbour must live.
+func checkCodexHostsThread(f *fixture) {
+	f.turn()
+	f.must(f.runner().Call(f.ctx, "thread/fork", map[string]any{"threadId": f.runner().SessionID()}, nil))
+	f.close()
+	f.dismissNeighbour()
+}
+
+func checkCodexFilteredDaemon(f *fixture) {
+	f.opts.Provider = codex.Provider{Config: map[string]any{"shell_environment_policy": map[string]any{"include_only": []string{"PATH"}}}}
+	t := f.turn(at.Shell("sh " + f.write(f.outside("daemon.sh"), "(setsid sleep 700 >/dev/null 2>&1 &)\nsleep 0.2\necho home=$HOME.\n")))
+	if f.wantIn("the output", t.results(), "home=."); !f.running("sleep 700") {
+		f.Fatal("the daemon did not start")
+	}
+	if f.close(); f.running("sleep 700") {
+		f.Error("the daemon has outlived its conversation")
+	}
+}
+
+func checkCodexSkillAfterRewind(f *fixture) {
+	f.addSkill()
+	f.turn()
+	f.must(f.runner().Rewind(f.ctx, 1))
+	if n := strings.Count(string(f.turn().request().Body), "High water is at noon."); n != 1 {
+		f.Errorf("the skill's body reached the model %d times", n)
+	}
+}
+
+func setUpCodexBrokenRules(f *fixture) {
+	f.write(filepath.Join(f.home.Dir, ".codex/rules/broken.rules"), "prefix_rule(((")
+	f.opts.Access, f.alone = ar.AccessFull, true
+}
+
+func checkCodexWarnings(f *fixture) {
+	opts := f.opts
+	opts.OnRaw, opts.Provider = nil, codex.Provider{Config: map[string]any{"neighbours_key": 1}}
+	startOther := func() {
+		_, err := ar.Run(f.ctx, f.script(at.Say("Aye.")), opts)
+		f.must(err)
+	}
+	startOther()
+	f.wantIn("the events on a warm process", describe(f.turn().events), "custom rules not applied")
+	startOther()
+	f.turn()
+	f.wantNotIn("the events", describe(f.seen), "neighbours_key")
+}
+
+func setUpCodexRelativeHome(f *fixture) {
+	f.write(f.inside("state/config.toml"), f.read(filepath.Join(f.home.Dir, ".codex/config.toml")))
+	f.opts.Env, f.alone = append(slices.Clone(f.opts.Env), "CODEX_HOME=state"), true
 }
