@@ -22,7 +22,7 @@ type spy struct {
 	dry bool // start nothing, but keep the private files until the runner closes
 
 	path, privateDir string
-	args, env        []string
+	words, args, env []string // the default words, all arguments, and the environment
 }
 
 func (s *spy) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
@@ -34,7 +34,7 @@ func (s *spy) Launch(h *agentrunner.Host) (agentrunner.Launch, error) {
 	if err != nil {
 		return launch, err
 	}
-	s.privateDir, s.args = filepath.Dir(file), slices.Concat(launch.Args, launch.Flags)
+	s.privateDir, s.words, s.args = filepath.Dir(file), launch.Args, slices.Concat(launch.Args, launch.Flags)
 	s.path, err = h.LookPath(cmp.Or(h.Options.Command, launch.Command, s.Info().Command))
 	s.env = environ.Merge(os.Environ(), slices.Concat(h.Options.Env, launch.Env, []string{"PWD=" + h.Options.Dir}))
 	if s.dry {
@@ -54,8 +54,9 @@ func (nobody) Close() error                                      { return nil }
 // A recording is what agentrunner sent in a conversation of one turn. A bare
 // client takes its messages from it, and so has the same settings.
 type recording struct {
-	privateDir string
-	lines      map[string]string // by method
+	launch  *spy
+	session string
+	lines   map[string]string // by method
 }
 
 func record(ctx context.Context, opts agentrunner.Options, prompt string) (*recording, error) {
@@ -73,8 +74,8 @@ func record(ctx context.Context, opts agentrunner.Options, prompt string) (*reco
 			lines[cmp.Or(m.Method, m.Request.Subtype, m.Type)] = string(raw.Line)
 		}
 	}
-	_, err := agentrunner.Run(ctx, prompt, opts)
-	return &recording{s.privateDir, lines}, err
+	result, err := agentrunner.Run(ctx, prompt, opts)
+	return &recording{s, result.SessionID, lines}, err
 }
 
 // prepare does all for a bare client that can be done before its process starts.
@@ -88,7 +89,7 @@ func (r *recording) prepare(ctx context.Context, opts agentrunner.Options) (*bar
 	b := &bare{protocol: protocolOf(s.Info().ID), files: files, cmd: exec.CommandContext(ctx, s.path, s.args...), lines: map[string]string{}}
 	b.cmd.Dir, b.cmd.Env = opts.Dir, s.env
 	for method, line := range r.lines {
-		b.lines[method] = strings.ReplaceAll(line, r.privateDir, s.privateDir)
+		b.lines[method] = strings.ReplaceAll(line, r.launch.privateDir, s.privateDir)
 	}
 	return b, nil
 }

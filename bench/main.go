@@ -32,6 +32,9 @@ var groups = []group{
 	{"latency", (*bench).latency, false},
 	{"launch", (*bench).launch, true},
 	{"warm", (*bench).warmTurn, true},
+	{"pool", (*bench).warmPool, true},
+	{"sharing", (*bench).sharedMemory, true},
+	{"resume", (*bench).resume, true},
 	{"detect", (*bench).detect, true},
 	{"idle", (*bench).idleRunners, false},
 	{"growth", (*bench).growth, false},
@@ -50,6 +53,7 @@ type sizes struct {
 	promptBytes, growthBytes, growthDeltas    int
 	floodBytes, toolEvents                    int
 	closedAgents, bystanders                  int
+	storedConversations                       int
 }
 
 var fullSizes = sizes{
@@ -58,6 +62,7 @@ var fullSizes = sizes{
 	promptBytes: 1e6, growthBytes: 5e6, growthDeltas: 20_000,
 	floodBytes: 64 << 20, toolEvents: 20_000,
 	closedAgents: 10, bystanders: 2000,
+	storedConversations: 200,
 }
 
 // A bench is one run.
@@ -74,6 +79,15 @@ type bench struct {
 type row struct {
 	what, measured, against, ratio, target string
 	reached                                bool
+}
+
+// timeRow compares two times. A limit of zero is no target.
+func timeRow(what string, took time.Duration, against string, other time.Duration, limit float64) row {
+	r := row{what: what, measured: duration(took), against: against + ": " + duration(other), ratio: times(ratio(took, other))}
+	if limit > 0 {
+		r.target, r.reached = fmt.Sprintf("≤ %.3g×", limit), ratio(took, other) <= limit
+	}
+	return r
 }
 
 func (r row) String() string {

@@ -18,8 +18,17 @@ type contender func() (sample, error)
 // compare runs the contenders in turn, and returns the medians of each. The
 // order reverses with every round, so that none always follows another.
 func (b *bench) compare(budget time.Duration, contenders ...contender) ([]sample, error) {
+	return compareFor(b.rounds, budget, contenders)
+}
+
+// compareSlow is compare with half the rounds, for contenders that take seconds.
+func (b *bench) compareSlow(contenders ...contender) ([]sample, error) {
+	return compareFor((b.rounds+1)/2, 2*b.budget, contenders)
+}
+
+func compareFor(rounds int, budget time.Duration, contenders []contender) ([]sample, error) {
 	samples := make([][]sample, len(contenders))
-	for round, began := 0, time.Now(); round < b.rounds || time.Since(began) < budget; round++ {
+	for round, began := 0, time.Now(); round < rounds || time.Since(began) < budget; round++ {
 		for i := range contenders {
 			if round%2 == 1 {
 				i = len(contenders) - 1 - i
