@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/agentrunner/agentrunner"
 )
@@ -48,7 +49,9 @@ func (s *stage) resumeAmong(ctx context.Context, n int) (contender, error) {
 	if said, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("copy the conversation: %w: %s", err, said)
 	}
-	listed, err := agentrunner.ListSessions(ctx, s.opts)
+	patient := s.opts
+	patient.StartTimeout = 5 * time.Minute // which bounds the listing too
+	listed, err := agentrunner.ListSessions(ctx, patient)
 	if err != nil {
 		return nil, err
 	}
