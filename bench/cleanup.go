@@ -17,15 +17,23 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/fake"
 )
 
 // Scripts of the fake agent's program for the cleanup row.
 const (
-	scriptHost   = "host"   // "host N SCRIPT" is no agent, but the host of N
+	scriptHost   = "host"   // "host N SCRIPT POOLED" is no agent, but the host of N
 	scriptDaemon = "daemon" // an agent with a daemon that ignores SIGTERM
 	scriptAlone  = "alone"  // an agent that starts nothing
 )
+
+// An ending says what a host holds, and how it ends.
+type ending struct {
+	script string // of each agent
+	pooled bool   // the agents are in a pool, though each has a process of its own
+	kill   bool   // the host gets SIGKILL, and does not close them
+}
 
 // cleanup measures how long it takes until nothing is left of a host's agents,
 // beside many processes that have nothing to do with them.
@@ -44,30 +52,29 @@ func (b *bench) cleanup(ctx context.Context) error {
 		return err
 	}
 	for _, c := range []struct {
-		what, script string
-		kill         bool
+		what string
+		ending
 	}{
-		{"Closing %d agents with a daemon each", scriptDaemon, false},
-		{"The death of a host of %d agents with a daemon each", scriptDaemon, true},
-		{"Closing %d agents that exit at once", scriptAlone, false},
-		{"The death of a host of %d agents that exit at once", scriptAlone, true},
+		{"Closing %d agents with a daemon each", ending{script: scriptDaemon}},
+		{"The death of a host of %d agents with a daemon each, in a pool", ending{script: scriptDaemon, kill: true, pooled: true}},
+		{"The death of a host of %d agents with a daemon each", ending{script: scriptDaemon, kill: true}},
+		{"Closing %d agents that exit at once", ending{script: scriptAlone}},
+		{"The death of a host of %d agents that exit at once, in a pool", ending{script: scriptAlone, kill: true, pooled: true}},
+		{"The death of a host of %d agents that exit at once", ending{script: scriptAlone, kill: true}},
 	} {
 		of := func(agents int) contender {
-			return func() (sample, error) { return b.endHost(ctx, agents, c.script, c.kill) }
+			return func() (sample, error) { return b.endHost(ctx, agents, c.ending) }
 		}
 		m, err := b.compare(0, of(10*b.closedAgents), of(b.closedAgents))
 		if err != nil {
 			return err
 		}
-		r := row{
-			what: fmt.Sprintf(c.what, 10*b.closedAgents), measured: duration(m[0].took),
-			against: fmt.Sprintf("%d: %s", b.closedAgents, duration(m[1].took)), ratio: times(ratio(m[0].took, m[1].took)),
-		}
 		// Without a grace period to share, all is work for each agent, its own exit included.
+		var limit float64
 		if c.script == scriptDaemon {
-			r.target, r.reached = "≤ 3×", m[0].took <= 3*m[1].took
+			limit = 3
 		}
-		b.add(r)
+		b.add(timeRow(fmt.Sprintf(c.what, 10*b.closedAgents), m[0].took, strconv.Itoa(b.closedAgents), m[1].took, limit))
 	}
 	return nil
 }
@@ -96,8 +103,8 @@ func startBystanders(n int) (dismiss func(), err error) {
 
 // endHost starts a host of some agents, has it close them or kills it, and
 // measures the time until the agents, their daemons and their watchdogs are gone.
-func (b *bench) endHost(ctx context.Context, agents int, script string, kill bool) (sample, error) {
-	opts := fake.Options(b.fake(fake.ACP).Provider, fmt.Sprint(scriptHost, " ", agents, " ", script))
+func (b *bench) endHost(ctx context.Context, agents int, e ending) (sample, error) {
+	opts := fake.Options(b.fake(fake.ACP).Provider, fmt.Sprintf("%s %d %s %t", scriptHost, agents, e.script, e.pooled))
 	cmd := exec.CommandContext(ctx, opts.Command)
 	cmd.Dir, cmd.Env, cmd.Stderr = b.scratch, append(os.Environ(), opts.Env...), os.Stderr
 	host, err := startChild(cmd)
@@ -110,7 +117,10 @@ func (b *bench) endHost(ctx context.Context, agents int, script string, kill boo
 		return sample{}, errors.New("the host did not start its agents")
 	}
 	left, want := descendantsOf(cmd.Process.Pid), 2*agents
-	if script == scriptDaemon {
+	if e.pooled { // which has one watchdog
+		want = agents + 1
+	}
+	if e.script == scriptDaemon {
 		want += agents
 	}
 	if len(left) != want {
@@ -118,13 +128,13 @@ func (b *bench) endHost(ctx context.Context, agents int, script string, kill boo
 	}
 
 	began := time.Now()
-	if kill {
+	if e.kill {
 		_ = cmd.Process.Kill()
 	} else if host.stdin.Close(); !says.Scan() {
 		return sample{}, errors.New("the host did not close its agents")
 	}
 	for left = reap(left); len(left) > 0; left = reap(left) {
-		if !kill || time.Since(began) > time.Minute {
+		if !e.kill || time.Since(began) > time.Minute {
 			return sample{}, fmt.Errorf("%d of the host's descendants are alive", len(left))
 		}
 		time.Sleep(5 * time.Millisecond)
@@ -158,14 +168,22 @@ func reap(pids []int) (left []int) {
 // playHost starts agents, and closes them all at once at the end of its stdin.
 // It prints a line after each of the two, and exits.
 func playHost(a *fake.Agent, args string) {
-	count, script, _ := strings.Cut(args, " ")
-	n, _ := strconv.Atoi(count)
-	b, open := &bench{script: script, scratch: "."}, make([]client, n)
+	var (
+		n      int
+		script string
+		pooled bool
+	)
+	_, err := fmt.Sscan(args, &n, &script, &pooled)
+	exitOn(err)
+	opts, open := (&bench{script: script, scratch: "."}).fake(fake.ACP), make([]client, n)
+	if pooled {
+		opts.Pool = agentrunner.NewPool(agentrunner.PoolOptions{})
+	}
 	var starting, closing errgroup.Group
 	starting.SetLimit(runtime.NumCPU())
 	for i := range open {
 		starting.Go(func() (err error) {
-			if open[i], err = openOurs(context.Background(), b.fake(fake.ACP)); err == nil {
+			if open[i], err = openOurs(context.Background(), opts); err == nil {
 				_, err = expect(context.Background(), open[i], order(orderDeltas, 1), numbered(1))
 			}
 			return err
