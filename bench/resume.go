@@ -44,6 +44,14 @@ func (b *bench) resume(ctx context.Context) error {
 // resumeAmong copies the stage's conversation until n are stored. Each time, the
 // contender resumes the one that is listed last of those it has not had.
 func (s *stage) resumeAmong(ctx context.Context, n int) (contender, error) {
+	// These may end before they have a title, and a listing then reads each copy for its first prompt.
+	if id := s.opts.Provider.Info().ID; id == "kilo" || id == "opencode" {
+		original := s.opts
+		original.SessionID = s.recording.session
+		if err := agentrunner.RenameSession(ctx, original, "A title"); err != nil {
+			return nil, err
+		}
+	}
 	cmd := exec.CommandContext(ctx, "node", "--no-warnings", "--input-type=module", "-", s.home, s.recording.session, strconv.Itoa(n-1))
 	cmd.Stdin = strings.NewReader(copiesScript)
 	if said, err := cmd.CombinedOutput(); err != nil {
