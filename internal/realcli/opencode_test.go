@@ -93,7 +93,7 @@ func likeOpenCode(id, port string) agent {
 
 var _ = register(func() agent {
 	a := likeOpenCode("opencode", "4601")
-	a.guards = openCodeGuards()
+	a.shares, a.guards = true, openCodeGuards()
 	a.own = append(a.own, []scenario{
 		{name: "project-lists", checks: []check{{name: "hold", run: checkOpenCodeProjectLists}}},
 		{name: "grep", checks: []check{{name: "as-bare", run: checkOpenCodeGrepAsBare}}},

@@ -18,7 +18,7 @@ const BUILT_IN_PROVIDERS = ["anthropic", "openai"];
  * @property {Record<string, Provider>} [provider]
  * @property {string[]} [enabled_providers]
  * @property {string[]} [disabled_providers]
- * @property {Record<string, object>} [mcp]
+ * @property {Record<string, {type?: string, environment?: Record<string, string>, [setting: string]: unknown}>} [mcp]
  * @property {Record<string, object>} [command]
  * @property {string[]} [instructions]
  * @property {{paths?: string[]}} [skills]
@@ -69,5 +69,16 @@ export function preferHostEnv(config, hostVariables, env) {
 export function liftTimeouts(config, servers) {
   for (const name of servers) {
     config.mcp = { ...config.mcp, [name]: { type: "local", command: [], enabled: false, timeout: FOREVER_MS } };
+  }
+}
+
+/**
+ * Gives the user's and the project's MCP servers the variables by which the host
+ * ends what they leave running.
+ * @param {Config} config @param {Record<string, string>} env
+ */
+export function markServers(config, env) {
+  for (const [name, server] of Object.entries(config.mcp ?? {})) {
+    if (server.type === "local") config.mcp = { ...config.mcp, [name]: { ...server, environment: { ...server.environment, ...env } } };
   }
 }

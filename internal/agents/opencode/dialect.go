@@ -16,9 +16,9 @@ import (
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
-// process is the state of one process. The plugin reports things as they
-// happen and OpenCode's ACP server a little later, so what the plugin says of a
-// call or a message can come before the server has said anything of it.
+// process is what one conversation knows of its process. The plugin reports things
+// as they happen and OpenCode's ACP server a little later, so what the plugin says
+// of a call or a message can come before the server has said anything of it.
 type process struct {
 	edition *Edition
 	options *agentrunner.Options
@@ -28,6 +28,7 @@ type process struct {
 	guarded []rule
 	setup   atomic.Pointer[setup]
 	times   atomic.Pointer[storedTimes] // nil unless a history is being read
+	stay    atomic.Pointer[stay]        // nil unless the process is shared
 
 	// The rest is for one turn.
 	calls     map[string]*toolCall
@@ -111,6 +112,7 @@ func (p *process) prompt(_ *acp.Conversation, prompt *agentrunner.Prompt) error 
 func (p *process) update(_ *acp.Conversation, u *acp.Update) bool {
 	u.Cost = nil // the plugin's is for this turn, subagents included
 	p.times.Load().stamp(u)
+	u.RawInput = p.stay.Load().unspell(u.RawInput, p.at.dir)
 	isSummary := p.summaries[u.MessageID]
 	u.MessageID = p.attempt(u.MessageID)
 	return !isSummary

@@ -33,6 +33,8 @@ type Edition struct {
 	RetriesBrokenAnswers bool
 	// HangsOnEarlyCancel means that a cancel can hang it while it sets a turn up.
 	HangsOnEarlyCancel bool
+	// Shares means that the conversations of a pool can share its process.
+	Shares bool
 
 	// The rest is for what a fork has added, and is optional.
 
@@ -78,7 +80,7 @@ func upstream() *Edition {
 		MainAgent: "build", OtherAgents: []string{"plan", "general", "explore"},
 		Restraints:          map[string]string{"plan": `{"edit": {"*": "deny", "*opencode/plans/*.md": "allow"}}`},
 		Routine:             []string{externalDirectory, doomLoop},
-		LoadsSkippedPlugins: true, RetriesBrokenAnswers: true,
+		LoadsSkippedPlugins: true, RetriesBrokenAnswers: true, Shares: true,
 	}
 }
 
@@ -96,6 +98,15 @@ func (e *Edition) agent(name string) string {
 // configFolder is where the user's own config is.
 func (e *Edition) configFolder(h *agentrunner.Host, home string) string {
 	return filepath.Join(cmp.Or(h.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), e.ID)
+}
+
+// globalConfigs returns the config files in the user's own folder, in the order of merging.
+func (e *Edition) globalConfigs(folder string) []string {
+	files := []string{filepath.Join(folder, "config.json")}
+	for _, name := range e.Configs {
+		files = append(files, configFiles(folder, name)...)
+	}
+	return files
 }
 
 // configFiles returns the two files in dir that a name of Configs stands for.

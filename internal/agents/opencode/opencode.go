@@ -18,7 +18,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
-//go:embed plugin.mjs config.mjs edits.mjs reporter.mjs server.mjs stored.mjs untrusted.mjs usage.mjs
+//go:embed plugin.mjs config.mjs conversations.mjs edits.mjs reporter.mjs server.mjs stored.mjs untrusted.mjs usage.mjs
 var pluginModules embed.FS
 
 // Provider describes the agent.
@@ -52,20 +52,34 @@ func (e *Edition) dialect(h *agentrunner.Host) (acp.Dialect, error) {
 		return acp.Dialect{}, err
 	}
 	env, err := p.pluginEnv(h)
-	if err == nil {
-		err = p.writeSettings(h, env)
+	if err != nil {
+		return acp.Dialect{}, err
 	}
-	return acp.Dialect{
+	d := acp.Dialect{
 		// No flag closes OpenCode's HTTP port, and the user's config could move
 		// it to every interface.
 		Flags: []string{"--hostname", "127.0.0.1", "--mdns=false"},
 		Env:   env, OwnInstructions: true, Orderly: true,
 		LockMessages: []string{"failed query:"},
-		Opened:       p.opened, Models: listModels, Commands: p.listCommands, TakesFile: p.takesFile,
-		Sessions: listSessions, Recall: p.recall, Rename: p.rename, Delete: p.remove, Prompts: p.prompts, Forget: p.forget,
+		Opened:       p.opened, Models: p.listModels, Commands: p.listCommands, TakesFile: p.takesFile,
+		Sessions: p.listSessions, Recall: p.recall, Rename: p.rename, Delete: p.remove, Prompts: p.prompts, Forget: p.forget,
 		Prompt: p.prompt, Steer: p.steer, Stoppable: p.stoppable, Finish: p.finish,
 		Update: p.update, Tool: p.tool, Permission: p.permission, Extension: p.extension, Error: e.explainError,
-	}, err
+	}
+	password := e.variable("SERVER_PASSWORD=") + rand.Text()
+	if !p.canShare(h) {
+		d.Env = append(d.Env, password)
+		settings := e.processSettings(h, d.Env)
+		settings.Conversation = new(p.conversationSettings(h))
+		return d, shim.WriteChannel(h, settings)
+	}
+	// OpenCode would take the folders above the one that it starts in for a project.
+	// The plugin lifts this for the conversations that trust theirs.
+	startEnv := []string{password, e.variable("DISABLE_PROJECT_CONFIG=1")}
+	settings := e.processSettings(h, slices.Concat(env, startEnv))
+	d.Sharing = p.sharing(h, settings, startEnv)
+	d.Initialized, d.Opening, d.Leave = p.enter, p.opening, p.leave
+	return d, shim.WriteChannel(h, settings)
 }
 
 func (e *Edition) newProcess(h *agentrunner.Host) (_ *process, err error) {
@@ -88,35 +102,6 @@ func (e *Edition) newProcess(h *agentrunner.Host) (_ *process, err error) {
 	return p, err
 }
 
-// pluginSettings are the plugin's Settings. They travel in a file of their
-// own, since OpenCode expands {env:..} and {file:..} anywhere in its config.
-type pluginSettings struct {
-	// Prefix starts the names of the edition's variables.
-	Prefix string `json:"prefix"`
-	// Agents are the edition's own, the main one first.
-	Agents       []string `json:"agents"`
-	Instructions string   `json:"instructions"`
-	// Project is nil if it is trusted.
-	Project *untrustedProject  `json:"project"`
-	HostEnv map[string]*string `json:"hostEnv"`
-	// HostVariables and HostServers are the names in Options.Env and Options.MCPServers.
-	HostVariables []string `json:"hostVariables,omitempty"`
-	HostServers   []string `json:"hostServers,omitempty"`
-}
-
-func (p *process) writeSettings(h *agentrunner.Host, env []string) error {
-	e := p.edition
-	settings := pluginSettings{
-		Prefix: e.variable(""), Agents: slices.Concat([]string{e.MainAgent}, e.OtherAgents, []string{"title", "summary", "compaction"}),
-		Instructions: h.Instructions(), Project: p.project,
-		HostEnv: shim.ReplacedEnv(h, env), HostVariables: environ.Names(h.Options.Env),
-	}
-	for _, server := range h.Options.MCPServers {
-		settings.HostServers = append(settings.HostServers, server.Name)
-	}
-	return shim.WriteChannel(h, settings)
-}
-
 func (p *process) pluginEnv(h *agentrunner.Host) ([]string, error) {
 	e := p.edition
 	plugins, err := e.writePlugins(h)
@@ -130,8 +115,7 @@ func (p *process) pluginEnv(h *agentrunner.Host) ([]string, error) {
 	}
 	env := []string{
 		content + "=" + config,
-		e.variable("SERVER_USERNAME=") + e.ID, e.variable("SERVER_PASSWORD=") + rand.Text(),
-		e.variable("ENABLE_QUESTION_TOOL=1"),
+		e.variable("SERVER_USERNAME=") + e.ID, e.variable("ENABLE_QUESTION_TOOL=1"),
 		// Before it loads any plugin, OpenCode waits for an npm install that
 		// would retry for over a minute on a machine that is offline.
 		"npm_config_fetch_retries=0", "npm_config_fetch_timeout=10000",

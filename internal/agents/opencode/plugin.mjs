@@ -4,12 +4,14 @@
 //
 // dialect.go is the other side. OpenCode calls every export of this module.
 
-import { ask, filterStdin, methods, notify, readSettings, restoreEnv } from "../../shim/channel.mjs";
-import { liftTimeouts, nameMainAgent, preferHostEnv } from "./config.mjs";
+import path from "node:path";
+import { filterStdin, methods, readSettings, restoreEnv } from "../../shim/channel.mjs";
+import { liftTimeouts, markServers, nameMainAgent, preferHostEnv } from "./config.mjs";
+import { Conversations } from "./conversations.mjs";
 import { Edits, intentions } from "./edits.mjs";
 import { Reporter } from "./reporter.mjs";
-import { connect } from "./server.mjs";
-import { storedMethods } from "./stored.mjs";
+import { connect, unload } from "./server.mjs";
+import { locate, storedMethods } from "./stored.mjs";
 import { describeSkills, dropOutsideInstructions, restrict } from "./untrusted.mjs";
 import { UnbilledUsage } from "./usage.mjs";
 
@@ -17,28 +19,19 @@ import { UnbilledUsage } from "./usage.mjs";
 const CANCEL_WAIT_MS = 2000;
 
 /**
- * @typedef {object} Settings
- * @property {string} prefix starts the names of the agent's variables
- * @property {string[]} agents its own, the main one first
- * @property {string} instructions
- * @property {import("./untrusted.mjs").Project | null} project null if it is trusted
- * @property {Record<string, string | null>} hostEnv what our own variables replaced
- * @property {string[]} [hostVariables] the names of those that the host has set
- * @property {string[]} [hostServers] the names of its MCP servers
- *
+ * @typedef {import("./server.mjs").Instance} Instance
  * @typedef {import("./stored.mjs").Part} Part
  * @typedef {{tool: string, sessionID: string, callID: string}} Call
  * @typedef {{providerID: string, modelID: string, variant?: string}} ModelChoice
  */
 
-/** @type {Settings} */
-const settings = readSettings();
+/** @type {import("./conversations.mjs").ProcessSettings} */
+const { prefix, agents: nativeAgents, hostEnv, conversation: onlySettings } = readSettings();
 
-const unbilled = new UnbilledUsage();
-/** The host's conversation. Every other is a subagent's. */
-let conversation = "";
-/** The names of an untrusted project's skills. @type {string[]} */
-let untrustedSkills = [];
+/** That of the folder in which the process has started. @type {Instance} */
+let firstInstance;
+const conversations = new Conversations(hostEnv, onlySettings, (folder) => unload(firstInstance, prefix, folder));
+const unbilled = new UnbilledUsage(() => conversations.hasSeveral);
 
 filterStdin();
 unbilled.watchStreams();
@@ -57,11 +50,52 @@ function dropAttachments(parts) {
   parts.splice(0, parts.length, ...parts.filter((part) => part.type !== "file" && !part.synthetic));
 }
 
-/** @param {import("./server.mjs").Instance} project */
+/** Lets conversations come and go, once OpenCode is done with the folder that it has started in. */
+function share() {
+  methods.enter = ({ directory, settings }) => {
+    // A call that names no folder loads the process's own, and with trust all above it.
+    process.chdir(path.parse(firstInstance.directory).root);
+    const skipsProjects = prefix + "DISABLE_PROJECT_CONFIG";
+    if (!settings.project) restoreEnv(skipsProjects, hostEnv[skipsProjects]);
+    return conversations.enter(directory, settings);
+  };
+  methods.leave = ({ folder }) => conversations.leave(folder).then(() => true);
+  methods.locate = ({ folder, session }) => locate(connect(firstInstance, prefix, folder), session);
+}
+
+/** Passes a call of the host's to the conversation that it is about. @param {string} name */
+function route(name) {
+  methods[name] ??= async (params) => {
+    const method = conversations.find(params.folder)?.methods?.[name];
+    if (!method) throw new Error(`no conversation has loaded ${params.folder}`);
+    return method(params);
+  };
+}
+
+/** @param {Instance} project */
 export default async function agentrunner(project) {
-  const api = connect(project, settings.prefix);
+  if (firstInstance) conversations.noteLoaded(project.directory);
+  else if (!onlySettings) share();
+  firstInstance ??= project;
+  const conversation = conversations.find(project.directory);
+  if (conversation) return serve(conversation, project);
+  return {
+    async "tool.execute.before"() {
+      throw new Error("This call was denied: the folder has no conversation");
+    },
+  };
+}
+
+/** Returns the hooks for a conversation's folder. @param {import("./conversations.mjs").Conversation} conversation @param {Instance} project */
+function serve(conversation, project) {
+  const { settings, notify, ask } = conversation;
+  const server = connect(project, prefix);
+  /** A call would load the folder again. @type {import("./server.mjs").API} */
+  const api = (...call) => (conversation.hasLeft ? Promise.reject(new Error("the conversation has left")) : server(...call));
   const edits = new Edits();
-  const reporter = new Reporter(notify, () => unbilled.takeRefusal());
+  const reporter = new Reporter(notify, (message) => unbilled.takeRefusal(message));
+  /** The ids of the running turn's tool calls. @type {Set<string>} */
+  const calls = new Set();
   /** What the running turn's prompt was sent with. @type {{agent?: string, model?: ModelChoice}} */
   let prompted = {};
   /** The agent of each session. @type {Map<string, string>} */
@@ -78,13 +112,12 @@ export default async function agentrunner(project) {
     return providers.flatMap((provider) => Object.entries(provider.models).map(([id, model]) => /** @type {[string, object]} */ ([`${provider.id}/${id}`, model])));
   }
 
-  // OpenCode sets up each folder more than once, and any of those will do here.
-  methods.opened ??= async ({ session, resumed }) => {
-    conversation = session;
-    for (const [name, value] of Object.entries(settings.hostEnv)) if (name.startsWith("npm_")) restoreEnv(name, value);
+  /** @param {{session: string, resumed?: boolean}} params */
+  async function opened({ session, resumed }) {
+    conversations.open(conversation, session);
     const [servers, found, offered, stored] = await Promise.all([api("GET", "/mcp"), api("GET", "/skill"), models(), resumed && api("GET", `/session/${session}`)]);
     const skills = describeSkills(found, settings.project);
-    untrustedSkills = skills.filter((skill) => skill.untrusted).map((skill) => skill.name);
+    conversation.untrustedSkills = skills.filter((skill) => skill.untrusted).map((skill) => skill.name);
     return {
       servers,
       skills,
@@ -96,12 +129,23 @@ export default async function agentrunner(project) {
       permission: config.permission,
       agents: Object.fromEntries(Object.entries(config.agent ?? {}).map(([name, agent]) => [name, agent.permission])),
     };
-  };
-  methods.efforts ??= async ({ discard }) => {
+  }
+
+  /** @param {{discard?: string}} params */
+  async function efforts({ discard }) {
     if (discard) await api("DELETE", `/session/${discard}`);
     return Object.fromEntries((await models()).map(([id, model]) => [id, Object.keys(model.variants ?? {})]));
-  };
-  for (const [name, method] of Object.entries(storedMethods(api))) methods[name] ??= method;
+  }
+
+  // OpenCode may set a folder up more than once, and any of those will do here.
+  conversation.methods ??= { opened, efforts, ...storedMethods(api) };
+  Object.keys(conversation.methods).forEach(route);
+
+  function forgetTurn() {
+    edits.endAll();
+    unbilled.forget(calls);
+    calls.clear();
+  }
 
   /** @param {string} sessionID */
   function caller(sessionID) {
@@ -116,12 +160,14 @@ export default async function agentrunner(project) {
       case "message.updated":
         return reporter.message(event.info);
       case "message.part.updated":
+        if (event.part.type === "tool") calls.add(event.part.callID);
         if (event.part.state?.status === "error") edits.end(event.part.callID);
         return reporter.part(event.part);
       case "session.status":
-        if (event.status.type === "idle" && !reporter.parents.has(event.sessionID)) {
-          edits.endAll();
-          unbilled.forget();
+        if (event.sessionID === conversation.session) {
+          if (event.status.type === "idle") forgetTurn();
+        } else if (!reporter.parents.has(event.sessionID)) {
+          return; // a neighbour has read the history of one that is stored here
         }
         return reporter.status(event.sessionID, event.status);
       case "session.error":
@@ -149,11 +195,14 @@ export default async function agentrunner(project) {
     async config(loaded) {
       config = loaded;
       config.experimental = { ...config.experimental, continue_loop_on_deny: true };
-      nameMainAgent(config, settings.agents[0]);
-      if (settings.project) restrict(config, settings.project, settings.agents);
+      nameMainAgent(config, nativeAgents[0]);
+      if (settings.project) restrict(config, settings.project, nativeAgents);
       preferHostEnv(config, settings.hostVariables ?? [], process.env);
+      if (settings.commandEnv) markServers(config, settings.commandEnv);
       liftTimeouts(config, settings.hostServers ?? []);
     },
+
+    dispose: forgetTurn,
 
     /** @param {{event: {type: string, properties: unknown}}} input */
     event({ event }) {
@@ -164,7 +213,7 @@ export default async function agentrunner(project) {
     /** @param {{sessionID: string}} input @param {{message: {agent: string, model: ModelChoice}, parts: Part[]}} output */
     async "chat.message"({ sessionID }, { message, parts }) {
       agents.set(sessionID, message.agent);
-      if (sessionID === conversation) prompted = { agent: message.agent, model: message.model };
+      if (sessionID === conversation.session) prompted = { agent: message.agent, model: message.model };
       else dropAttachments(parts); // the model wrote this prompt
       // The ACP server has had its look, so a leading "/" needs no more guard.
       for (const part of parts) part.text &&= part.text.replace(/^\u200b(?=\s*\/)/, "");
@@ -172,7 +221,7 @@ export default async function agentrunner(project) {
 
     /** @param {{command: string, arguments: string}} input @param {{parts: Part[]}} output */
     async "command.execute.before"({ command, arguments: words }, { parts }) {
-      if (untrustedSkills.includes(command)) dropAttachments(parts);
+      if (conversation.untrustedSkills.includes(command)) dropAttachments(parts);
       if (parts[0]?.type === "text") parts[0].metadata = { ...parts[0].metadata, typed: `/${command} ${words}`.trim() };
     },
 
@@ -190,7 +239,8 @@ export default async function agentrunner(project) {
 
     /** @param {unknown} _input @param {{env: Record<string, string | undefined>}} output */
     async "shell.env"(_input, { env }) {
-      for (const [name, value] of Object.entries(settings.hostEnv)) env[name] = value ?? undefined;
+      for (const [name, value] of Object.entries(hostEnv)) env[name] = value ?? undefined;
+      Object.assign(env, settings.commandEnv);
     },
 
     /** @param {Call} call @param {{args: import("./edits.mjs").EditInput}} output */

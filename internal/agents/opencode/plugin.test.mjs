@@ -139,7 +139,7 @@ test("a failed attempt is retracted when the next begins", () => {
 });
 
 test("a tool call learns its model call's usage, whichever comes first", async () => {
-  const unbilled = new UnbilledUsage();
+  const unbilled = new UnbilledUsage(() => false);
   unbilled.watchStreams();
   /** @type {unknown[]} */
   const reports = [];

@@ -47,6 +47,8 @@ type untrustedProject struct {
 	servers, sandbox members
 	rules            rulebook
 	skipped          []string
+	// hasCode means that with trust, OpenCode would import tools or providers for it.
+	hasCode bool
 }
 
 // forced returns the settings that must not wait for the plugin, by section. It takes
@@ -192,6 +194,7 @@ func (r *projectReader) addConfig(folder, file string) error {
 			r.skip(setting, file)
 		}
 	}
+	r.hasCode = r.hasCode || c.namesPackages()
 	r.addLimits(c, file)
 	for name, agent := range c.agents() {
 		agent.Prompt = r.includeFiles(cmp.Or(agent.Prompt, agent.System), folder, file)
@@ -273,7 +276,7 @@ func (r *projectReader) addHiddenFolder(folder, dir string) error {
 				r.skipped = append(r.skipped, r.short(path))
 			}
 		case "tool":
-			r.skipped = append(r.skipped, r.short(path))
+			r.skipped, r.hasCode = append(r.skipped, r.short(path)), true
 		case "command":
 			r.skipped = append(r.skipped, r.short(path))
 			_, err = readDocuments(path, anyFile) // OpenCode reads them all the same

@@ -17,7 +17,7 @@ export class Reporter {
 
   /**
    * @param {(method: string, params: object) => void} notify
-   * @param {() => import("./usage.mjs").Refusal | undefined} takeRefusal
+   * @param {(message: string) => import("./usage.mjs").Refusal | undefined} takeRefusal
    */
   constructor(notify, takeRefusal) {
     this.#notify = notify;
@@ -61,10 +61,10 @@ export class Reporter {
   }
 
   /** @param {string} sessionID @param {{type: string, attempt?: number, message?: string}} status */
-  status(sessionID, { type, attempt, message }) {
+  status(sessionID, { type, attempt, message = "" }) {
     const writing = this.#writing.get(sessionID);
     if (type === "retry") {
-      const refusal = this.#takeRefusal();
+      const refusal = this.#takeRefusal(message);
       const failure = refusal && { name: "APIError", data: { ...refusal, message } };
       if (attempt) this.#notify("retry", { attempt, text: message, failure }); // with none, Kilo has reconnected
       if (writing) writing.failed = true;

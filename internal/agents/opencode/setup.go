@@ -55,6 +55,17 @@ type openedState struct {
 	} `json:"skills"`
 }
 
+// pluginParams are those of the plugin's methods about a conversation.
+type pluginParams struct {
+	Folder  string `json:"folder,omitempty"`
+	Session string `json:"session,omitempty"`
+	Resumed bool   `json:"resumed,omitempty"`
+	Title   string `json:"title,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Discard is a conversation to delete.
+	Discard string `json:"discard,omitempty"`
+}
+
 func (p *process) callPlugin(ctx context.Context, c *acp.Conversation, method string, params, result any) error {
 	err := c.Client.Call(ctx, shim.Prefix+method, params, result)
 	if reply, ok := errors.AsType[*acp.Error](err); ok && reply.Code == rpc.CodeMethodNotFound {
@@ -66,10 +77,7 @@ func (p *process) callPlugin(ctx context.Context, c *acp.Conversation, method st
 }
 
 func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
-	params := struct {
-		Session string `json:"session"`
-		Resumed bool   `json:"resumed"`
-	}{c.Session().ID, p.options.SessionID != ""}
+	params := pluginParams{Folder: p.folder(), Session: c.Session().ID, Resumed: p.options.SessionID != ""}
 	var state openedState
 	if err := p.callPlugin(ctx, c, "opened", params, &state); err != nil {
 		return err
@@ -79,8 +87,8 @@ func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
 			return p.edition.refuseProject(err)
 		}
 	}
-	if state.Directory != "" && !project.SameFolder(state.Directory, p.options.Dir) {
-		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", p.options.SessionID, state.Directory, p.options.Dir)
+	if err := p.checkResumedIn(state.Directory); err != nil {
+		return err
 	}
 	if err := p.useDefaultAgent(ctx, c, state.DefaultAgent); err != nil {
 		return err
@@ -97,6 +105,14 @@ func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
 	if want := state.ConfiguredModel; p.options.Model+p.options.SessionID == "" && want != "" && model != nil && model.Current != want {
 		return agentrunner.Errorf(agentrunner.ErrInvalidOptions,
 			"%s's config names the model %q, which it does not have, and it would use %q: mend the config or choose a model", p.edition.Name, want, model.Current)
+	}
+	return nil
+}
+
+// checkResumedIn takes the folder that a stored conversation works in, if it is known.
+func (p *process) checkResumedIn(directory string) error {
+	if directory != "" && !project.SameFolder(directory, p.options.Dir) {
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", p.options.SessionID, directory, p.options.Dir)
 	}
 	return nil
 }
@@ -146,15 +162,13 @@ func (p *process) allowSkillReads(h *agentrunner.Host, state *openedState) {
 
 // listModels adds every model's efforts, and removes the conversation that
 // was started only to get the list.
-func listModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, error) {
+func (p *process) listModels(ctx context.Context, c *acp.Conversation) ([]agentrunner.Model, error) {
 	scratch := c.Session().ID == ""
 	models, err := c.Models(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var params struct {
-		Discard string `json:"discard,omitempty"`
-	}
+	params := pluginParams{Folder: p.folder()}
 	if scratch {
 		params.Discard = c.Session().ID
 	}

@@ -11,19 +11,12 @@ import (
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
-// storedParams are those of the plugin's methods for a stored conversation.
-type storedParams struct {
-	Session string `json:"session"`
-	Title   string `json:"title,omitempty"`
-	Message string `json:"message,omitempty"`
-}
-
 // untitled starts what stands in for the title of a conversation that has none yet.
 const untitled = "New session - "
 
 // listSessions asks the plugin when the ACP server's list lacks a title, or is full:
 // it is cut short with no cursor. Asking for that list is what loads the plugin.
-func listSessions(ctx context.Context, c *acp.Conversation) ([]agentrunner.SessionInfo, error) {
+func (p *process) listSessions(ctx context.Context, c *acp.Conversation) ([]agentrunner.SessionInfo, error) {
 	const fullList = 100
 	sessions, err := c.Client.ListSessions(ctx, c.Host.Options.Dir)
 	isUntitled := func(s agentrunner.SessionInfo) bool { return strings.HasPrefix(s.Title, untitled) }
@@ -36,7 +29,7 @@ func listSessions(ctx context.Context, c *acp.Conversation) ([]agentrunner.Sessi
 		Title     string `json:"title"`
 		Updated   int64  `json:"updated"`
 	}
-	if err := c.Client.Call(ctx, shim.Prefix+"sessions", storedParams{Title: untitled}, &stored); err != nil {
+	if err := c.Client.Call(ctx, shim.Prefix+"sessions", pluginParams{Folder: p.folder(), Title: untitled}, &stored); err != nil {
 		return nil, err
 	}
 	sessions = nil
@@ -51,7 +44,7 @@ func (p *process) callUnopened(ctx context.Context, c *acp.Conversation, method,
 	if _, err := c.Client.ListSessions(ctx, p.options.Dir); err != nil { // this loads the plugin
 		return err
 	}
-	params := storedParams{Session: p.options.SessionID, Title: title}
+	params := pluginParams{Folder: p.folder(), Session: p.options.SessionID, Title: title}
 	var exists bool
 	if err := p.callPlugin(ctx, c, "exists", params, &exists); err != nil {
 		return err
@@ -106,7 +99,7 @@ func (p *process) prompts(ctx context.Context, c *acp.Conversation) (prompts []a
 		ID   string `json:"id"`
 		Text string `json:"text"`
 	}
-	err = p.callPlugin(ctx, c, "prompts", storedParams{Session: c.Session().ID}, &stored)
+	err = p.callPlugin(ctx, c, "prompts", pluginParams{Folder: p.folder(), Session: c.Session().ID}, &stored)
 	for _, s := range stored {
 		prompts = append(prompts, agentrunner.StoredPrompt(s))
 	}
@@ -115,5 +108,5 @@ func (p *process) prompts(ctx context.Context, c *acp.Conversation) (prompts []a
 
 // forget deletes messages. OpenCode's own revert would also restore files.
 func (p *process) forget(ctx context.Context, c *acp.Conversation, id string) error {
-	return p.callPlugin(ctx, c, "forget", storedParams{Session: c.Session().ID, Message: id}, nil)
+	return p.callPlugin(ctx, c, "forget", pluginParams{Folder: p.folder(), Session: c.Session().ID, Message: id}, nil)
 }

@@ -26,6 +26,21 @@ function promptText(parts) {
   return metadata?.typed ?? written.map((part) => part.text ?? "").join("");
 }
 
+/**
+ * Returns the folder that a stored conversation works in, or "" if there is none. The
+ * server would load that folder for the call, if it knew the id in its encoded form.
+ * @param {import("./server.mjs").API} api @param {string} session
+ */
+export async function locate(api, session) {
+  if (!session.startsWith("ses_")) return "";
+  try {
+    return (await api("GET", `/session/${encodeURIComponent(session).replace("_", "%5F")}`)).directory;
+  } catch (error) {
+    if (error instanceof Error && error.cause === 404) return "";
+    throw error;
+  }
+}
+
 /** Returns the methods that the host may call. @param {import("./server.mjs").API} api */
 export function storedMethods(api) {
   /** @param {string} session */

@@ -4,6 +4,7 @@
 // So is the HTTP status of a call that is retried.
 
 const LONG_CONTEXT_TOKENS = 200_000;
+const MAX_REFUSALS = 64;
 
 /**
  * @typedef {{input: number, output: number, cache?: {read: number, write: number}}} Rates in dollars for a million tokens
@@ -23,7 +24,15 @@ function priced({ inputTokens, outputTokens }, prices) {
   return { tokens: { input, output: Math.max(0, generated - reasoning), reasoning, cache: { read, write } }, cost: cost / 1e6 };
 }
 
-/** Pairs each tool call with the usage of the model call that made it. Either may come first. */
+/** Reports whether the message of a retry is OpenCode's wording of an error's. @param {string} retry @param {string} error */
+function isWordingOf(retry, error) {
+  return (error !== "" && retry.includes(error)) || (retry === "Provider is overloaded" && error.includes("Overloaded"));
+}
+
+/**
+ * Pairs each tool call with the usage of the model call that made it. Either may come first.
+ * A stream does not say whose it is, so this serves all conversations of the process.
+ */
 export class UnbilledUsage {
   /** The ids of the tool calls that each stream has carried. @type {WeakMap<object, string[]>} */
   #callsByStream = new WeakMap();
@@ -32,14 +41,22 @@ export class UnbilledUsage {
   /** @type {Map<string, (usage: StreamUsage) => void>} */
   #waiting = new Map();
 
-  /** @type {Refusal | undefined} */
-  #refusal;
+  /** The usages and errors that have passed a stream, and may pass more. @type {WeakSet<object>} */
+  #seen = new WeakSet();
+  /** The latest errors of models' APIs, the oldest first. @type {{message: string, refusal?: Refusal}[]} */
+  #errors = [];
+  #isShared;
 
-  /** Returns the last refusal of a model's API, once. */
-  takeRefusal() {
-    const refusal = this.#refusal;
-    this.#refusal = undefined;
-    return refusal;
+  /** @param {() => boolean} isShared whether the process has several conversations now */
+  constructor(isShared) {
+    this.#isShared = isShared;
+  }
+
+  /** Returns the refusal that has led to a retry, once. @param {string} message the retry's */
+  takeRefusal(message) {
+    if (!this.#isShared()) return this.#errors.splice(0).at(-1)?.refusal;
+    const index = this.#errors.findLastIndex((error) => isWordingOf(message, error.message));
+    return index < 0 ? undefined : this.#errors.splice(index, 1)[0].refusal;
   }
 
   watchStreams() {
@@ -56,16 +73,24 @@ export class UnbilledUsage {
   #see(stream, chunk) {
     if (chunk?.type === "tool-call") {
       this.#callsByStream.set(stream, [...(this.#callsByStream.get(stream) ?? []), chunk.toolCallId]);
-    } else if (chunk?.type === "error") {
-      const { statusCode, responseBody } = chunk.error ?? {};
-      this.#refusal = statusCode >= 400 ? { statusCode, responseBody } : undefined;
+    } else if (chunk?.type === "error" && this.#isNew(chunk.error)) {
+      const { statusCode, responseBody, message } = chunk.error ?? {};
+      const refusal = statusCode >= 400 ? { statusCode, responseBody } : undefined;
+      this.#errors = [...this.#errors, { message: String(message || responseBody || ""), refusal }].slice(-MAX_REFUSALS);
     } else if (chunk?.type === "finish" && typeof chunk.usage?.inputTokens?.total === "number") {
-      for (const id of this.#callsByStream.get(stream) ?? []) {
+      const calls = this.#callsByStream.get(stream);
+      for (const id of calls && this.#isNew(chunk.usage) ? calls : []) {
         if (this.#waiting.has(id)) this.#waiting.get(id)?.(chunk.usage);
         else this.#known.set(id, chunk.usage);
         this.#waiting.delete(id);
       }
     }
+  }
+
+  /** @param {unknown} value */
+  #isNew(value) {
+    if (typeof value !== "object" || value === null) return true;
+    return !this.#seen.has(value) && Boolean(this.#seen.add(value));
   }
 
   /** @param {string} callID @param {Prices | undefined} prices @param {(usage: ReturnType<typeof priced>) => void} report */
@@ -75,9 +100,12 @@ export class UnbilledUsage {
     else this.#waiting.set(callID, (late) => report(priced(late, prices)));
   }
 
-  forget() {
-    this.#refusal = undefined;
-    this.#known.clear();
-    this.#waiting.clear();
+  /** @param {Iterable<string>} callIDs those of a turn that has ended */
+  forget(callIDs) {
+    if (!this.#isShared()) this.#errors = [];
+    for (const id of callIDs) {
+      this.#known.delete(id);
+      this.#waiting.delete(id);
+    }
   }
 }

@@ -70,11 +70,9 @@ func (r *userReader) readExtras() error {
 func (r *userReader) read(at place) error {
 	e := r.edition
 	global := e.configFolder(r.host, at.home)
-	errs := []error{r.addConfig(filepath.Join(global, "config.json"))}
-	for _, name := range e.Configs {
-		for _, file := range configFiles(global, name) {
-			errs = append(errs, r.addConfig(file))
-		}
+	var errs []error
+	for _, file := range e.globalConfigs(global) {
+		errs = append(errs, r.addConfig(file))
 	}
 	if file := r.host.Getenv(e.variable("CONFIG")); file != "" {
 		errs = append(errs, r.addConfig(at.resolve(at.dir, file)))
