@@ -93,7 +93,7 @@ func likeOpenCode(id, port string) agent {
 
 var _ = register(func() agent {
 	a := likeOpenCode("opencode", "4601")
-	a.shares, a.guards = true, openCodeGuards()
+	a.shares, a.guards, a.ownInPool = true, openCodeGuards(), openCodePoolScenarios()
 	a.own = append(a.own, []scenario{
 		{name: "project-lists", checks: []check{{name: "hold", run: checkOpenCodeProjectLists}}},
 		{name: "grep", checks: []check{{name: "as-bare", run: checkOpenCodeGrepAsBare}}},
