@@ -3,7 +3,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { test } from "node:test";
-import { liftTimeouts, nameMainAgent, preferHostEnv } from "./config.mjs";
+import { liftTimeouts, markServers, nameMainAgent, preferHostEnv } from "./config.mjs";
 import { Edits, intentions } from "./edits.mjs";
 import { Reporter } from "./reporter.mjs";
 import { storedMethods } from "./stored.mjs";
@@ -38,6 +38,15 @@ test("only the host's servers lose their timeout", () => {
   const config = { mcp: { users: { timeout: 5 } } };
   liftTimeouts(config, ["app"]);
   assert.deepEqual(config.mcp, { users: { timeout: 5 }, app: { type: "local", command: [], enabled: false, timeout: 2 ** 31 - 1 } });
+});
+
+test("a local server is marked, and the entry that other folders have is left alone", () => {
+  const users = { own: { type: "local", environment: { KEY: "k" } }, far: { type: "remote" } };
+  /** @type {Config} */
+  const config = { mcp: users };
+  markServers(config, { MARK: "1" });
+  assert.deepEqual(config.mcp, { own: { type: "local", environment: { KEY: "k", MARK: "1" } }, far: { type: "remote" } });
+  assert.deepEqual(users.own.environment, { KEY: "k" });
 });
 
 test("a project narrows the user's lists and limits, and widens none", () => {
@@ -162,6 +171,40 @@ test("a tool call learns its model call's usage, whichever comes first", async (
   const want = { tokens: { input: 60, output: 15, reasoning: 5, cache: { read: 40, write: 0 } }, cost: 120 };
   assert.deepEqual(reports, [want, want]);
   assert.deepEqual(passed, chunks);
+});
+
+/** Sends chunks through two streams, as the AI SDK does. @param {object[]} chunks */
+async function stream(chunks) {
+  const first = new TransformStream({
+    start(controller) {
+      for (const chunk of chunks) controller.enqueue(chunk);
+      controller.terminate();
+    },
+  });
+  const second = new TransformStream({ transform: (chunk, controller) => controller.enqueue(chunk) });
+  await first.readable.pipeThrough(second).pipeTo(new WritableStream());
+}
+
+test("a retry gets its own refusal, and not a neighbour's", async () => {
+  const unbilled = new UnbilledUsage(() => true);
+  unbilled.watchStreams();
+  const errors = [{ statusCode: 429, message: "Slow down" }, { statusCode: 529, message: "Overloaded" }, { statusCode: 401, message: "Bad key" }];
+  await stream(errors.map((error) => ({ type: "error", error })));
+  unbilled.forget([]);
+  const statuses = ["Slow down", "Slow down", "Connection reset", "Provider is overloaded"].map((message) => unbilled.takeRefusal(message)?.statusCode);
+  assert.deepEqual(statuses, [429, undefined, undefined, 529]);
+});
+
+test("usage is given once, and outlasts the end of a neighbour's turn", async () => {
+  const unbilled = new UnbilledUsage(() => true);
+  unbilled.watchStreams();
+  /** @type {string[]} */
+  const told = [];
+  unbilled.whenKnown("call_0", undefined, () => told.push("own"));
+  unbilled.forget(["other"]);
+  await stream([{ type: "tool-call", toolCallId: "call_0" }, { type: "finish", usage: { inputTokens: { total: 1 }, outputTokens: {} } }]);
+  unbilled.whenKnown("call_0", undefined, () => told.push("a neighbour with the same id"));
+  assert.deepEqual(told, ["own"]);
 });
 
 test("a project's entry for a renamed main agent does not replace the user's", () => {
