@@ -113,6 +113,9 @@ func (p *process) update(_ *acp.Conversation, u *acp.Update) bool {
 	u.Cost = nil // the plugin's is for this turn, subagents included
 	p.times.Load().stamp(u)
 	u.RawInput = p.stay.Load().unspell(u.RawInput, p.at.dir)
+	if u.Type == acp.UpdateToolCall {
+		p.call(u.ID).named = true
+	}
 	isSummary := p.summaries[u.MessageID]
 	u.MessageID = p.attempt(u.MessageID)
 	return !isSummary

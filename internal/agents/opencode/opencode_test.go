@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,20 @@ func TestOpenCodeToolOfWhichServer(t *testing.T) {
 		if err != nil || result.Output != want {
 			t.Errorf("%s: got %s, %v, want %s", tool, result.Output, err, want)
 		}
+	}
+}
+
+func TestOpenCodeCallWithoutItsFirstMessage(t *testing.T) {
+	agent := fake.NewServer(fake.Script{
+		"_agentrunner/opened": fake.Result(`{}`),
+		"session/prompt": func(c *fake.Call) {
+			c.Update(`"sessionUpdate":"tool_call_update","toolCallId":"t","status":"in_progress","kind":"execute","title":"ls","rawInput":{"command":"ls"}`)
+			c.Reply(fake.EndTurn)
+		},
+	})
+	events := fake.Start(t, ar.Options{Provider: agent.Behind(providers.OpenCode())}).Turn("go")
+	if !slices.ContainsFunc(events, func(e ar.CodingAgentEvent) bool { return e.Name == "bash" && e.Command == "ls" }) {
+		t.Errorf("no event is that of a command: %+v", events)
 	}
 }
 

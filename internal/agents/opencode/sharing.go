@@ -18,10 +18,11 @@ import (
 // This file puts a conversation on a shared process, and takes it off again.
 // conversations.mjs is the other side.
 
-// A shared process is replaced past this much resident memory.
+// A shared process is replaced past this much resident memory. With the built-in
+// catalogue of models, the first folder takes about 500 MiB, and each further one 35.
 const (
 	maxBaseMemory      = 900 << 20
-	maxMemoryForFolder = 96 << 20
+	maxMemoryForFolder = 64 << 20
 )
 
 // canShare reports whether the conversation brings nothing that is process-wide and

@@ -39,6 +39,9 @@ type toolCall struct {
 	ready     bool // announced is closed
 	request   agentrunner.PermissionRequest
 	diffs     []agentrunner.Diff
+	// named means that the ACP server has sent its first message, which alone has the
+	// name. It sends none while a call of another conversation has the same id.
+	named bool
 	// ruled means that the call was allowed by a decision that a rule demanded.
 	ruled atomic.Bool
 	// asked has a way to decide each of OpenCode's own requests about the call.
@@ -145,12 +148,12 @@ func (p *process) serverOf(tool string) (server string) {
 }
 
 func (p *process) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
-	if c.Replaying() && call.Kind != "" {
-		t.Name = storedToolName(t, call.Kind)
+	known := p.call(t.ID)
+	if call.Kind != "" && (c.Replaying() || !known.named) {
+		t.Name = guessToolName(t, call.Kind)
 	}
 	input := p.describe(&t.PermissionRequest)
 	t.Ready = t.Status != acp.StatusPending // until then the input is {} or only the folder
-	known := p.call(t.ID)
 	if t.Ready && !known.ready {
 		known.ready = true
 		close(known.announced)
@@ -179,8 +182,8 @@ func (p *process) tool(c *acp.Conversation, t *acp.Tool, call *acp.ToolCall) {
 	}
 }
 
-// storedToolName works out the name of a replayed call, which has only a title.
-func storedToolName(t *acp.Tool, kind string) string {
+// guessToolName works out the name of a call that has only a title, as in a replay.
+func guessToolName(t *acp.Tool, kind string) string {
 	input := jsonl.Decode[toolInput](t.Input)
 	switch {
 	case kind == "edit" && input.PatchText != "":
