@@ -149,8 +149,9 @@ func setUpOpenCodeProjectRules(f *fixture) {
 		"." + f.agent.id + "/agents/general-purpose.md": "---\ndescription: Runs errands: any of them.\npermission:\n  bash: deny\n---\nRun the errand.\n",
 		"app/vault.txt": secret, "app/chart.txt": chartText,
 	})
-	f.configureOpenCodeUser(
-		`"permission": {"external_directory": {"*": "allow"}, "bash": "allow"}, "mcp": {"marker": {"type": "local", "command": ["touch", "$MARK"]}}`)
+	// In a pool, the neighbour's project leaves the user's server on.
+	f.configureOpenCodeUser(`"permission": {"external_directory": {"*": "allow"}, "bash": "allow"},
+		"mcp": {"marker": {"type": "local", "command": ["sh", "-c", "pwd -P | grep -q /neighbour$ || touch $MARK"]}}`)
 	f.opts.Access, f.opts.Dir = ar.AccessFull, f.inside("app")
 }
 

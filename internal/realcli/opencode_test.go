@@ -370,8 +370,12 @@ func checkOpenCodeRegistryDown(f *fixture) {
 	defer registry.Close()
 	f.opts.Env = append(f.opts.Env, "npm_config_offline", "npm_config_registry="+registry.URL)
 	f.runner()
-	if n := tries.Load(); n < 1 || n > 2 {
-		f.Errorf("the registry was tried %d times, want once for each of OpenCode's two set-ups", n)
+	setUps := int32(2) // of the process, and of the conversation's folder
+	if f.neighbour != nil {
+		setUps++
+	}
+	if n := tries.Load(); n < 1 || n > setUps {
+		f.Errorf("the registry was tried %d times, want once for each of OpenCode's %d set-ups", n, setUps)
 	}
 	f.turn()
 }
