@@ -19,6 +19,7 @@ func openCodePoolScenarios() []scenario {
 			{name: "restrictions", run: checkOpenCodeRestrictionsApart},
 			{name: "nothing-stale", run: checkOpenCodeFolderAfresh},
 			{name: "stored-elsewhere", run: checkOpenCodeStoredElsewhere},
+			{name: "neighbour-as-subagent", run: checkOpenCodeNeighbourAsSubagent},
 		}},
 		{name: "sharing-trusted", setup: func(f *fixture) { full(f); f.opts.TrustProject = true }, checks: []check{
 			{name: "own-config", run: checkOpenCodeTrustedApart},
@@ -146,6 +147,12 @@ func checkOpenCodeStoredElsewhere(f *fixture) {
 	f.must(ar.DeleteSession(f.ctx, opts))
 	f.turn() // on the neighbour's process, which none of this has retired
 	f.close()
+}
+
+func checkOpenCodeNeighbourAsSubagent(f *fixture) {
+	f.ensureNeighbour()
+	input := `{"description":"Go on","prompt":"Go on.","subagent_type":"general","task_id":"` + f.neighbour.runner.SessionID() + `"}`
+	f.wantIn("the tool results", f.turn(at.CallTool("task", input)).results(), "task_id is not a subagent's")
 }
 
 func checkOpenCodeTrustedApart(f *fixture) {

@@ -52,7 +52,7 @@ function dropAttachments(parts) {
 
 /** Lets conversations come and go, once OpenCode is done with the folder that it has started in. */
 function share() {
-  methods.enter = ({ directory, settings }) => {
+  methods.enter = async ({ directory, settings }) => {
     // A call that names no folder loads the process's own, and with trust all above it.
     process.chdir(path.parse(firstInstance.directory).root);
     const skipsProjects = prefix + "DISABLE_PROJECT_CONFIG";
@@ -243,8 +243,10 @@ function serve(conversation, project) {
       Object.assign(env, settings.commandEnv);
     },
 
-    /** @param {Call} call @param {{args: import("./edits.mjs").EditInput}} output */
+    /** @param {Call} call @param {{args: import("./edits.mjs").EditInput & {task_id?: string}}} output */
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
+      // OpenCode goes on with any conversation as a subagent, and would send a neighbour the events.
+      if (tool === "task" && args.task_id && conversations.hasOpen(args.task_id)) throw new Error("This call was denied: task_id is not a subagent's");
       const changes = intentions(tool, args, project.directory);
       const { parent, agent } = caller(sessionID);
       unbilled.whenKnown(callID, prices.get(sessionID), (usage) => notify("unbilled", { parent, model: reporter.models.get(sessionID), ...usage }));
