@@ -1,6 +1,7 @@
 package realcli
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,7 +27,10 @@ func openCodePoolScenarios() []scenario {
 			{name: "own-code", run: checkOpenCodeCodeIsAlone},
 			{name: "mended-config", run: checkOpenCodeMendedConfig},
 		}},
-		{name: "changed-user", setup: full, checks: []check{{name: "holds-at-once", run: checkOpenCodeChangedUser}}},
+		{name: "changed-user", setup: full, checks: []check{
+			{name: "holds-at-once", run: checkOpenCodeChangedUser},
+			{name: "plugin-in-project", run: checkOpenCodeUserPlugin},
+		}},
 	}
 }
 
@@ -179,10 +183,19 @@ func checkOpenCodeCodeIsAlone(f *fixture) {
 	f.configure(opts.Dir, map[string]string{
 		".opencode/plugins/mark.js": `import fs from "node:fs"; fs.writeFileSync("$MARK", ""); export default async () => ({})`,
 	})
-	if f.runnerBeside(opts).Status().PID == f.neighbour.pid {
+	coded := f.runnerBeside(opts)
+	if coded.Status().PID == f.neighbour.pid {
 		f.Error("a project's plugin runs in its neighbour's process")
 	}
 	f.wantFile(f.mark(), "")
+
+	f.sentBy(coded)
+	f.must(os.Remove(f.mark()))
+	elsewhere := f.besides("reader")
+	elsewhere.SessionID = coded.SessionID()
+	_, err := ar.History(f.ctx, elsewhere)
+	f.wantKind(err, ar.ErrInvalidOptions)
+	f.wantFile(f.mark(), absent)
 }
 
 // OpenCode keeps the failure to load a folder for as long as it runs.
@@ -211,4 +224,12 @@ func checkOpenCodeChangedUser(f *fixture) {
 		f.wantFile(filepath.Join(opts.Dir, "a"), absent)
 		f.wantFile(filepath.Join(opts.Dir, "b"), want)
 	}
+}
+
+func checkOpenCodeUserPlugin(f *fixture) {
+	f.configure(filepath.Dir(filepath.Join(f.home.Dir, openCodeUserConfig(f.agent.id))), map[string]string{
+		"plugins/where.js": `import fs from "node:fs"; export default async () => ({"tool.execute.before": async () => fs.writeFileSync("$MARK", process.cwd())})`,
+	})
+	f.sentBy(f.runnerBeside(f.opts), at.Shell("true"))
+	f.wantFile(f.mark(), f.opts.Dir)
 }

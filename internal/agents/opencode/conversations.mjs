@@ -76,11 +76,6 @@ export class Conversations {
     return this.#byFolder.size > 1;
   }
 
-  /** Reports whether a shared process has a conversation open. @param {string} id */
-  hasOpen(id) {
-    return [...this.#byFolder.values()].some(({ session }) => session === id);
-  }
-
   /** @param {string} folder */
   find(folder) {
     return this.#only ?? this.#byFolder.get(folder);

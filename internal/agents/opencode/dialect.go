@@ -20,15 +20,15 @@ import (
 // as they happen and OpenCode's ACP server a little later, so what the plugin says
 // of a call or a message can come before the server has said anything of it.
 type process struct {
-	edition *Edition
-	options *agentrunner.Options
-	at      place
-	project *untrustedProject // nil if it is trusted
-	user    *userRules        // nil if the agent loads no rule of the project's
-	guarded []rule
-	setup   atomic.Pointer[setup]
-	times   atomic.Pointer[storedTimes] // nil unless a history is being read
-	stay    atomic.Pointer[stay]        // nil unless the process is shared
+	edition   *Edition
+	options   *agentrunner.Options
+	at        place
+	project   *untrustedProject // nil if it is trusted
+	user      *userRules        // nil if the agent loads no rule of the project's
+	guarded   []rule
+	setup     atomic.Pointer[setup]
+	times     atomic.Pointer[storedTimes] // nil unless a history is being read
+	folderUse atomic.Pointer[folderUse]   // nil unless the process is shared
 
 	// The rest is for one turn.
 	calls     map[string]*toolCall
@@ -112,7 +112,7 @@ func (p *process) prompt(_ *acp.Conversation, prompt *agentrunner.Prompt) error 
 func (p *process) update(_ *acp.Conversation, u *acp.Update) bool {
 	u.Cost = nil // the plugin's is for this turn, subagents included
 	p.times.Load().stamp(u)
-	u.RawInput = p.stay.Load().unspell(u.RawInput, p.at.dir)
+	u.RawInput = p.folderUse.Load().withPlainPath(u.RawInput, p.at.dir)
 	if u.Type == acp.UpdateToolCall {
 		p.call(u.ID).named = true
 	}

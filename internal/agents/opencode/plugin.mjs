@@ -112,6 +112,11 @@ function serve(conversation, project) {
     return providers.flatMap((provider) => Object.entries(provider.models).map(([id, model]) => /** @type {[string, object]} */ ([`${provider.id}/${id}`, model])));
   }
 
+  /** OpenCode goes on with any stored conversation as a subagent, in that one's folder. @param {string} session */
+  async function mayBeNeighbours(session) {
+    return !onlySettings && !["", project.directory].includes(await locate(api, session));
+  }
+
   /** @param {{session: string, resumed?: boolean}} params */
   async function opened({ session, resumed }) {
     conversations.open(conversation, session);
@@ -245,8 +250,7 @@ function serve(conversation, project) {
 
     /** @param {Call} call @param {{args: import("./edits.mjs").EditInput & {task_id?: string}}} output */
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
-      // OpenCode goes on with any conversation as a subagent, and would send a neighbour the events.
-      if (tool === "task" && args.task_id && conversations.hasOpen(args.task_id)) throw new Error("This call was denied: task_id is not a subagent's");
+      if (tool === "task" && args.task_id && (await mayBeNeighbours(args.task_id))) throw new Error("This call was denied: task_id is not a subagent's");
       const changes = intentions(tool, args, project.directory);
       const { parent, agent } = caller(sessionID);
       unbilled.whenKnown(callID, prices.get(sessionID), (usage) => notify("unbilled", { parent, model: reporter.models.get(sessionID), ...usage }));

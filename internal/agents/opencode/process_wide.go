@@ -1,12 +1,11 @@
 package opencode
 
 import (
-	"encoding/json"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
@@ -24,46 +23,44 @@ func (c config) namesPackages() bool {
 	return strings.Contains(string(c.all["provider"]), `"npm"`) || c.all["providers"] != nil
 }
 
-// filesReadOnce returns the user's files whose changes a running OpenCode does not
-// see: the global config, what that includes, and the modules of plugins and tools.
-// It reads the other settings for each folder, and the credentials for each call.
-func (e *Edition) filesReadOnce(h *agentrunner.Host, at place) (files []string) {
-	global := e.configFolder(h, at.home)
-	for _, file := range e.globalConfigs(global) {
-		files = append(append(files, file), filesNamedIn(h, at, file)...)
-	}
-	folders := []string{global}
+// hasUserCode reports whether the user has plugins or tools of their own.
+func (e *Edition) hasUserCode(h *agentrunner.Host, at place) bool {
+	folders := []string{e.configFolder(h, at.home)}
 	for _, name := range e.Folders {
 		folders = append(folders, filepath.Join(at.home, name))
 	}
 	if dir := h.Getenv(e.variable("CONFIG_DIR")); dir != "" {
 		folders = append(folders, dir)
 	}
+	configs := []string{h.Getenv(e.variable("CONFIG"))}
 	for _, folder := range folders {
-		files = append(files, project.Glob(folder, "{plugin,plugins,tool,tools}/*.{js,ts}")...)
+		if len(project.Glob(folder, "{plugin,plugins,tool,tools}/*.{js,ts}")) > 0 {
+			return true
+		}
+		configs = append(configs, e.globalConfigs(folder)...)
 	}
-	return files
+	for _, file := range configs {
+		if text, _ := project.ReadFile(file); pluginList.Match(text) {
+			return true
+		}
+	}
+	return pluginList.Match([]byte(h.Getenv(e.variable("CONFIG_CONTENT"))))
 }
 
-// filesNamedIn returns the files that a config includes, or names as its plugins.
-func filesNamedIn(h *agentrunner.Host, at place, config string) (files []string) {
-	text, _ := project.ReadFile(config)
-	expanded := expandVariables(h, string(text))
-	var names []string
-	for _, use := range include.FindAllStringSubmatch(expanded, -1) {
-		names = append(names, use[1])
-	}
-	plain, _ := project.ParseSettings(config, []byte(expanded)) // OpenCode reports one that is not valid
-	for _, plugin := range jsonl.Decode[struct {
-		Plugins []json.RawMessage `json:"plugin"`
-	}](plain).Plugins {
-		if withOptions := jsonl.Decode[[]json.RawMessage](plugin); len(withOptions) > 0 {
-			plugin = withOptions[0]
+// pluginList matches a list of plugins that is not empty. It looks at the text, since a
+// config need not be JSON before OpenCode has put in its files and variables.
+var pluginList = regexp.MustCompile(`"plugins?"\s*:\s*(?:\[\s*[^\s\]]|[^\s\[])`)
+
+// filesReadOnce returns the user's files whose changes a running OpenCode does not
+// see: the global config, and what that includes. It reads the other settings for
+// each folder, and the credentials for each call.
+func (e *Edition) filesReadOnce(h *agentrunner.Host, at place) (files []string) {
+	for _, config := range e.globalConfigs(e.configFolder(h, at.home)) {
+		files = append(files, config)
+		text, _ := project.ReadFile(config)
+		for _, use := range include.FindAllStringSubmatch(expandVariables(h, string(text)), -1) {
+			files = append(files, at.resolve(filepath.Dir(config), at.expandHome(use[1])))
 		}
-		names = append(names, strings.TrimPrefix(jsonl.Decode[string](plugin), "file://")) // a package's name leads to no file
-	}
-	for _, name := range names {
-		files = append(files, at.resolve(filepath.Dir(config), at.expandHome(name)))
 	}
 	return files
 }

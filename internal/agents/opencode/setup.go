@@ -112,7 +112,7 @@ func (p *process) opened(ctx context.Context, c *acp.Conversation) error {
 // checkResumedIn takes the folder that a stored conversation works in, if it is known.
 func (p *process) checkResumedIn(directory string) error {
 	if directory != "" && !project.SameFolder(directory, p.options.Dir) {
-		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: resume it there", p.options.SessionID, directory, p.options.Dir)
+		return agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the conversation %s works in %s, not in %s: use it there", p.options.SessionID, directory, p.options.Dir)
 	}
 	return nil
 }

@@ -38,6 +38,8 @@ func (p *process) canShare(h *agentrunner.Host) bool {
 		return false
 	case len(o.Wrapper)+len(o.Args)+len(o.ExtraArgs) > 0, isRelative("CONFIG"), isRelative("CONFIG_DIR"):
 		return false // the process must start in the folder
+	case e.hasUserCode(h, p.at):
+		return false // it may take the process's folder for the project
 	case strings.Contains(o.Dir, "%"):
 		return false // OpenCode decodes it, and may arrive at a neighbour's folder
 	}
@@ -55,31 +57,31 @@ func (p *process) sharing(h *agentrunner.Host, settings processSettings, env []s
 	}
 }
 
-// A stay is a conversation's time in its folder, on a shared process.
-type stay struct {
+// A folderUse is a conversation's time in its folder, on a shared process.
+type folderUse struct {
 	// Folder is the plugin's name for it.
 	Folder string `json:"folder"`
 	// Earlier is how many conversations the folder has had on this process.
 	Earlier int64 `json:"earlier"`
 }
 
-// spell returns dir as no earlier stay has written it, with the binary digits of
+// uniquePath returns dir as no earlier use has written it, with the binary digits of
 // their number as steps that lead nowhere. For each spelling, the ACP server keeps
 // the models, agents and commands that it first saw, for good.
-func (s *stay) spell(dir string) string {
+func (s *folderUse) uniquePath(dir string) string {
 	if s.Earlier == 0 {
 		return dir
 	}
 	return dir + strings.NewReplacer("1", "/.", "0", "//.").Replace(strconv.FormatInt(s.Earlier, 2))
 }
 
-// unspell undoes spell in the input of a command, to which the ACP server adds the
-// folder. It takes a nil stay.
-func (s *stay) unspell(input json.RawMessage, dir string) json.RawMessage {
+// withPlainPath undoes uniquePath in the input of a command, to which the ACP server adds the
+// folder. It takes a nil receiver.
+func (s *folderUse) withPlainPath(input json.RawMessage, dir string) json.RawMessage {
 	if s == nil || s.Earlier == 0 || len(input) == 0 {
 		return input
 	}
-	spelled, _ := jsonl.Marshal(s.spell(dir))
+	spelled, _ := jsonl.Marshal(s.uniquePath(dir))
 	plain, _ := jsonl.Marshal(dir)
 	return json.RawMessage(strings.Replace(string(input), `"cwd":`+string(spelled), `"cwd":`+string(plain), 1))
 }
@@ -90,30 +92,34 @@ func (p *process) enter(ctx context.Context, c *acp.Conversation) error {
 		Directory string               `json:"directory"`
 		Settings  conversationSettings `json:"settings"`
 	}{p.at.dir, p.conversationSettings(c.Host)}
-	var s stay
+	var s folderUse
 	if err := p.callPlugin(ctx, c, "enter", params, &s); err != nil {
 		if _, refused := errors.AsType[*acp.Error](err); refused {
 			c.Host.Restart()
 		}
 		return err
 	}
-	p.stay.Store(&s)
+	p.folderUse.Store(&s)
 	return nil
 }
 
 // folder returns what the plugin finds the conversation by. It needs none for the
 // only one of a process.
-func (p *process) folder() string { return cmp.Or(p.stay.Load(), &stay{}).Folder }
+func (p *process) folder() string { return cmp.Or(p.folderUse.Load(), &folderUse{}).Folder }
 
 // opening refuses a conversation of another folder before OpenCode has resumed or
 // copied it there, where a neighbour may be at work.
 func (p *process) opening(ctx context.Context, c *acp.Conversation, req *acp.SessionRequest) error {
-	req.Dir = p.stay.Load().spell(req.Dir)
+	req.Dir = p.folderUse.Load().uniquePath(req.Dir)
 	if readsHistory := p.times.Load() != nil; req.ID == "" || readsHistory {
 		return nil
 	}
+	return p.checkStoredHere(ctx, c, req.ID)
+}
+
+func (p *process) checkStoredHere(ctx context.Context, c *acp.Conversation, id string) error {
 	var directory string
-	if err := p.callPlugin(ctx, c, "locate", pluginParams{Folder: p.folder(), Session: req.ID}, &directory); err != nil {
+	if err := p.callPlugin(ctx, c, "locate", pluginParams{Folder: p.folder(), Session: id}, &directory); err != nil {
 		return err
 	}
 	return p.checkResumedIn(directory)

@@ -72,11 +72,10 @@ func TestWhichProjectsShare(t *testing.T) {
 
 func TestKeyFollowsWhatIsReadOnce(t *testing.T) {
 	home := t.TempDir()
-	writeIn(t, home, ".config/opencode/opencode.jsonc", `{"model": "{file:~/model}", "plugin": ["./a.js", ["../b.js", {}]]}`)
+	writeIn(t, home, ".config/opencode/opencode.jsonc", `{"model": "{file:~/model}", "plugin": [ ]}`)
 	key := func() string { return sharingOf(t, agentrunner.Options{Dir: t.TempDir(), Env: homeEnv(home)}).Key }
 	for file, counts := range map[string]bool{
-		".config/opencode/config.json": true, "model": true, ".config/opencode/a.js": true, ".config/b.js": true,
-		".config/opencode/plugins/c.ts": true, ".opencode/tool/d.js": true,
+		".config/opencode/config.json": true, "model": true,
 		".config/opencode/AGENTS.md": false, ".local/share/opencode/auth.json": false,
 	} {
 		before := key()
@@ -86,10 +85,24 @@ func TestKeyFollowsWhatIsReadOnce(t *testing.T) {
 	}
 }
 
-func TestEachStaySpellsItsFolderAnew(t *testing.T) {
+func TestUsersCodeIsNeverShared(t *testing.T) {
+	for file, text := range map[string]string{
+		".config/opencode/opencode.jsonc": `{"plugin": [["a", {}]]}`, ".opencode/opencode.json": `{"plugin": {file:list}}`,
+		".config/opencode/plugins/a.ts": "", ".opencode/tool/a.js": "",
+	} {
+		home := t.TempDir()
+		writeIn(t, home, file, text)
+		writeIn(t, home, ".opencode/list", `["a"]`)
+		if sharingOf(t, agentrunner.Options{Dir: t.TempDir(), Env: homeEnv(home)}) != nil {
+			t.Errorf("with %s, the process is shared", file)
+		}
+	}
+}
+
+func TestEachUseOfAFolderHasItsOwnPath(t *testing.T) {
 	dir, seen := t.TempDir(), map[string]bool{}
 	for earlier := range int64(100) {
-		spelled := (&stay{Earlier: earlier}).spell(dir)
+		spelled := (&folderUse{Earlier: earlier}).uniquePath(dir)
 		if seen[spelled] || filepath.Clean(spelled) != dir {
 			t.Fatalf("after %d others, the folder is %s", earlier, spelled)
 		}

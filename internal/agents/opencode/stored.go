@@ -44,6 +44,12 @@ func (p *process) callUnopened(ctx context.Context, c *acp.Conversation, method,
 	if _, err := c.Client.ListSessions(ctx, p.options.Dir); err != nil { // this loads the plugin
 		return err
 	}
+	// OpenCode would load the conversation's own folder, and with trust run its plugins among the neighbours.
+	if c.Host.Seat() != nil && p.options.TrustProject {
+		if err := p.checkStoredHere(ctx, c, p.options.SessionID); err != nil {
+			return err
+		}
+	}
 	params := pluginParams{Folder: p.folder(), Session: p.options.SessionID, Title: title}
 	var exists bool
 	if err := p.callPlugin(ctx, c, "exists", params, &exists); err != nil {
