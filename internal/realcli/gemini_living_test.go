@@ -1,6 +1,7 @@
 package realcli
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
@@ -23,22 +24,26 @@ import (
 
 var inputCount = regexp.MustCompile(`("(?:promptTokenCount|prompt_tokens)":)\d+`)
 
-// askModel passes a request on, and returns the whole reply. It makes the input
-// count large, since the CLIs compact only if the summary is smaller.
-func askModel(w http.ResponseWriter, r *http.Request, url string, body io.Reader) []byte {
+// askModel passes a request on, and each line of the reply back through rewrite. It makes
+// the input count large, since the CLIs compact only if the summary is smaller.
+func askModel(w http.ResponseWriter, r *http.Request, url string, body io.Reader, rewrite func(line []byte) []byte) {
 	request, err := http.NewRequestWithContext(r.Context(), http.MethodPost, url, body)
 	if err != nil {
-		return nil
+		return
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil
+		return
 	}
 	defer response.Body.Close()
-	reply, _ := io.ReadAll(response.Body) // a CLI that has hung up gets none of it
 	w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
 	w.WriteHeader(response.StatusCode)
-	return inputCount.ReplaceAll(reply, []byte("${1}30000"))
+	for reply := bufio.NewReader(response.Body); err == nil; {
+		var line []byte
+		line, err = reply.ReadBytes('\n')
+		_, _ = w.Write(rewrite(inputCount.ReplaceAll(line, []byte("${1}30000")))) // the CLI may have hung up
+		_ = http.NewResponseController(w).Flush()
+	}
 }
 
 // codeAssist is the service behind a Google login, in front of the scripted model.
@@ -64,8 +69,9 @@ func (s *codeAssist) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			Request json.RawMessage
 		}
 		_ = json.NewDecoder(r.Body).Decode(&call) // the model refuses an empty request
-		reply := askModel(w, r, s.model+"/v1beta/models/"+call.Model+":"+method+"?"+r.URL.RawQuery, bytes.NewReader(call.Request))
-		_, _ = w.Write(geminiReply.ReplaceAll(reply, []byte(`$1{"response":$2}`)))
+		askModel(w, r, s.model+"/v1beta/models/"+call.Model+":"+method+"?"+r.URL.RawQuery, bytes.NewReader(call.Request), func(line []byte) []byte {
+			return geminiReply.ReplaceAll(line, []byte(`$1{"response":$2}`))
+		})
 	default:
 		http.NotFound(w, r)
 	}
@@ -107,10 +113,11 @@ func geminiSubscriptionScenario() scenario {
 			}},
 			{name: "limits", run: func(f *fixture) {
 				service.left.Store(50)
-				read := make(chan struct{})
+				f.runner()
+				read, before := make(chan struct{}), len(f.model.Requests())
 				t := f.play(prompt{sent: func() {
 					defer close(read)
-					eventually(patience/2, func() bool { return len(f.model.Requests()) > 0 })
+					eventually(patience/2, func() bool { return len(f.model.Requests()) > before })
 					_, err := f.runner().Account(f.ctx)
 					f.must(err)
 				}}, at.Wait(read), at.Say("Aye.")).completed("Aye.")

@@ -13,6 +13,7 @@ import (
 
 var _ = register(agent{
 	id:           "gemini",
+	shares:       true,
 	bare:         bareGemini,
 	instructions: "GEMINI.md",
 	permissive: map[string]string{".gemini/settings.json": `{
@@ -42,6 +43,8 @@ var _ = register(agent{
 		familyScenario(setUpGeminiRules, check{name: "dollar-is-text", run: checkGeminiDollar}),
 		geminiRulesScenario(), geminiKeysScenario(), geminiBuildFileScenario(), geminiSubscriptionScenario(),
 	},
+	ownInPool: familySharingScenarios(`"tools": {"exclude": ["run_shell_command"]}`,
+		check{name: "agents-md", run: checkGeminiAgentsFileApart}, check{name: "retention", run: checkGeminiRetention}),
 	guards: geminiGuards(),
 	projects: []project{{
 		name: "skills",

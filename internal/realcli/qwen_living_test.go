@@ -24,7 +24,7 @@ func qwenLongVoyageScenario() scenario {
 		name: "voyage",
 		setup: func(f *fixture) {
 			front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				_, _ = w.Write(askModel(w, r, f.model.URL+r.URL.Path, r.Body))
+				askModel(w, r, f.model.URL+r.URL.Path, r.Body, slices.Clone)
 			}))
 			f.Cleanup(front.Close)
 			f.opts.Env, f.opts.Access = append(f.opts.Env, "OPENAI_BASE_URL="+front.URL+"/v1"), ar.AccessFull

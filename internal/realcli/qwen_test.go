@@ -14,6 +14,7 @@ import (
 
 var _ = register(agent{
 	id:           "qwen",
+	shares:       true,
 	bare:         func(prompt string) []string { return familyBare("QWEN_CODE_NO_RELAUNCH=true", "qwen", "-p", prompt) },
 	instructions: "QWEN.md",
 	permissive: map[string]string{".qwen/settings.json": `{
@@ -58,7 +59,8 @@ var _ = register(agent{
 		{name: "refused-effort", run: checkQwenRefusedEffort},
 		{name: "damaged-file", run: checkQwenDamagedFile},
 	}}},
-	guards: qwenGuards(),
+	ownInPool: familySharingScenarios(`"permissions": {"deny": ["Bash"]}`),
+	guards:    qwenGuards(),
 	projects: []project{{
 		name: "skills",
 		files: map[string]string{

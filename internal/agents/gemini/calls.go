@@ -42,14 +42,15 @@ func account(ctx context.Context, c *acp.Conversation) (account agentrunner.Acco
 }
 
 type storedSession struct {
-	ID      string    `json:"id"`
+	ID      string    `json:"id,omitempty"`
+	Dir     string    `json:"dir"`
 	Title   string    `json:"title,omitempty"`
 	Updated time.Time `json:"updated,omitzero"`
 }
 
 func sessions(ctx context.Context, c *acp.Conversation) (list []agentrunner.SessionInfo, err error) {
 	var stored []storedSession
-	err = geminicore.Ask(ctx, c, "sessions", struct{}{}, &stored)
+	err = geminicore.Ask(ctx, c, "sessions", storedSession{Dir: c.Host.Options.Dir}, &stored)
 	for _, s := range stored {
 		list = append(list, agentrunner.SessionInfo{ID: s.ID, Title: s.Title, Dir: c.Host.Options.Dir, UpdatedAt: s.Updated})
 	}
@@ -57,9 +58,9 @@ func sessions(ctx context.Context, c *acp.Conversation) (list []agentrunner.Sess
 }
 
 func rename(ctx context.Context, c *acp.Conversation, title string) error {
-	return geminicore.Ask(ctx, c, "rename", storedSession{ID: c.Host.Options.SessionID, Title: title}, nil)
+	return geminicore.Ask(ctx, c, "rename", storedSession{ID: c.Host.Options.SessionID, Dir: c.Host.Options.Dir, Title: title}, nil)
 }
 
 func remove(ctx context.Context, c *acp.Conversation) error {
-	return geminicore.Ask(ctx, c, "delete", storedSession{ID: c.Host.Options.SessionID}, nil)
+	return geminicore.Ask(ctx, c, "delete", storedSession{ID: c.Host.Options.SessionID, Dir: c.Host.Options.Dir}, nil)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/environ"
 )
 
-//go:embed shim.mjs tools.mjs rules.mjs history.mjs archive.mjs commands.mjs status.mjs
+//go:embed shim.mjs tools.mjs rules.mjs history.mjs archive.mjs commands.mjs status.mjs sessions.mjs instructions.mjs retention.mjs
 var modules embed.FS
 
 // Provider describes the agent.
@@ -45,19 +45,19 @@ func markText(text string) string {
 }
 
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	home := cmp.Or(h.Getenv("GEMINI_CLI_HOME"), environ.Home(h.Getenv))
+	own := func(name string) string { return filepath.Join(home, ".gemini", name) }
 	cli := geminicore.CLI{
 		Modules: modules, NoRelaunch: "GEMINI_CLI_NO_RELAUNCH", SandboxVariable: "GEMINI_SANDBOX",
-		UserSettings: filepath.Join(cmp.Or(h.Getenv("GEMINI_CLI_HOME"), environ.Home(h.Getenv)), ".gemini", "settings.json"),
-		Folder:       ".gemini", Settings: heldSettings, Runs: []string{".env", ".gemini/.env", ".gemini/agents", ".gemini/commands"},
+		Home: home, UserSettings: own("settings.json"), SystemSettings: systemSettings(h), Unshared: unsharedSettings,
+		StartFiles: []string{filepath.Join(home, ".env"), own(".env"), own("google_accounts.json")}, Login: own("oauth_creds.json"),
+		Folder: ".gemini", Settings: heldSettings, Runs: []string{".env", ".gemini/.env", ".gemini/agents", ".gemini/commands"},
 		Overridden: []string{"--skip-trust", "--session-file"}, Mark: markText,
 	}
 	d, err := cli.Dialect(h)
 	// The bare names are unset: with either, Gemini takes itself for nested and refuses to start.
 	d.Env = append(d.Env, "GEMINI_CLI_TRUST_WORKSPACE="+strconv.FormatBool(h.Options.TrustProject), "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NESTED_SESSION")
 	d.Flags = []string{"--approval-mode=default"}
-	if h.Options.Model != "" {
-		d.Flags = append(d.Flags, "--model="+h.Options.Model)
-	}
 	// Gemini takes more models than it lists, and leaves it to the API to refuse one.
 	d.Configure = func(ctx context.Context, c *acp.Conversation, model, _ string) error {
 		return c.Client.Call(ctx, "session/set_model", struct {

@@ -5,23 +5,26 @@ import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
-import { readSettings } from "../../shim/channel.mjs";
 import { watchChats, watchRefusals } from "../geminicore/chats.mjs";
-import { entryScript, host, importsOf, patch, serve, unmarked } from "../geminicore/core.mjs";
-import { Confinement, holds, skillFolders, tightened, trusting } from "../geminicore/project.mjs";
+import { current, perConversation, startup } from "../geminicore/conversation.mjs";
+import { entryScript, host, importsOf, patch, unmarked } from "../geminicore/core.mjs";
+import { confinement, holds, skillFolders, tightened, trusting } from "../geminicore/project.mjs";
+import { leavingStep, prepareProcess, serve } from "../geminicore/server.mjs";
 import { archive } from "./archive.mjs";
 import { Commands } from "./commands.mjs";
 import { keepHistory, rewinding } from "./history.mjs";
-import { accountOf, watchStatus } from "./status.mjs";
+import { Retention } from "./retention.mjs";
+import { Sessions } from "./sessions.mjs";
+import { accountOf, endBackground, watchStatus } from "./status.mjs";
 import { gateTools } from "./tools.mjs";
-
-/** @type {import("../geminicore/core.mjs").Settings} */
-const settings = readSettings();
 
 /** Gemini's plan mode would have the model wait for the user's agreement before it drafts a plan. */
 const PLAN_NOW =
   "This turn is only for planning: change nothing. The user cannot reply before it ends, so do not wait for agreement. " +
   "Hand in the whole plan with exit_plan_mode if you have that tool, or else give it as your answer.";
+
+const config = () => current().config;
+const planning = perConversation(() => ({ isOn: false }));
 
 const entry = entryScript();
 const source = path.basename(entry) === "gemini.js" ? fs.readFileSync(entry, "utf8") : "";
@@ -33,19 +36,20 @@ if (coreFile && mainFile) {
 
 /** @param {any} core the exports of @google/gemini-cli-core @param {any} cli those of the CLI's own chunks */
 function install(core, cli) {
-  /** @type {any} */
-  let config;
-  let isOpen = false;
-  let planning = false;
+  const settings = prepareProcess();
   const Config = core.Config.prototype;
-  patch(Config, "initialize", (self, initialize) => {
-    if (config !== self) adopt(core, self);
-    if (!isOpen) config = self;
-    return initialize();
+  patch(Config, "initialize", async (self, initialize) => {
+    const conversation = current();
+    if (!conversation.isOpen && conversation.config !== self) {
+      conversation.config = self;
+      escapeServerValues(self);
+    }
+    // The Config of the start serves no conversation, but would start the user's MCP servers.
+    if (conversation !== startup) await initialize();
   });
   patch(Config, "getSystemInstructionMemory", (_, get) => {
     const memory = get();
-    const add = (text = "") => [text, settings.instructions, planning && PLAN_NOW].filter(Boolean).join("\n\n");
+    const add = (text = "") => [text, current().settings.instructions, planning().isOn && PLAN_NOW].filter(Boolean).join("\n\n");
     return typeof memory === "object" ? { ...memory, global: add(memory.global) } : add(memory);
   });
   // The access level decides about paths outside the workspace.
@@ -54,41 +58,46 @@ function install(core, cli) {
     return allowed(file) || !self.getWorkspaceContext().getDirectories().some(hasFile);
   });
   // The user's own folder of plans is in the project.
-  patch(core.Storage.prototype, "getPlansDir", (self, get) => (planning ? self.getProjectTempPlansDir() : get()));
+  patch(core.Storage.prototype, "getPlansDir", (self, get) => (planning().isOn ? self.getProjectTempPlansDir() : get()));
   // In a terminal, output is wrapped and padded, and a command can wait for input for ever.
   patch(Config, "isInteractiveShellEnabled", () => false);
 
-  const confinement = settings.trustProject ? undefined : distrust(core, cli);
-  tightenSettings(cli);
+  if (!settings.trustProject) distrust(core, cli);
+  tightenSettings(cli, settings.hostVariables);
   refuseSignIn(Config);
-  gateTools(core, settings, () => config);
+  gateTools(core, config);
   keepHistory(core);
-  const commands = new Commands(core, cli, () => config);
+  const retention = new Retention(cli, settings.firstIsStored);
+  const sessions = new Sessions(core, cli, retention);
+  const commands = new Commands(core, cli, config);
   patch(core.GeminiClient.prototype, "sendMessageStream", async function* (_, send, request, signal, promptID, ...more) {
     const isFromHost = more.length === 0; // and not Gemini's own continuation
     const command = isFromHost ? await commands.run(request, signal) : undefined;
     if (typeof command?.result === "string") return yield* [{ type: "content", value: command.result }];
     return yield* reportEvents(command ? send(command.result, signal, promptID, undefined, command.raw) : send(unmarked(request), signal, promptID, ...more));
   });
-  watchStatus(core, () => isOpen && config);
-  watchChats(core.GeminiChat, (chat) => config?.getGeminiClient().isInitialized() && chat === config.getGeminiClient().getChat());
+  watchStatus(core);
+  watchChats(core.GeminiChat, (chat) => config()?.getGeminiClient().isInitialized() && chat === config().getGeminiClient().getChat());
   watchRefusals(core.Config, () => false); // it may turn to another model, and says so when it retries
 
   async function opened() {
-    isOpen = true;
+    current().isOpen = true;
+    retention.deleteExpiredSoon();
+    const { config, settings } = current();
     const servers = config.getMcpClientManager();
     const failed = settings.servers.filter((name) => servers.getClient(name)?.getStatus() !== "connected");
     const skills = config.getSkillManager().getSkills().map((/** @type {{location: string}} */ skill) => skill.location);
     return {
       failed: Object.fromEntries(failed.map((name) => [name, servers.getLastError(name) ?? ""])),
       readable: [config.storage.getProjectTempDir(), path.join(core.Storage.getGlobalGeminiDir(), "GEMINI.md"), ...skillFolders(settings.root, skills)],
-      skipped: confinement?.skipped ?? [],
+      skipped: confinement().skipped,
     };
   }
 
   /** @param {{on: boolean}} params */
   async function plan({ on }) {
-    planning = on;
+    const { config } = current();
+    planning().isOn = on;
     if (on) fs.mkdirSync(config.storage.getProjectTempPlansDir(), { recursive: true });
     config.setApprovalMode(on && config.isPlanEnabled() ? "plan" : "default");
     config.updateSystemInstructionIfInitialized();
@@ -97,12 +106,17 @@ function install(core, cli) {
   }
 
   serve(settings, {
-    opened,
-    plan,
-    commands: () => commands.list(),
-    account: () => config.refreshUserQuota().then(() => accountOf(config)),
-    ...rewinding(() => config),
-    ...archive(core, cli, () => config),
+    async leave() {
+      await Promise.all([sessions.leave(), leavingStep(endBackground(core))]);
+    },
+    calls: {
+      opened,
+      plan,
+      commands: () => commands.list(),
+      account: () => config().refreshUserQuota().then(() => accountOf(config())),
+      ...rewinding(config),
+      ...archive(core, cli, () => startup.config),
+    },
   });
 }
 
@@ -112,16 +126,15 @@ function install(core, cli) {
  * @param {any} core @param {any} cli
  */
 function distrust(core, cli) {
-  const confinement = new Confinement(settings.root);
   for (const name of ["refresh", "discoverContext"]) {
     patch(core.MemoryContextManager.prototype, name, (self, load, ...args) => {
       self.config = trusted(self.config);
-      return confinement.load(() => load(...args));
+      return confinement().load(() => load(...args));
     });
   }
   patch(core.SkillManager.prototype, "discoverSkills", (_, discover, storage, extensions) => discover(storage, extensions, true));
   patch(core.SkillManager.prototype, "addSkillsWithPrecedence", (_, add, skills) =>
-    add(skills.filter((/** @type {{location: string}} */ skill) => confinement.admits(skill.location))),
+    add(skills.filter((/** @type {{location: string}} */ skill) => confinement().admits(skill.location))),
   );
   // The project's settings are never merged, so the hooks are the user's and the servers also the host's.
   patch(core.HookSystem.prototype, "initialize", (self, initialize) => {
@@ -140,7 +153,6 @@ function distrust(core, cli) {
   patch(core.Config.prototype, "getFolderTrust", () => true);
 
   loadOwnKeys(cli, core.homedir());
-  return confinement;
 }
 
 /** @param {any} config */
@@ -163,18 +175,33 @@ function loadOwnKeys(cli, home) {
   syncBuiltinESMExports();
 }
 
-/** Adds the project's restrictions to Gemini's settings, and has a key from the host win over a login. @param {any} cli */
-function tightenSettings(cli) {
-  const loaded = cli.loadSettings(); // Its class is not exported. Gemini keeps this one for its own start.
-  patch(loaded.constructor.prototype, "computeMergedSettings", (_, compute, ...args) => {
-    const merged = tightened(compute(...args), settings.restrictions);
-    const { auth } = merged.security;
-    if (settings.hostVariables.includes("GEMINI_API_KEY") && auth.selectedType === "oauth-personal" && !auth.enforcedType) {
+/**
+ * Adds the project's restrictions to Gemini's settings, and has a key from the host win over a login.
+ * Conversations can have one object of settings in common, so each sees its own copy of the values.
+ * @param {any} cli @param {string[]} hostVariables
+ */
+function tightenSettings(cli, hostVariables) {
+  /** @type {() => WeakMap<object, object>} */
+  const copies = perConversation(() => new WeakMap());
+  /** @param {object} merged */
+  function copy(merged) {
+    const own = tightened(merged, current().settings.restrictions);
+    const { auth } = own.security;
+    if (hostVariables.includes("GEMINI_API_KEY") && auth.selectedType === "oauth-personal" && !auth.enforcedType) {
       auth.selectedType = "gemini-api-key";
     }
-    return merged;
+    return own;
+  }
+  const LoadedSettings = cli.loadSettings().constructor.prototype; // the class is not exported
+  const { get } = Object.getOwnPropertyDescriptor(LoadedSettings, "merged") ?? {};
+  if (!get) throw new Error("agentrunner cannot drive this version: it has no getter merged");
+  Object.defineProperty(LoadedSettings, "merged", {
+    get() {
+      const merged = get.call(this);
+      if (!copies().has(merged)) copies().set(merged, copy(merged));
+      return copies().get(merged);
+    },
   });
-  loaded._merged = loaded.computeMergedSettings();
 }
 
 /** Gemini asks whether it may open a browser only when it has found no login that works. @param {any} Config */
@@ -204,14 +231,9 @@ async function* reportEvents(events) {
   }
 }
 
-/** Prepares the Config of a conversation. @param {any} core @param {any} config */
-function adopt(core, config) {
-  const present = (/** @type {string} */ name) => fs.existsSync(path.join(config.getTargetDir(), name));
-  if (present("AGENTS.md") && !core.getAllGeminiMdFilenames().some(present)) {
-    core.setGeminiMdFilename([...core.getAllGeminiMdFilenames(), "AGENTS.md"]);
-  }
-  // Gemini expands $NAME in these.
-  for (const name of settings.servers) {
+/** Gemini expands $NAME in the variables and headers of an MCP server. @param {any} config */
+function escapeServerValues(config) {
+  for (const name of current().settings.servers) {
     const server = config.getMcpServers()?.[name];
     for (const values of [server?.env, server?.headers]) {
       for (const key in values) values[key] = values[key].replaceAll("$", "\\$");

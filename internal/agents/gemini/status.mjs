@@ -1,5 +1,6 @@
 // Tells the host of Gemini CLI's quota, and of its commands in the background.
 
+import { current, perConversation } from "../geminicore/conversation.mjs";
 import { host, patch } from "../geminicore/core.mjs";
 
 /** @typedef {{modelId?: string, tokenType?: string, remainingFraction?: number, resetTime?: string}} Bucket */
@@ -16,22 +17,30 @@ export function accountOf(config) {
   return { plan: config.getUserTierName(), limits };
 }
 
-/** @param {any} core @param {() => any} openConfig returns the conversation's, once that is open */
-export function watchStatus(core, openConfig) {
+/** The ids of a conversation's commands in the background. @type {() => Set<number>} */
+const inBackground = perConversation(() => new Set());
+
+/** @param {any} core */
+export function watchStatus(core) {
   patch(core.Config.prototype, "refreshUserQuota", async (config, refresh) => {
     const quota = await refresh();
-    if (quota && config === openConfig()) host.notify("limits", { account: accountOf(config) });
+    if (quota && current().isOpen && config === current().config) host.notify("limits", { account: accountOf(config) });
     return quota;
   });
 
   const executions = core.ExecutionLifecycleService;
-  const running = new Set();
   executions.onBackground((/** @type {{executionId: number}} */ { executionId }) => {
-    running.add(executionId);
+    const conversation = current();
+    const running = inBackground().add(executionId);
     host.notify("working", { working: true });
     executions.onExit(executionId, () => {
       running.delete(executionId);
-      host.notify("working", { working: running.size > 0 });
+      conversation.run(() => host.notify("working", { working: running.size > 0 }));
     });
   });
+}
+
+/** Ends the current conversation's commands in the background. @param {any} core */
+export function endBackground(core) {
+  return Promise.all([...inBackground()].map((id) => core.ShellExecutionService.kill(id)));
 }

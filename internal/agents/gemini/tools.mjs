@@ -3,7 +3,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { gate, narrowSearch, parentCall, reachOf, run } from "../geminicore/calls.mjs";
-import { NO_TIMEOUT_MS, host, patch } from "../geminicore/core.mjs";
+import { current, perConversation, separateProperty } from "../geminicore/conversation.mjs";
+import { NO_TIMEOUT_MS, host, onceEach, patch } from "../geminicore/core.mjs";
 import { holds } from "../geminicore/project.mjs";
 import { demandingRule, projectRules } from "./rules.mjs";
 
@@ -11,8 +12,8 @@ import { demandingRule, projectRules } from "./rules.mjs";
 
 const HOOK_RULE = "a BeforeTool hook";
 
-/** @param {any} core @param {import("../geminicore/core.mjs").Settings} settings @param {() => any} config */
-export function gateTools(core, settings, config) {
+/** @param {any} core @param {() => any} config */
+export function gateTools(core, config) {
   /** The ACP server's ids, by the arguments of the call. @type {WeakMap<object, string>} */
   const ids = new WeakMap();
   patch(core.Turn.prototype, "handlePendingFunctionCall", (_, handle, ...args) => {
@@ -20,7 +21,7 @@ export function gateTools(core, settings, config) {
     if (event) ids.set(event.value.args, event.value.callId);
     return event;
   });
-  const ofProject = projectRules(core, settings.restrictions);
+  const ofProject = perConversation(({ restrictions }) => projectRules(core, restrictions));
   /** Each invocation's call, and its own execute. @type {WeakMap<object, {call: Call, execute: Function}>} */
   const prepared = new WeakMap();
 
@@ -28,6 +29,7 @@ export function gateTools(core, settings, config) {
   function prepare(call) {
     const { tool, invocation } = call;
     prepared.set(invocation, { call, execute: invocation.execute });
+    if (tool.kind === "agent") separateRemoteAgents(invocation);
     // This throws where Gemini's policy denies. Where it would ask, the host is asked instead.
     patch(invocation, "shouldConfirmExecute", async (_, confirm, signal, forced) => {
       if (forced === "ask_user") call.rule = HOOK_RULE; // a subagent's scheduler has run the hooks
@@ -58,8 +60,8 @@ export function gateTools(core, settings, config) {
   /** @param {Call} call @param {AbortSignal} signal @param {import("../geminicore/calls.mjs").Runner["execute"]} execute */
   async function decide(call, signal, execute) {
     const { tool, invocation } = call;
-    call.rule = (await demandingRule(call, [{ engine: config().getPolicyEngine() }, ...(await ofProject)])) ?? call.rule;
-    if (invocation.mcpTool?.client) invocation.mcpTool = cancellable(invocation.mcpTool, signal, settings.servers.includes(tool.serverName));
+    call.rule = (await demandingRule(call, [{ engine: config().getPolicyEngine() }, ...(await ofProject())])) ?? call.rule;
+    if (invocation.mcpTool?.client) invocation.mcpTool = cancellable(invocation.mcpTool, signal, current().settings.servers.includes(tool.serverName));
     narrowSearch(call, "dir_path", config());
     const cwd = config().getTargetDir();
     const reach = reachOf(call, cwd, (folder) => core.resolveToRealPath(path.resolve(cwd, folder)));
@@ -69,6 +71,17 @@ export function gateTools(core, settings, config) {
   }
 
   patch(core.ToolRegistry.prototype, "getTool", (_, get, name) => gate(get(name), prepare));
+}
+
+const separateContexts = onceEach((Invocation) => Invocation.sessionState && separateProperty(Invocation, "sessionState", () => new Map()));
+
+/** Gemini continues the process's last exchange with a remote agent, whichever conversation has had it. @param {any} invocation */
+function separateRemoteAgents(invocation) {
+  patch(invocation, "buildChildInvocation", (_, build, ...args) => {
+    const child = build(...args);
+    separateContexts(child.constructor);
+    return child;
+  });
 }
 
 /**

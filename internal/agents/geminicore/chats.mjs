@@ -3,15 +3,16 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { parentCall } from "./calls.mjs";
+import { current, perConversation } from "./conversation.mjs";
 import { host, onceEach, patch } from "./core.mjs";
 
-/** The ids of the prompts that the main agent and subagents are sending. @type {Set<string>} */
-const sending = new Set();
+/** The ids of the prompts that the main agent and subagents are sending(). @type {() => Set<string>} */
+const sending = perConversation(() => new Set());
 
 /** Takes the failures of the request that is being sent, unless that is one of the CLI's errands. @type {AsyncLocalStorage<((status: number, body: string) => void) | undefined>} */
 const refusals = new AsyncLocalStorage();
 /** Whether a refusal has been reported, and no retry or answer since. */
-let refused = false;
+const refusal = perConversation(() => ({ isPending: false }));
 
 /** Reports a failed attempt of an API's client that retries by itself. @param {number} status @param {string} body */
 export function reportRefusal(status, body) {
@@ -20,8 +21,8 @@ export function reportRefusal(status, body) {
 
 /** Reports that the CLI is about to send a refused request again. */
 export function reportRetry() {
-  if (refused) host.notify("retry", { parent: parentCall()?.id });
-  refused = false;
+  if (refusal().isPending) host.notify("retry", { parent: parentCall()?.id });
+  refusal().isPending = false;
 }
 
 /**
@@ -44,15 +45,13 @@ export function watchChats(Chat, isMain) {
  * @param {(config: any) => boolean} staysOnModel whether the CLI is known to turn to no other model
  */
 export function watchRefusals(Config, staysOnModel) {
-  /** @type {any} */
-  let config;
   const watch = onceEach((generator) =>
     patch(generator, "generateContentStream", async (_, generate, request, promptID, ...args) => {
-      if (!sending.has(promptID)) return refusals.run(undefined, generate, request, promptID, ...args);
+      if (!sending().has(promptID)) return refusals.run(undefined, generate, request, promptID, ...args);
       /** @param {number} status @param {string} reason */
       const report = (status, reason) => {
-        refused = true;
-        host.notify("refused", { parent: parentCall()?.id, status, reason, final: staysOnModel(config) });
+        refusal().isPending = true;
+        host.notify("refused", { parent: parentCall()?.id, status, reason, final: staysOnModel(current().config) });
       };
       try {
         return await refusals.run(report, generate, request, promptID, ...args);
@@ -62,9 +61,8 @@ export function watchRefusals(Config, staysOnModel) {
       }
     }),
   );
-  patch(Config.prototype, "getContentGenerator", (self, get) => {
+  patch(Config.prototype, "getContentGenerator", (_, get) => {
     const generator = get();
-    config = self;
     watch(generator);
     return generator;
   });
@@ -75,7 +73,7 @@ async function* relay(stream, promptID, parent) {
   let id = randomUUID();
   let said = false;
   let reason, usage, model, invalid;
-  sending.add(promptID);
+  sending().add(promptID);
   try {
     for await (const event of stream) {
       if (event.type === "chunk") {
@@ -101,8 +99,8 @@ async function* relay(stream, promptID, parent) {
     if (error?.name === "InvalidStreamError") invalid = error.type;
     throw error;
   } finally {
-    sending.delete(promptID);
-    refused = false;
+    sending().delete(promptID);
+    refusal().isPending = false;
     host.notify("called", { parent, reason: invalid ?? reason, model, usage });
   }
 }

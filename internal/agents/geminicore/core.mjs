@@ -9,29 +9,23 @@
 
 import fs from "node:fs";
 import { pathToFileURL } from "node:url";
-import v8 from "node:v8";
-import { ask, filterStdin, methods, notify, restoreEnv } from "../../shim/channel.mjs";
+import { ask, notify } from "../../shim/channel.mjs";
+import { current } from "./conversation.mjs";
 
-/**
- * @typedef {object} Settings
- * @property {string} instructions
- * @property {boolean} trustProject
- * @property {string} root the project's outermost folder
- * @property {import("./project.mjs").Restriction[]} restrictions
- * @property {string[]} servers the names of the host's MCP servers
- * @property {string[]} hostVariables the names of the variables that the host has set
- * @property {Record<string, string | null>} hostEnv what our own variables replaced
- * @property {boolean} skipGitStatus
- *
- * @typedef {object} Opened what the host is told once the conversation is open
- * @property {Record<string, string>} failed why MCP servers failed, by name
- * @property {string[]} readable the agent's own files and folders
- * @property {string[]} skipped what distrust has left out
- * @property {boolean} [damaged] part of the stored conversation is lost
- */
+/** The way to the host, for the current conversation. Tests replace its methods. */
+export const host = {
+  /** @type {typeof ask} */
+  ask: async (method, params) => (current().hasLeft ? {} : ask(method, addressed(params))),
+  /** @type {typeof notify} */
+  notify(method, params) {
+    if (!current().hasLeft) notify(method, addressed(params));
+  },
+};
 
-/** The way to the host. Tests replace its methods. */
-export const host = { ask, notify };
+/** @param {object} params */
+function addressed(params) {
+  return { sessionId: current().settings.id, ...params };
+}
 
 /** The longest wait that a timer of Node's can hold: almost 25 days. */
 export const NO_TIMEOUT_MS = 2 ** 31 - 1;
@@ -68,20 +62,6 @@ export async function importsOf(file) {
     Object.assign(all, await import(new URL(name, pathToFileURL(file)).href));
   }
   return all;
-}
-
-/**
- * Opens the channel, once all patches hold. The host refuses a CLI that does not answer.
- * @param {Settings} settings
- * @param {{opened: () => Promise<Opened>} & typeof methods} own what the host may call; opened is told that the conversation is open
- */
-export function serve(settings, own) {
-  for (const [name, value] of Object.entries(settings.hostEnv)) restoreEnv(name, value);
-  Object.assign(methods, own, { hello: async () => ({}) });
-  filterStdin();
-  // The CLIs parse commands with WebAssembly. To optimize that parser takes
-  // seconds of CPU after the first command, and Node waits for it before it exits.
-  v8.setFlagsFromString("--no-wasm-dynamic-tiering --no-wasm-tier-up");
 }
 
 /**

@@ -4,6 +4,7 @@ package geminicore
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"embed"
 	"errors"
 	"maps"
@@ -19,10 +20,10 @@ import (
 	"github.com/agentrunner/agentrunner/internal/shim"
 )
 
-//go:embed core.mjs calls.mjs chats.mjs project.mjs
+//go:embed core.mjs calls.mjs chats.mjs conversation.mjs process.mjs project.mjs server.mjs
 var coreModules embed.FS
 
-// A CLI is what differs between the two, for one process.
+// A CLI is what differs between the two, for one launch.
 type CLI struct {
 	// Modules has shim.mjs, which Node loads ahead of the CLI, and what that imports.
 	Modules embed.FS
@@ -32,6 +33,17 @@ type CLI struct {
 	SandboxVariable string
 	// UserSettings is the path of the user's settings.
 	UserSettings string
+	// SystemSettings are the paths of the administrator's.
+	SystemSettings []string
+	// Home is the folder that the CLI takes for the user's.
+	Home string
+	// StartFiles are the user's other files that the CLI reads only once.
+	StartFiles []string
+	// Login is a file that the CLI reads only once, and rewrites as it renews a token.
+	Login string
+	// Unshared are the keys of the settings with which a conversation needs a process
+	// of its own, besides those that both CLIs have.
+	Unshared []string
 	// Folder is the name of the folder with a project's settings.
 	Folder string
 	// Settings are those that hold also without trust.
@@ -53,16 +65,42 @@ const PDF = "application/pdf"
 // server has looked for commands and mentions.
 const TextMark = "\uFDD0\uFDEF"
 
-// shimSettings are the shim's Settings.
-type shimSettings struct {
-	Instructions  string             `json:"instructions"`
+// processSettings are the shim's ProcessSettings.
+type processSettings struct {
+	Shared        bool               `json:"shared"`
 	TrustProject  bool               `json:"trustProject"`
-	Root          string             `json:"root"`
-	Restrictions  []restriction      `json:"restrictions"`
-	Servers       []string           `json:"servers"`
 	HostVariables []string           `json:"hostVariables"`
 	HostEnv       map[string]*string `json:"hostEnv"`
-	SkipGitStatus bool               `json:"skipGitStatus"`
+	First         projectSettings    `json:"first"`
+	FirstIsStored bool               `json:"firstIsStored"`
+}
+
+// projectSettings are the part of a conversation's that the CLI also needs to start.
+type projectSettings struct {
+	Dir           string        `json:"dir"`
+	Root          string        `json:"root"`
+	Restrictions  []restriction `json:"restrictions"`
+	SkipGitStatus bool          `json:"skipGitStatus"`
+}
+
+// conversationSettings are the shim's Settings.
+type conversationSettings struct {
+	projectSettings
+	ID           string   `json:"id"`
+	Instructions string   `json:"instructions,omitempty"`
+	Model        string   `json:"model,omitempty"`
+	Servers      []string `json:"servers"`
+	Env          []string `json:"env,omitempty"`
+}
+
+// sessionMeta tells the shim which conversation a request opens.
+type sessionMeta struct {
+	ID string `json:"agentrunner/conversation"`
+}
+
+// idParams name a conversation or a prompt.
+type idParams struct {
+	ID string `json:"id"`
 }
 
 // Dialect returns what Gemini CLI and Qwen Code have in common.
@@ -77,30 +115,43 @@ func (cli *CLI) Dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	paths, shimErr := shim.WriteModules(h, "agents/cli/", cli.Modules)
 	_, coreErr := shim.WriteModules(h, "agents/geminicore/", coreModules)
 	nodeOptions := []string{"NODE_OPTIONS=" + strings.TrimSpace(h.Getenv("NODE_OPTIONS")+" --import "+shim.FileURL(paths["shim.mjs"]))}
-	settings := shimSettings{
-		Instructions: h.Instructions(), TrustProject: h.Options.TrustProject,
-		Root: found.root, Restrictions: found.restrictions, Servers: []string{}, HostVariables: []string{},
-		HostEnv: shim.ReplacedEnv(h, nodeOptions), SkipGitStatus: len(cli.GitPrograms) > 0,
+	own := conversationSettings{
+		projectSettings: projectSettings{
+			Dir: h.Options.Dir, Root: found.root, Restrictions: found.restrictions, SkipGitStatus: len(cli.GitPrograms) > 0,
+		},
+		ID: rand.Text(), Instructions: h.Instructions(), Model: h.Options.Model, Servers: []string{},
 	}
 	for _, server := range h.Options.MCPServers {
-		settings.Servers = append(settings.Servers, server.Name)
+		own.Servers = append(own.Servers, server.Name)
 	}
-	for _, name := range environ.Names(h.Options.Env) {
-		if h.Getenv(name) != "" {
-			settings.HostVariables = append(settings.HostVariables, name)
-		}
+	settings := processSettings{
+		TrustProject: h.Options.TrustProject, HostVariables: hostVariables(h), HostEnv: shim.ReplacedEnv(h, nodeOptions),
+		First: own.projectSettings, FirstIsStored: h.Options.SessionID != "",
 	}
+	sharing := found.sharing(settings)
+	settings.Shared = sharing != nil
 	s := &turnState{mark: cli.Mark, calls: map[string]*toolCall{}}
 	return acp.Dialect{
 		Env: append(nodeOptions, cli.NoRelaunch+"=true"), OwnInstructions: true, Orderly: true,
-		Explain:     explainShim,
-		Initialized: greetShim,
+		Explain: explainShim, Sharing: sharing, SessionMeta: sessionMeta{own.ID},
+		Initialized: own.greetShim, Leave: own.leave,
 		Opened: func(ctx context.Context, c *acp.Conversation) error {
 			return opened(ctx, c, slices.Concat(found.skipped, cli.GitPrograms))
 		},
 		Prompts: storedPrompts, Forget: forget,
 		Prompt: s.prompt, Finish: s.finish, Update: s.update, Permission: s.permission, Extension: s.extension,
 	}, cmp.Or(shimErr, coreErr, shim.WriteChannel(h, settings))
+}
+
+// hostVariables returns the names of those that the host has set.
+func hostVariables(h *agentrunner.Host) []string {
+	names := []string{}
+	for _, name := range environ.Names(h.Options.Env) {
+		if h.Getenv(name) != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // overridden are the flags of both CLIs that choose what the options do.
@@ -121,9 +172,12 @@ func (cli *CLI) refuseFlags(h *agentrunner.Host) error {
 	return adapter.RefuseFlags(h, spellings...)
 }
 
-// Ask calls one of the shim's methods.
+// Ask calls one of the shim's methods, for the conversation that is open on c.
 func Ask(ctx context.Context, c *acp.Conversation, method string, params, result any) error {
-	return c.Client.Call(ctx, shim.Prefix+method, params, result)
+	return c.Client.Call(ctx, shim.Prefix+method, struct {
+		SessionID string `json:"sessionId,omitempty"`
+		Params    any    `json:"params"`
+	}{c.Session().ID, params}, result)
 }
 
 func storedPrompts(ctx context.Context, c *acp.Conversation) (prompts []agentrunner.StoredPrompt, err error) {
@@ -139,9 +193,7 @@ func storedPrompts(ctx context.Context, c *acp.Conversation) (prompts []agentrun
 }
 
 func forget(ctx context.Context, c *acp.Conversation, id string) error {
-	return Ask(ctx, c, "forget", struct {
-		ID string `json:"id"`
-	}{id}, nil)
+	return Ask(ctx, c, "forget", idParams{id}, nil)
 }
 
 // opened passes on what the shim has learned as the conversation was opened.
@@ -169,9 +221,17 @@ func opened(ctx context.Context, c *acp.Conversation, skipped []string) error {
 	return nil
 }
 
-// greetShim refuses a CLI that runs without the shim.
-func greetShim(ctx context.Context, c *acp.Conversation) error {
-	err := Ask(ctx, c, "hello", struct{}{}, nil)
+// greetShim announces the conversation, and refuses a CLI that runs without the shim.
+func (s conversationSettings) greetShim(ctx context.Context, c *acp.Conversation) error {
+	if seat := c.Host.Seat(); seat != nil {
+		s.Env = seat.Env
+	}
+	err := Ask(ctx, c, "hello", s, nil)
+	if err != nil {
+		if unsupported := explainShim(err.Error()); unsupported != nil {
+			return unsupported
+		}
+	}
 	if reply, ok := errors.AsType[*acp.Error](err); ok && reply.Code == rpc.CodeMethodNotFound {
 		return agentrunner.Errorf(agentrunner.ErrUnsupported,
 			"%s %s has not loaded the shim that holds the access level: use its npm package, turn off its own sandbox, and let a wrapper pass NODE_OPTIONS",
@@ -180,8 +240,13 @@ func greetShim(ctx context.Context, c *acp.Conversation) error {
 	return err
 }
 
-func explainShim(stderr string) *agentrunner.Error {
-	_, rest, found := strings.Cut(stderr, "Error: agentrunner cannot drive this version")
+// leave needs no ids: the shim knows what it has loaded for the conversation.
+func (s conversationSettings) leave(ctx context.Context, c *acp.Conversation, _ []string) error {
+	return Ask(ctx, c, "leave", idParams{s.ID}, nil)
+}
+
+func explainShim(output string) *agentrunner.Error {
+	_, rest, found := strings.Cut(output, "Error: agentrunner cannot drive this version")
 	if !found {
 		return nil
 	}

@@ -209,6 +209,11 @@ func (s *survey) checkUserSandbox() error {
 	return s.checkSandbox(settings.Tools.Sandbox, s.cli.UserSettings)
 }
 
+// isOn reports whether the value of a setting turns something on.
+func isOn(value any) bool {
+	return !slices.Contains([]string{"<nil>", "", "false", "0"}, fmt.Sprint(value))
+}
+
 // checkSandbox refuses a value of tools.sandbox that would take effect.
 func (s *survey) checkSandbox(value any, file string) error {
 	if s.host.Getenv("SANDBOX") != "" { // the CLI is inside one already
@@ -221,7 +226,7 @@ func (s *survey) checkSandbox(value any, file string) error {
 	if section, ok := value.(map[string]any); ok {
 		value = section["enabled"]
 	}
-	if slices.Contains([]string{"<nil>", "", "false", "0"}, fmt.Sprint(value)) {
+	if !isOn(value) {
 		return nil
 	}
 	return agentrunner.Errorf(agentrunner.ErrUnsupported,

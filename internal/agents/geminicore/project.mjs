@@ -4,7 +4,8 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import path from "node:path";
-import { patch } from "./core.mjs";
+import { perConversation } from "./conversation.mjs";
+import { onceEach, patch } from "./core.mjs";
 
 /**
  * One setting of a project. project.go says what each way of merging means.
@@ -82,20 +83,25 @@ export class Confinement {
   /** What distrust has left out so far, as the host is told. @type {string[]} */
   skipped = [];
   #root;
-  /** @type {AsyncLocalStorage<boolean>} */
-  #loading = new AsyncLocalStorage();
+  /** @type {AsyncLocalStorage<Confinement>} */
+  static #loading = new AsyncLocalStorage();
+
+  static #watchReads = onceEach((files) => {
+    patch(files, "readFile", async (_, read, file, ...args) => {
+      const active = Confinement.#loading.getStore();
+      if (!active) return read(file, ...args);
+      const name = String(file);
+      if (!active.admits(name)) throw new Error("it is a link that leaves the project");
+      const content = await read(file, ...args);
+      return typeof content === "string" && holds(active.#root, name) ? active.#withoutOuterImports(content, name) : content;
+    });
+    syncBuiltinESMExports();
+  });
 
   /** @param {string} root has no links in it */
   constructor(root) {
     this.#root = root;
-    patch(fs.promises, "readFile", async (_, read, file, ...args) => {
-      if (!this.#loading.getStore()) return read(file, ...args);
-      const name = String(file);
-      if (!this.admits(name)) throw new Error("it is a link that leaves the project");
-      const content = await read(file, ...args);
-      return typeof content === "string" && holds(root, name) ? this.#withoutOuterImports(content, name) : content;
-    });
-    syncBuiltinESMExports();
+    Confinement.#watchReads(fs.promises);
   }
 
   /** Reports whether a file is not the project's, or is in it also when links are followed. @param {string} file */
@@ -126,9 +132,12 @@ export class Confinement {
 
   /** Runs a loader of instructions, which can then read only what is admitted. @template T @param {() => T} load */
   load(load) {
-    return this.#loading.run(true, load);
+    return Confinement.#loading.run(this, load);
   }
 }
+
+/** Returns the confinement of the current conversation's project. */
+export const confinement = perConversation(({ root }) => new Confinement(root));
 
 /** Returns the folders of the skills that are not the project's. @param {string} root @param {string[]} files their SKILL.md */
 export function skillFolders(root, files) {

@@ -20,6 +20,7 @@ import (
 
 type sessionParams struct {
 	ID    string `json:"sessionId"`
+	Dir   string `json:"cwd,omitempty"`
 	Title string `json:"title,omitempty"`
 }
 
@@ -97,7 +98,7 @@ func changeStored(ctx context.Context, c *acp.Conversation, method, title string
 		Found bool `json:"success"`
 	}
 	id := c.Host.Options.SessionID
-	err := c.Client.Call(ctx, method, sessionParams{ID: id, Title: title}, &reply)
+	err := c.Client.Call(ctx, method, sessionParams{ID: id, Dir: c.Host.Options.Dir, Title: title}, &reply)
 	refusal, refused := errors.AsType[*acp.Error](err)
 	switch badParams := refused && refusal.Code == rpc.CodeInvalidParams; {
 	case err == nil && !reply.Found, badParams && strings.Contains(refusal.Message, "sessionId"):

@@ -18,7 +18,7 @@ import (
 	"github.com/agentrunner/agentrunner/internal/policy"
 )
 
-//go:embed shim.mjs tools.mjs settings.mjs record.mjs retries.mjs
+//go:embed shim.mjs tools.mjs settings.mjs record.mjs retries.mjs sessions.mjs
 var modules embed.FS
 
 // Provider describes the agent.
@@ -63,10 +63,14 @@ func gitPrograms(h *agentrunner.Host) (names []string) {
 }
 
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
+	home := environ.Home(h.Getenv)
+	own := cmp.Or(h.Getenv("QWEN_HOME"), filepath.Join(home, ".qwen"))
+	system, defaults := systemSettings(h)
 	cli := geminicore.CLI{
 		Modules: modules, NoRelaunch: "QWEN_CODE_NO_RELAUNCH", SandboxVariable: "QWEN_SANDBOX",
-		UserSettings: filepath.Join(cmp.Or(h.Getenv("QWEN_HOME"), filepath.Join(environ.Home(h.Getenv), ".qwen")), "settings.json"),
-		Folder:       ".qwen", Settings: heldSettings, Runs: []string{".env", ".mcp.json", ".qwen/.env", ".qwen/commands", ".qwen/workflows"},
+		Home: home, UserSettings: filepath.Join(own, "settings.json"), SystemSettings: []string{system, defaults},
+		StartFiles: []string{filepath.Join(own, ".env"), filepath.Join(home, ".qwen", ".env"), filepath.Join(home, ".env")},
+		Folder:     ".qwen", Settings: heldSettings, Runs: []string{".env", ".mcp.json", ".qwen/.env", ".qwen/commands", ".qwen/workflows"},
 		Overridden: []string{"--continue", "-c", "--fork-session", "--bare", "--safe-mode"}, GitPrograms: gitPrograms(h), Mark: markText,
 	}
 	d, err := cli.Dialect(h)

@@ -3,16 +3,14 @@
 import fs from "node:fs";
 import { patch, textOf, unmarked } from "../geminicore/core.mjs";
 
-/** @param {any} config the open conversation's */
-export function keepRecord(config) {
-  const recorder = config.getChatRecordingService()?.constructor.prototype;
-  if (!recorder) return;
+/** @param {any} recorder the prototype of ChatRecordingService */
+export function keepRecord(recorder) {
   patch(recorder, "recordUserMessage", (_, record, text, ...args) => record(unmarked(text), ...args));
   patch(recorder, "ensureConversationFile", (self, ensure) => (self.cachedConversationFile ? ensure() : endLastLine(ensure())));
   // Qwen looks for the title near the file's end, and these two write it there again.
   for (const name of ["reanchorTitle", "finalize"]) {
-    patch(recorder, name, (_, write) => {
-      adoptTitle(config);
+    patch(recorder, name, (self, write) => {
+      adoptTitle(self.config);
       return write();
     });
   }

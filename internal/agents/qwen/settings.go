@@ -54,12 +54,19 @@ var overrides = map[string]bool{
 	"ui.enableFollowupSuggestions": false,
 }
 
-// settingsEnv gives Qwen a copy of the system's settings with our overrides, which
-// so beat the user's and the project's, and a list of trusted folders of its own.
-func settingsEnv(h *agentrunner.Host) ([]string, error) {
-	system := cmp.Or(h.Getenv("QWEN_CODE_SYSTEM_SETTINGS_PATH"), map[string]string{
+// systemSettings returns the paths of the administrator's settings and defaults.
+func systemSettings(h *agentrunner.Host) (system, defaults string) {
+	system = cmp.Or(h.Getenv("QWEN_CODE_SYSTEM_SETTINGS_PATH"), map[string]string{
 		"darwin": "/Library/Application Support/QwenCode/settings.json", "windows": `C:\ProgramData\qwen-code\settings.json`,
 	}[runtime.GOOS], "/etc/qwen-code/settings.json")
+	return system, cmp.Or(h.Getenv("QWEN_CODE_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))
+}
+
+// settingsEnv gives Qwen a copy of the system's settings with our overrides, which
+// so beat the user's and the project's, and a list of trusted folders of its own.
+// The shim adds the folders of further conversations to that.
+func settingsEnv(h *agentrunner.Host) ([]string, error) {
+	system, defaults := systemSettings(h)
 	var settings map[string]any
 	text, err := project.Settings(system)
 	if err == nil {
@@ -79,7 +86,7 @@ func settingsEnv(h *agentrunner.Host) ([]string, error) {
 	trustPath, trustErr := adapter.WriteJSON(h, "qwen/trustedFolders.json", trust)
 	return []string{
 		"QWEN_CODE_SYSTEM_SETTINGS_PATH=" + settingsPath, "QWEN_CODE_TRUSTED_FOLDERS_PATH=" + trustPath,
-		"QWEN_CODE_SYSTEM_DEFAULTS_PATH=" + cmp.Or(h.Getenv("QWEN_CODE_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json")),
+		"QWEN_CODE_SYSTEM_DEFAULTS_PATH=" + defaults,
 	}, cmp.Or(settingsErr, trustErr)
 }
 

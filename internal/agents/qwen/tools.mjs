@@ -3,10 +3,11 @@
 import os from "node:os";
 import path from "node:path";
 import { narrowSearch, reachOf, run } from "../geminicore/calls.mjs";
+import { perConversation } from "../geminicore/conversation.mjs";
 import { NO_TIMEOUT_MS, host, patch } from "../geminicore/core.mjs";
 
-/** The ids of the calls that a hook wants the user asked about. @type {Set<string>} */
-const askedByHook = new Set();
+/** The ids of the calls that a hook wants the user asked about. @type {() => Set<string>} */
+const askedByHook = perConversation(() => new Set());
 
 /**
  * Puts a hook's "ask" to the host. The ACP server would take it for a denial.
@@ -17,7 +18,7 @@ export function watchHooks(core, bus) {
     const response = await send(request, ...args);
     const id = request.eventName === "PreToolUse" && request.input.tool_call_id;
     if (!id || !response.output || !core.createHookOutput("PreToolUse", response.output).isAsk()) return response;
-    askedByHook.add(id);
+    askedByHook().add(id);
     return { ...response, output: { ...response.output, hookSpecificOutput: { ...response.output.hookSpecificOutput, permissionDecision: "allow" } } };
   });
 }
@@ -64,7 +65,7 @@ export function prepareCall(core, call, mainConfig, hostServers) {
 
 /** @param {any} core @param {import("../geminicore/calls.mjs").Call} call @param {any} config */
 function demandingRule(core, { id, tool, invocation }, config) {
-  if (id && askedByHook.delete(id)) return "a PreToolUse hook";
+  if (id && askedByHook().delete(id)) return "a PreToolUse hook";
   const params = invocation.getPermissionMatchParams?.() ?? invocation.params;
   const use = core.buildPermissionCheckContext(tool.name, params, config.getTargetDir(), invocation.permissionAliases);
   return config.getPermissionManager()?.hasMatchingAskRule(use) ? "permissions.ask" : undefined;
