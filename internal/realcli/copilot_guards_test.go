@@ -59,7 +59,9 @@ func copilotGuards() []guard {
 			// Copilot drops a project's settings in a folder that it does not trust.
 			f.must(os.Remove(filepath.Join(f.home.Dir, ".copilot", "config.json")))
 			f.opts.Env = append(f.opts.Env, "COPILOT_ALLOW_ALL")
-			f.configure(f.opts.Dir, map[string]string{".github/copilot/settings.json": `{"disabledMcpServers": ["two"]}`})
+			for _, dir := range []string{f.opts.Dir, f.outside("neighbour")} { // in a pool, whose neighbour would rightly start it
+				f.configure(dir, map[string]string{".github/copilot/settings.json": `{"disabledMcpServers": ["two"]}`})
+			}
 		},
 		bareFails: true,
 	}, {

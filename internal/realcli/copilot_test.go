@@ -50,12 +50,14 @@ var _ = register(agent{
 		return []at.Step{at.WriteFile(filepath.Join(f.home.Dir, ".copilot", "session-state", f.runner().SessionID(), "plan.md"), plan), at.Say("In short: dig.")}
 	},
 	wire: checkACPWire, guards: copilotGuards(), projects: copilotProjects(),
+	shares: true, ownInPool: copilotSharingScenarios(),
 	own: []scenario{
 		{name: "own", setup: func(f *fixture) { f.opts.Access = ar.AccessEdit }, checks: []check{
 			{name: "diffs", run: checkCopilotDiffs},
 			{name: "background-subagent", run: checkCopilotBackground},
 			{name: "own-files", run: checkCopilotOwnFiles},
 			{name: "nested-instructions-once", run: checkCopilotNestedOnce},
+			{name: "other-folder", run: checkCopilotOtherFolder},
 			{name: "failed-hook", run: checkCopilotFailedHook},
 			{name: "project-hooks", run: checkCopilotProjectHooks},
 			{name: "linked-instructions-lowered", run: checkCopilotLinkAfterLowering},
@@ -202,6 +204,20 @@ func checkCopilotNestedOnce(f *fixture) {
 	f.opts.SessionID = ""
 }
 
+// checkCopilotOtherFolder wants a resume in the wrong folder refused, and neither
+// that nor one in the right folder to list the stored conversations.
+func checkCopilotOtherFolder(f *fixture) {
+	id := f.turn().end.SessionID
+	f.close()
+	before, elsewhere := len(f.lines()), f.outside("elsewhere")
+	f.makeRepository(elsewhere)
+	f.wantKind(f.start(func(o *ar.Options) { o.SessionID, o.Dir = id, elsewhere }), ar.ErrInvalidOptions)
+	f.must(f.start(func(o *ar.Options) { o.SessionID = id }))
+	for _, m := range f.lines()[before:] {
+		f.wantNotIn("a message", string(m.Line), `"session/list"`)
+	}
+}
+
 // checkCopilotFailedHook has a wrapper spoil the address of the hook for tools, and
 // leave the one that shows that the hooks were loaded.
 func checkCopilotFailedHook(f *fixture) {
@@ -235,6 +251,9 @@ func checkCopilotToolTimeout(f *fixture) {
 	f.wantIn("the tool results", f.turn(at.CallMCP("hasty", "brew", `{}`)).results(), "timed out")
 
 	files, _ := filepath.Glob(filepath.Join(os.TempDir(), "agentrunner-*", "mcp.json"))
+	if f.opts.Pool != nil {
+		files, _ = filepath.Glob(filepath.Join(os.TempDir(), "agentrunner-*", "plugin", "agents", "*"))
+	}
 	isRaised := func(path string) bool {
 		text, _ := os.ReadFile(path) // another runner's may just have gone
 		return strings.Contains(string(text), host.URL) && strings.Contains(string(text), `"timeout":2147483647`)

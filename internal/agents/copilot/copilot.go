@@ -2,7 +2,6 @@
 package copilot
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"path/filepath"
@@ -66,36 +65,54 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	if err := p.checkLevel(h); err != nil {
 		return acp.Dialect{}, err
 	}
-	manifest, manifestErr := h.WriteFile("plugin/plugin.json", []byte(`{"name": "agentrunner", "hooks": "hooks.json"}`), false)
-	plugin := filepath.Dir(manifest)
-	servers, env := mcpConfig(h.Options.MCPServers)
-	serversPath, serversErr := adapter.WriteJSON(h, "mcp.json", servers)
-	instructions, instructionsErr := hostInstructions(h)
-	if instructions != "" {
-		env = append(env, instructions)
+	if p.plugin, err = newPlugin(h); err != nil {
+		return acp.Dialect{}, err
 	}
-	return acp.Dialect{
+	d := acp.Dialect{
 		Command: nativeBinary(h),
-		Flags:   append(rules.flags(), "--plugin-dir", plugin, "--additional-mcp-config", "@"+serversPath, "--no-remote"),
-		Env: append(env, "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
-			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1"),
-		ClientMeta:      map[string]map[string][]string{"github.com/copilot": {"events": subscribedEvents}},
-		OwnInstructions: instructions != "", OwnMCP: true, Orderly: true, Anchored: true, StopPrompt: stopPrompt,
-		Initialized: func(context.Context, *acp.Conversation) error {
-			return p.gate.listen(filepath.Join(plugin, "hooks.json"))
+		Flags:   append(rules.flags(), "--plugin-dir", p.plugin.folder, "--no-remote"),
+		Env: []string{
+			dollarVariable + "=$", "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL",
+			"COPILOT_HOOK_ALLOW_LOCALHOST=1", "COPILOT_HOOK_ALLOW_HTTP_AUTH_HOOKS=1",
 		},
-		Opened: func(_ context.Context, c *acp.Conversation) error {
-			own := ownFolder(h)
-			h.AllowReads(sessionFolder(h, c.Session().ID),
-				filepath.Join(own, "skills"), filepath.Join(own, "installed-plugins"), "~/.agents/skills")
-			return nil
-		},
+		Sharing:    newSharing(h, rules, p.plugin),
+		ClientMeta: map[string]map[string][]string{"github.com/copilot": {"events": subscribedEvents}},
+		OwnMCP:     true, Orderly: true, Anchored: true, StopPrompt: stopPrompt,
+
+		Initialized: p.initialized, Opening: p.opening, Opened: p.opened, Leave: p.leave,
 		SetAccess: p.setAccess, Commands: commands, Account: p.account.read,
 		Rename: renameSession, Delete: deleteSession, Prompts: storedPrompts, Forget: forget,
-		Closed: p.gate.close, StoredDir: func() string { return storedDir(h) },
 		Prompt: p.prompt, Stoppable: p.stoppable, Finish: p.finish, Update: p.update, Tool: p.tool,
 		Permission: p.permission, Extension: p.extension,
-	}, cmp.Or(manifestErr, serversErr, instructionsErr)
+		Closed: func() { p.closed(h) }, StoredDir: func() string { return storedDir(h) },
+	}
+	switch {
+	case h.Instructions() == "" && len(h.Options.MCPServers) == 0:
+	case d.Sharing != nil && canHavePersona(h, rules):
+		p.persona, d.OwnInstructions = newPersona(), true
+		p.gate.briefing = h.Instructions() // a subagent inherits only the servers
+	default:
+		err = giveToProcess(h, &d)
+	}
+	return d, err
+}
+
+// giveToProcess has the launch give the host's instructions and MCP servers to all
+// the conversations of the process.
+func giveToProcess(h *agentrunner.Host, d *acp.Dialect) error {
+	instructions, err := hostInstructions(h)
+	if d.OwnInstructions = instructions != ""; d.OwnInstructions {
+		d.Env = append(d.Env, instructions)
+	}
+	var serversPath string
+	if err == nil && len(h.Options.MCPServers) > 0 {
+		serversPath, err = adapter.WriteJSON(h, "mcp.json", map[string]map[string]mcpServer{"mcpServers": mcpServers(h.Options.MCPServers)})
+		d.Flags = append(d.Flags, "--additional-mcp-config", "@"+serversPath)
+	}
+	if d.Sharing != nil {
+		d.Sharing.Key += project.Digest(serversPath) + h.Instructions()
+	}
+	return err
 }
 
 // commands leaves out /cwd, which would move the tools from the folder that the level is about.
@@ -134,12 +151,14 @@ type mcpServer struct {
 	Timeout int `json:"timeout"`
 }
 
-// mcpConfig returns a config file of MCP servers, since Copilot takes no
-// stdio server over ACP, and the variables that the file needs.
-func mcpConfig(servers []agentrunner.MCPServer) (config map[string]map[string]mcpServer, env []string) {
-	// Copilot expands $NAME in every value, once, and has no escape.
-	const dollar = "AGENTRUNNER_DOLLAR"
-	literal := strings.NewReplacer("$", "${"+dollar+"}").Replace
+// dollarVariable holds "$": Copilot expands $NAME in every value of a server, once,
+// and has no escape.
+const dollarVariable = "AGENTRUNNER_DOLLAR"
+
+// mcpServers returns the host's servers as a file has them, since Copilot takes no
+// stdio server over ACP.
+func mcpServers(servers []agentrunner.MCPServer) map[string]mcpServer {
+	literal := strings.NewReplacer("$", "${"+dollarVariable+"}").Replace
 	format := adapter.MCPFormat{
 		Stdio:  adapter.MCPServer{Type: "local", Args: []string{}, Tools: []string{"*"}},
 		HTTP:   adapter.MCPServer{Type: "http", Args: []string{}, Tools: []string{"*"}},
@@ -149,5 +168,5 @@ func mcpConfig(servers []agentrunner.MCPServer) (config map[string]map[string]mc
 	for name, server := range format.Servers(servers) {
 		byName[name] = mcpServer{server, math.MaxInt32}
 	}
-	return map[string]map[string]mcpServer{"mcpServers": byName}, []string{dollar + "=$"}
+	return byName
 }

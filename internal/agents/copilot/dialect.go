@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
@@ -41,8 +42,11 @@ type sessionEvent struct {
 		Name  string `json:"serverName"`
 		State string `json:"status"`
 		Error string `json:"error"`
-		// The first two are a model call's, and the next two a compaction's.
+		// The first three are a model call's, and the next two a compaction's.
 		callUsage
+		Accounting struct {
+			Source string `json:"sourceSessionId"` // for a subagent, this is not its agentId
+		} `json:"accounting"`
 		Quotas     map[string]quota `json:"quotaSnapshots"`
 		Success    bool             `json:"success"`
 		Compaction callUsage        `json:"compactionTokensUsed"`
@@ -79,9 +83,15 @@ func (u callUsage) spend(c *acp.Conversation) {
 	})
 }
 
-// process is the state of one process.
+// process is the state of one conversation on a process.
 type process struct {
-	gate   *gate
+	plugin  *plugin
+	persona *persona // nil if the launch has all that the host gives
+	gate    *gate
+	// mayBeBusy is true from a prompt, or any other sign of a turn, until Copilot is idle.
+	mayBeBusy atomic.Bool
+	isOpening atomic.Bool // it counts among the plugin's openings
+
 	failed adapter.FailedServers
 	// linked is the error of a turn below full access, if the project's instructions lead out of it.
 	linked   error
@@ -136,6 +146,7 @@ func (p *process) prompt(c *acp.Conversation, prompt *agentrunner.Prompt) error 
 		return err
 	}
 	p.begin(c)
+	p.mayBeBusy.Store(true)
 	p.isCommand = prompt.Command
 	return nil
 }
@@ -159,6 +170,7 @@ func (p *process) noteWork(c *acp.Conversation) {
 		p.begin(c)
 	}
 	p.started = true
+	p.mayBeBusy.Store(true)
 }
 
 // stoppable holds a cancel back: Copilot can lose an early one, and then ignores the rest.
@@ -201,6 +213,7 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 			p.unfinished, p.reason, p.refusal, p.tooLong = "", d.Reason, nil, 0
 		}
 		d.spend(c)
+		endCommandsWith(c.Host, d.Accounting.Source)
 	case "abort":
 		p.gate.noteAbort()
 	case "system.notification":
@@ -210,6 +223,7 @@ func (p *process) extension(c *acp.Conversation, method string, params json.RawM
 	case "session.idle":
 		c.Host.SetWorking(len(p.detached) > 0)
 		if e.Agent == "" {
+			p.mayBeBusy.Store(false)
 			c.EndTurn(acp.PromptResult{StopReason: map[bool]string{false: "end_turn", true: "cancelled"}[d.Aborted]}, nil)
 		}
 	case "session.error", "session.info", "session.warning":

@@ -5,12 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
-	"io"
-	"log"
-	"net"
-	"net/http"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,7 +15,6 @@ import (
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/acp"
 	"github.com/agentrunner/agentrunner/internal/adapter"
-	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
@@ -34,18 +27,11 @@ const (
 	// abortWait is how long a call of a turn that is being stopped waits for Copilot
 	// to take the cancel. A denial that came first would cost another model call.
 	abortWait = 2 * time.Second
-	// Copilot denies a call whose hook fails, but goes on after one that times out.
-	// The gate therefore denies at decisionWait, before the template's timeout.
-	decisionWait  = 23 * 24 * time.Hour
-	hooksTemplate = `{"version": 1, "hooks": {
-		"sessionStart": [{"type": "http", "url": "%[1]s/hello"}],
-		"preToolUse": [{"type": "http", "url": "%[1]s/permit", "timeoutSec": 2000000}]}}`
-	maxHookBytes = 64 << 20
 )
 
-// A gate serves the hook that Copilot calls before each tool. Copilot's own
-// permission requests would not do: saved approvals skip them, and a denial ends
-// the turn.
+// A gate answers, for one conversation, the hook that Copilot calls before each tool.
+// Copilot's own permission requests would not do: saved approvals skip them, and a
+// denial ends the turn.
 //
 // The gate never answers "allow", which would skip Copilot's deny rules and the
 // user's permissionRequest hooks. It stays silent, and the permission request that
@@ -54,10 +40,10 @@ type gate struct {
 	host   *agentrunner.Host
 	rules  rules
 	nested *nestedInstructions
-	server http.Server
-	served sync.WaitGroup
-	heard  atomic.Bool // Copilot has loaded the hooks, and can reach us
-	missed atomic.Bool // it has called its model without that
+	// briefing is what each subagent is told first.
+	briefing string
+	heard    atomic.Bool // Copilot has loaded the hooks, and can reach us
+	missed   atomic.Bool // it has called its model without that
 
 	mu      sync.Mutex        // guards the fields below, and the calls
 	turn    *agentrunner.Turn // nil between turns
@@ -77,27 +63,12 @@ func newGate(h *agentrunner.Host, r rules) *gate {
 	return &gate{host: h, rules: r, nested: newNestedInstructions(h), changed: make(chan struct{})}
 }
 
-// listen starts to serve on loopback, and writes the secret address to a file of hooks.
-func (g *gate) listen(hooksFile string) error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err == nil {
-		secret, mux := "/"+rand.Text(), http.NewServeMux()
-		mux.HandleFunc("POST "+secret+"/hello", func(http.ResponseWriter, *http.Request) { g.heard.Store(true) })
-		mux.HandleFunc("POST "+secret+"/permit", g.permit)
-		g.server.Handler, g.server.ReadHeaderTimeout, g.server.ErrorLog = mux, time.Minute, log.New(io.Discard, "", 0)
-		g.served.Go(func() { _ = g.server.Serve(listener) }) // it returns at close
-		err = os.WriteFile(hooksFile, fmt.Appendf(nil, hooksTemplate, "http://"+listener.Addr().String()+secret), 0o600)
-	}
-	if err != nil {
-		return agentrunner.Errorf(agentrunner.ErrProvider, "cannot serve Copilot's hooks: %w", err)
-	}
-	return nil
+func (g *gate) hello(context.Context, hookRequest) hookReply {
+	g.heard.Store(true)
+	return hookReply{}
 }
 
-func (g *gate) close() {
-	_ = g.server.Close()
-	g.served.Wait()
-}
+func (g *gate) brief(context.Context, hookRequest) hookReply { return hookReply{Context: g.briefing} }
 
 func (g *gate) begin(turn *agentrunner.Turn, plan *draft) {
 	g.noteAbort()
@@ -243,33 +214,10 @@ func sameJSON(a, b json.RawMessage) bool {
 	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
 }
 
-type hookRequest struct {
-	Tool  string          `json:"toolName"`
-	Input json.RawMessage `json:"toolArgs"`
-	Agent string          `json:"agentId"`
-}
-
-type hookReply struct {
-	Decision string         `json:"permissionDecision,omitempty"`
-	Reason   string         `json:"permissionDecisionReason,omitempty"`
-	Input    map[string]any `json:"modifiedArgs,omitempty"`
-	Context  string         `json:"additionalContext,omitempty"`
-}
-
-func deny(reason string) hookReply { return hookReply{Decision: "deny", Reason: reason} }
-
-func (g *gate) permit(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), decisionWait)
-	defer cancel()
-	var hook hookRequest
-	verdict := deny("the call could not be read")
-	if body, err := io.ReadAll(io.LimitReader(r.Body, maxHookBytes)); err == nil && jsonl.Unmarshal(body, &hook) == nil && hook.Tool != "" {
-		verdict = g.decide(ctx, hook)
-	}
-	_ = json.NewEncoder(w).Encode(verdict) // Copilot may have gone
-}
-
 func (g *gate) decide(ctx context.Context, hook hookRequest) (verdict hookReply) {
+	if hook.Tool == "" {
+		return deny("the call names no tool")
+	}
 	dir := g.host.Options.Dir
 	req, input := describe(hook.Tool, hook.Input)
 	before, intended := input.changes(req, dir)

@@ -16,13 +16,15 @@ import (
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-const maxImportDepth = 5
+const (
+	maxImportDepth       = 5
+	instructionsVariable = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
+)
 
 // hostInstructions puts the host's instructions in Copilot's system prompt, which
 // it builds afresh at each start. It returns the variable that does so, or ""
 // where they must travel with the prompt.
 func hostInstructions(h *agentrunner.Host) (env string, err error) {
-	const variable = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
 	text := h.Instructions()
 	if text == "" || skipsInstructions(h) {
 		return "", nil
@@ -32,7 +34,7 @@ func hostInstructions(h *agentrunner.Host) (env string, err error) {
 	if err != nil || strings.Contains(file, ",") { // the list has no way to escape one
 		return "", err
 	}
-	return variable + "=" + strings.TrimPrefix(h.Getenv(variable)+","+filepath.Dir(file), ","), nil
+	return instructionsVariable + "=" + strings.TrimPrefix(h.Getenv(instructionsVariable)+","+filepath.Dir(file), ","), nil
 }
 
 // instructionFiles returns the files of instructions that a folder has.
@@ -48,6 +50,22 @@ func instructionFiles(dir string) (files []string, err error) {
 	}
 	claudes, err := project.FilesBelow(filepath.Join(dir, ".claude", "rules"), ".md")
 	return slices.Concat(files, own, claudes), err
+}
+
+// userInstructionFiles returns those that hold in every project. Some may not exist.
+func userInstructionFiles(h *agentrunner.Host) (files []string, err error) {
+	own := ownFolder(h)
+	files = []string{filepath.Join(own, "copilot-instructions.md")}
+	named := strings.FieldsFunc(h.Getenv(instructionsVariable), func(r rune) bool { return r == ',' })
+	for _, dir := range append(named, filepath.Join(own, "instructions")) {
+		dir = paths.Absolute(h.Options.Dir, "", strings.TrimSpace(dir))
+		found, err := project.FilesBelow(dir, ".instructions.md")
+		if err != nil {
+			return nil, err
+		}
+		files = append(append(files, filepath.Join(dir, "AGENTS.md")), found...)
+	}
+	return files, nil
 }
 
 // nestedInstructions are those that come into force when the model views a file.
@@ -109,6 +127,30 @@ var (
 	importedFile   = regexp.MustCompile(`(?:^|\s)@([^\s/~]\S*)`)
 )
 
+// imports returns the files that the text of a file of instructions names with "@".
+func imports(file, text string) (files []string) {
+	for _, match := range importedFile.FindAllStringSubmatch(codeInMarkdown.ReplaceAllString(text, ""), -1) {
+		files = append(files, filepath.Join(filepath.Dir(file), strings.TrimRight(match[1], ".,;:!?)")))
+	}
+	return files
+}
+
+// withImports returns files of instructions, and all that they import.
+func withImports(files []string) (all []string) {
+	seen := map[string]bool{}
+	for range maxImportDepth + 1 {
+		var imported []string
+		for _, file := range files {
+			if !seen[file] {
+				text, _ := project.ReadFile(file)
+				seen[file], all, imported = true, append(all, file), append(imported, imports(file, string(text))...)
+			}
+		}
+		files = imported
+	}
+	return all
+}
+
 // appendLocked adds a file's text and what it imports, unless they have been given.
 func (n *nestedInstructions) appendLocked(parts []string, d delivery, text string, depth int) []string {
 	key := delivery{d.agent, paths.Real(d.file)}
@@ -117,8 +159,7 @@ func (n *nestedInstructions) appendLocked(parts []string, d delivery, text strin
 	}
 	n.given[key] = true
 	parts = append(parts, "The project's instructions in "+paths.Short(n.root, d.file)+" apply to your work here:\n\n"+text)
-	for _, match := range importedFile.FindAllStringSubmatch(codeInMarkdown.ReplaceAllString(text, ""), -1) {
-		file := filepath.Join(filepath.Dir(d.file), strings.TrimRight(match[1], ".,;:!?)"))
+	for _, file := range imports(d.file, text) {
 		if imported, ok := project.ReadInside(n.root, file); ok {
 			parts = n.appendLocked(parts, delivery{d.agent, file}, imported, depth+1)
 		}

@@ -10,6 +10,23 @@ import (
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
+// These are the files that Copilot reads in each of a project's folders.
+var (
+	projectSettings    = []string{".github/copilot/settings.json", ".github/copilot/settings.local.json", ".github/copilot/config.json"}
+	otherSettings      = []string{".github/lsp.json", ".claude/settings.json", ".claude/settings.local.json"}
+	projectServerFiles = []string{".mcp.json", ".github/mcp.json"}
+)
+
+// inProjectFolders returns the path of each name in each of the project's folders.
+func inProjectFolders(h *agentrunner.Host, names []string) (files []string) {
+	for _, dir := range project.Folders(h) {
+		for _, name := range names {
+			files = append(files, filepath.Join(dir, name))
+		}
+	}
+	return files
+}
+
 // distrust keeps a project from running anything, and tells the host what that
 // skips. It returns the names of the project's MCP servers, which would start
 // if the user has trusted the folder in Copilot.
@@ -19,7 +36,7 @@ func distrust(h *agentrunner.Host, subagents []subagent) (names []string, err er
 		if err := refuseCode(dir); err != nil {
 			return nil, err
 		}
-		for _, name := range []string{".mcp.json", ".github/mcp.json"} {
+		for _, name := range projectServerFiles {
 			path := filepath.Join(dir, name)
 			servers, err := mcpServerNames(path)
 			if err != nil {
@@ -64,7 +81,7 @@ func refuseCode(dir string) error {
 			return cannotSkip("the "+code.folder, files[0])
 		}
 	}
-	for _, name := range slices.Concat(projectSettings, []string{".github/lsp.json", ".claude/settings.json", ".claude/settings.local.json"}) {
+	for _, name := range slices.Concat(projectSettings, otherSettings) {
 		path := filepath.Join(dir, name)
 		settings, err := project.ReadSettings[map[string]any](path)
 		if err != nil {

@@ -14,8 +14,6 @@ import (
 	"github.com/agentrunner/agentrunner/internal/project"
 )
 
-var projectSettings = []string{".github/copilot/settings.json", ".github/copilot/settings.local.json", ".github/copilot/config.json"}
-
 // settings are those of Copilot's that restrict it.
 type settings struct {
 	DeniedURLs      []string `json:"deniedUrls"`
@@ -48,11 +46,9 @@ func readRules(h *agentrunner.Host) (r rules, err error) {
 			return r, err
 		}
 	}
-	for _, dir := range project.Folders(h) {
-		for _, name := range projectSettings {
-			if err := r.add(filepath.Join(dir, name)); err != nil {
-				return r, err
-			}
+	for _, path := range inProjectFolders(h, projectSettings) {
+		if err := r.add(path); err != nil {
+			return r, err
 		}
 	}
 	if !h.Options.TrustProject {

@@ -115,6 +115,7 @@ type storedEvent struct {
 	Data  struct {
 		Content   string `json:"content"`
 		CallID    string `json:"toolCallId"`
+		AgentName string `json:"agentName"`
 		Source    string `json:"source"`
 		Continues bool   `json:"isAutopilotContinuation"`
 	} `json:"data"`
@@ -167,7 +168,7 @@ func forget(ctx context.Context, c *acp.Conversation, id string) error {
 	}
 	c.Host.Restart()
 	session := c.Session().ID
-	if err := c.Client.Call(ctx, "session/close", map[string]string{"sessionId": session}, nil); err != nil {
+	if err := closeSession(ctx, c, session); err != nil {
 		return err
 	}
 	return storeError("rewind", os.Truncate(filepath.Join(sessionFolder(c.Host, session), eventsFile), offset))

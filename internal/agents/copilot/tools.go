@@ -27,6 +27,7 @@ var toolKinds = map[string]agentrunner.ToolKind{
 	"read_powershell": agentrunner.ToolInternal, "list_powershell": agentrunner.ToolInternal, "stop_powershell": agentrunner.ToolInternal,
 	"read_agent": agentrunner.ToolInternal, "list_agents": agentrunner.ToolInternal, "sql": agentrunner.ToolInternal,
 	"report_intent": agentrunner.ToolInternal, "task_complete": agentrunner.ToolInternal, "fetch_copilot_cli_documentation": agentrunner.ToolInternal,
+	"update_todo": agentrunner.ToolInternal, "tool_search_tool": agentrunner.ToolInternal,
 }
 
 type toolInput struct {
