@@ -2,8 +2,12 @@
 
 import fs from "node:fs";
 import path from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { perConversation } from "../geminicore/conversation.mjs";
 import { patch } from "../geminicore/core.mjs";
+
+/** How long a search may hold up the next. One that is stuck reading a file has by then used its list. */
+const MAX_TURN_MS = 2000;
 
 /**
  * Gemini has one list of file names for the process, and reads it late. So the
@@ -25,7 +29,7 @@ export function findAgentsFile(core) {
         core.resetGeminiMdFilename(names());
         return discover(...args);
       });
-      previous = found.catch(() => {});
+      previous = previous.then(() => Promise.race([found.catch(() => {}), setTimeout(MAX_TURN_MS, undefined, { ref: false })]));
       return found;
     });
   }

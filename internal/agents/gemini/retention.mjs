@@ -5,7 +5,7 @@ import { conversations, current, perConversation, startup } from "../geminicore/
 /** Keeps the work out of a conversation's first turn. */
 const DELAY_MS = 30_000;
 
-/** It would keep a conversation that has left in memory. @type {() => {id?: NodeJS.Timeout}} */
+/** The timer of a conversation's delayed clean-up, which is cleared when the conversation leaves. @type {() => {id?: NodeJS.Timeout}} */
 const timer = perConversation(() => ({}));
 
 export class Retention {

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { NO_TIMEOUT_MS, textOf } from "../geminicore/core.mjs";
 import { modelHistory, promptsIn, shown } from "./history.mjs";
+import { findAgentsFile } from "./instructions.mjs";
 import { accountOf } from "./status.mjs";
 import { ToolHooks, cancellable, readShell } from "./tools.mjs";
 
@@ -9,6 +10,15 @@ test("a stored message shows its words and its calls apart", () => {
   const call = { id: "1", name: "run_shell_command" };
   const message = shown({ type: "gemini", content: [{ text: "Hmm", thought: true }, { text: "[Function Call: x] is text" }, { functionCall: call }] });
   assert.deepEqual([message.content, message.toolCalls], ["[Function Call: x] is text", [call]]);
+});
+
+test("a search for instructions that never ends does not stall the next", { timeout: 30_000 }, async (t) => {
+  const keepAlive = setInterval(() => {}, 1000);
+  t.after(() => clearInterval(keepAlive));
+  const prototype = { discoverContext: () => new Promise(() => {}), discoverMemoryPaths: async () => "found" };
+  findAgentsFile({ MemoryContextManager: { prototype }, getAllGeminiMdFilenames: () => ["GEMINI.md"], resetGeminiMdFilename() {} });
+  void prototype.discoverContext();
+  assert.equal(await prototype.discoverMemoryPaths(), "found");
 });
 
 test("a prompt that looks like a command stays in the model's history", () => {

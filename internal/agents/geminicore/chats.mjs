@@ -6,7 +6,7 @@ import { parentCall } from "./calls.mjs";
 import { current, perConversation } from "./conversation.mjs";
 import { host, onceEach, patch } from "./core.mjs";
 
-/** The ids of the prompts that the main agent and subagents are sending(). @type {() => Set<string>} */
+/** The ids of the prompts that the main agent and subagents are sending. @type {() => Set<string>} */
 const sending = perConversation(() => new Set());
 
 /** Takes the failures of the request that is being sent, unless that is one of the CLI's errands. @type {AsyncLocalStorage<((status: number, body: string) => void) | undefined>} */

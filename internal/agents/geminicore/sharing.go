@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -14,7 +15,9 @@ import (
 // sharing says which conversations can be on the process that has these settings. It
 // returns nil if no other can.
 func (s *survey) sharing(settings processSettings) *agentrunner.Sharing {
-	if !s.host.MayShare() {
+	// On Windows, the shim cannot keep a .env file that a turn has made from the neighbours.
+	mayLeakEnv := runtime.GOOS == "windows" && s.host.Options.TrustProject
+	if !s.host.MayShare() || mayLeakEnv {
 		return nil
 	}
 	ownSettings, ownEnv := s.trustedFiles()
