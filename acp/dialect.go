@@ -136,6 +136,8 @@ type Dialect struct {
 	// StoredDir returns the folder of the conversation in the host's options, which
 	// spares Anchored a list of all. It returns "" if it cannot tell.
 	StoredDir func() string
+	// CheckCall may refuse a call of the host's own.
+	CheckCall func(method string, params json.RawMessage) error
 	// Error explains an error reply to a method, or returns nil to leave that
 	// to this package.
 	Error func(method string, err *Error) *agentrunner.Error

@@ -126,6 +126,11 @@ func (a agent) Call(ctx context.Context, method string, params json.RawMessage) 
 	if params == nil {
 		params = json.RawMessage("{}")
 	}
+	if a.dialect.CheckCall != nil {
+		if err := a.dialect.CheckCall(method, params); err != nil {
+			return nil, err
+		}
+	}
 	err = a.Client.Call(ctx, method, params, &result)
 	if reply, refused := errors.AsType[*Error](err); refused {
 		return nil, agentrunner.Errorf(agentrunner.ErrProvider, "the agent refused %s: %s", method, describe(reply))

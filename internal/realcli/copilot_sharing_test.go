@@ -302,8 +302,21 @@ func checkCopilotPersona(f *fixture) {
 // custom agent may only read.
 func checkCopilotCustomAgentStays(f *fixture) {
 	f.write(filepath.Join(f.home.Dir, ".copilot/agents/reader.agent.md"), "---\nname: reader\ndescription: Reads.\ntools: [view]\n---\nOnly read.\n")
+	selectReader := func() error {
+		return f.runner().Call(f.ctx, "session/set_config_option", map[string]string{"sessionId": f.runner().SessionID(), "configId": "agent", "value": "reader"}, nil)
+	}
+	f.close()
+	f.opts.SystemPrompt = houseRules
+	f.wantKind(selectReader(), ar.ErrUnsupported)
+	commands, err := f.runner().Commands(f.ctx)
+	if f.must(err); slices.ContainsFunc(commands, func(c ar.Command) bool { return c.Name == "agent" }) {
+		f.Error("a command can select a custom agent too")
+	}
+	f.close()
+
+	f.opts.SystemPrompt = ""
 	id := f.runner().SessionID()
-	f.must(f.runner().Call(f.ctx, "session/set_config_option", map[string]string{"sessionId": id, "configId": "agent", "value": "reader"}, nil))
+	f.must(selectReader())
 	f.turn()
 	f.close()
 	f.opts.SessionID, f.opts.SystemPrompt = id, houseRules

@@ -89,7 +89,7 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	switch {
 	case h.Instructions() == "" && len(h.Options.MCPServers) == 0:
 	case d.Sharing != nil && canHavePersona(h, rules):
-		p.persona, d.OwnInstructions = newPersona(), true
+		p.persona, d.OwnInstructions, d.CheckCall = newPersona(), true, keepPersona
 		p.gate.briefing = h.Instructions() // a subagent inherits only the servers
 	default:
 		err = giveToProcess(h, &d)
@@ -101,7 +101,8 @@ func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 // the conversations of the process.
 func giveToProcess(h *agentrunner.Host, d *acp.Dialect) error {
 	instructions, err := hostInstructions(h)
-	if d.OwnInstructions = instructions != ""; d.OwnInstructions {
+	d.OwnInstructions = instructions != ""
+	if d.OwnInstructions {
 		d.Env = append(d.Env, instructions)
 	}
 	var serversPath string

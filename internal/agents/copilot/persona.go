@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -100,11 +101,25 @@ func (p *persona) install(h *agentrunner.Host, in *plugin) error {
 	return nil
 }
 
+// agentOption is the setting that selects a custom agent.
+const agentOption = "agent"
+
+// keepPersona refuses the host's call to select another custom agent, which would replace the persona.
+func keepPersona(method string, params json.RawMessage) error {
+	setting := jsonl.Decode[struct {
+		ID string `json:"configId"`
+	}](params)
+	if method != "session/set_config_option" || setting.ID != agentOption {
+		return nil
+	}
+	return agentrunner.Errorf(agentrunner.ErrUnsupported,
+		"on a shared process, copilot would drop the system prompt, skills and MCP servers for a custom agent: run this conversation without a pool")
+}
+
 func (p *persona) choose(ctx context.Context, c *acp.Conversation) error {
-	const option = "agent"
 	value := pluginName + ":" + p.name
-	options, err := c.Client.SetOption(ctx, c.Session().ID, option, value)
-	if err == nil && !slices.ContainsFunc(options, func(o acp.ConfigOption) bool { return o.ID == option && o.Current == value }) {
+	options, err := c.Client.SetOption(ctx, c.Session().ID, agentOption, value)
+	if err == nil && !slices.ContainsFunc(options, func(o acp.ConfigOption) bool { return o.ID == agentOption && o.Current == value }) {
 		return agentrunner.Errorf(agentrunner.ErrUnsupported, "copilot has not taken the system prompt, skills and MCP servers of one conversation: run it without a pool")
 	}
 	return err
