@@ -70,7 +70,7 @@ func trimNoise(line []byte) []byte {
 	return line
 }
 
-var errNotBatch = errors.New("not a batch")
+var errNotBatch = errors.New("not a JSON object or array")
 
 // splitBatch returns the objects in a JSON array.
 func splitBatch(line []byte) (objects [][]byte, err error) {

@@ -4,6 +4,7 @@ package jsonl
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -35,6 +36,10 @@ var (
 // A Conn reads lines on one goroutine at a time, and sends from any. Sending
 // never blocks, so a reader can reply without a risk of deadlock.
 type Conn struct {
+	// OnBadLine, if set before the first read, is told of each line that is no
+	// message. One that is too long or too deep then does not end the connection.
+	OnBadLine func(reason error)
+
 	rwc    io.ReadWriteCloser
 	reader *bufio.Reader
 	logger *slog.Logger
@@ -47,6 +52,7 @@ type Conn struct {
 	unsent  [][]byte
 	size    int
 	writing bool
+	written chan struct{} // closes after the next write; nil unless somebody waits
 }
 
 // NewConn returns a connection that owns rwc. The logger may be nil.
@@ -71,16 +77,20 @@ func Read[T any](c *Conn, message *T) ([]byte, error) {
 		switch err := Unmarshal(line, message); {
 		case err == nil:
 			return line, nil
-		case errors.Is(err, ErrTooDeep):
+		case errors.Is(err, ErrTooDeep) && c.OnBadLine == nil:
 			return nil, c.Fail(err)
+		default:
+			c.skip(line, err)
 		}
-		c.skip(line)
 	}
 }
 
 // skip logs only the size: the line itself is in the wire log, redacted.
-func (c *Conn) skip(line []byte) {
+func (c *Conn) skip(line []byte, reason error) {
 	c.logger.Debug("skipped output that is not a message", "bytes", len(line))
+	if c.OnBadLine != nil {
+		c.OnBadLine(reason)
+	}
 }
 
 // next returns the next text that looks like a JSON object.
@@ -101,10 +111,10 @@ func (c *Conn) next() ([]byte, error) {
 		case line[0] == '{':
 			return line, nil
 		default:
-			if c.batch, err = splitBatch(line); errors.Is(err, ErrTooDeep) {
+			if c.batch, err = splitBatch(line); errors.Is(err, ErrTooDeep) && c.OnBadLine == nil {
 				return nil, err
 			} else if err != nil {
-				c.skip(line)
+				c.skip(line, err)
 			}
 		}
 	}
@@ -116,14 +126,12 @@ func (c *Conn) readLine() ([]byte, error) {
 	var pieces [][]byte
 	for size := 0; ; {
 		piece, err := c.reader.ReadSlice('\n')
-		if size += len(piece); size > MaxLine+len("\r\n") {
-			return nil, ErrTooLong
-		}
+		size += len(piece)
+		goesOn := errors.Is(err, bufio.ErrBufferFull)
 		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-			if size > MaxLine {
-				return nil, ErrTooLong
-			}
+		case size > MaxLine+len("\r\n") || goesOn && size > MaxLine:
+			return nil, c.dropLongLine(goesOn)
+		case goesOn:
 			pieces = append(pieces, bytes.Clone(piece))
 		case err != nil && size == 0:
 			return nil, err
@@ -133,6 +141,20 @@ func (c *Conn) readLine() ([]byte, error) {
 			return slices.Concat(append(pieces, piece)...), nil
 		}
 	}
+}
+
+// dropLongLine reads the rest of a line that is too long, unless that line ends
+// the connection.
+func (c *Conn) dropLongLine(goesOn bool) error {
+	if c.OnBadLine == nil {
+		return ErrTooLong
+	}
+	for goesOn {
+		_, err := c.reader.ReadSlice('\n')
+		goesOn = errors.Is(err, bufio.ErrBufferFull)
+	}
+	c.OnBadLine(ErrTooLong)
+	return nil
 }
 
 // Send queues v as one line. It fails only if v cannot be encoded or the
@@ -175,11 +197,35 @@ func (c *Conn) write() {
 		}
 		c.mu.Lock()
 		c.size -= len(line)
+		if c.written != nil {
+			close(c.written)
+			c.written = nil
+		}
 		if err != nil {
 			c.fail(err)
 		}
 	}
 	c.writing = false
+}
+
+// AwaitUnsent waits until at most limit bytes are left to write, or until ctx or the
+// connection ends. It lets a sender go at the pace of the reader.
+func (c *Conn) AwaitUnsent(ctx context.Context, limit int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.size > limit && c.err == nil && ctx.Err() == nil {
+		if c.written == nil {
+			c.written = make(chan struct{})
+		}
+		written := c.written
+		c.mu.Unlock()
+		select {
+		case <-written:
+		case <-c.done:
+		case <-ctx.Done():
+		}
+		c.mu.Lock()
+	}
 }
 
 // Fail ends the connection, without closing the pipes, and returns the first

@@ -116,6 +116,8 @@ type Pending struct {
 	waiter  jsonrpc2.Waiter
 	onReply func(json.RawMessage, error)
 	reply   *Reply
+	// ID is the call's id, a decimal number.
+	ID string
 	// Err is why the call could not be sent.
 	Err error
 }
@@ -130,8 +132,8 @@ func (p *Peer) Start(frame func(id string) any, onReply func(result json.RawMess
 		call.Err = p.Fail(jsonl.ErrClosed)
 		return call
 	}
-	call.waiter = waiter
-	if err := p.Send(frame(strconv.FormatUint(id, 10))); err != nil {
+	call.waiter, call.ID = waiter, strconv.FormatUint(id, 10)
+	if err := p.Send(frame(call.ID)); err != nil {
 		call.Forget()
 		call.Err = err
 	}
@@ -169,10 +171,20 @@ func (c *Pending) Forget() {
 // context ends when the agent withdraws the request or the connection ends.
 type Responder func(ctx context.Context) (result any, err error)
 
+// Followed is a responder's result with something to do once it has been sent.
+type Followed struct {
+	Result any
+	Then   func()
+}
+
 // Serve answers the agent's request with an id, by the message that frame makes of
 // the result or of an error. If that is nil, nothing is sent. It is for the read loop.
 func (p *Peer) Serve(id string, respond Responder, frame func(result any, err error) any) {
 	send := func(result any, err error) {
+		if followed, ok := result.(Followed); ok {
+			result = followed.Result
+			defer followed.Then()
+		}
 		if message := frame(result, err); message != nil {
 			if err := p.Send(message); err != nil {
 				_ = p.Send(frame(nil, err)) // the result cannot be encoded, or the agent has gone
@@ -198,6 +210,14 @@ func (p *Peer) Withdraw(id string) {
 	if withdraw, ok := p.serving.Load(id); ok {
 		(*withdraw.(*context.CancelFunc))()
 	}
+}
+
+// Drain withdraws every request, and waits until their replies have been written or
+// ctx ends. Only Close may follow it.
+func (p *Peer) Drain(ctx context.Context) {
+	p.end()
+	_ = p.room.Acquire(ctx, maxServing)
+	p.AwaitUnsent(ctx, 0)
 }
 
 // Close closes the pipes and waits for the read loop and the responders, neither

@@ -15,6 +15,8 @@ import (
 
 // The standard error codes.
 const (
+	CodeParse          = -32700
+	CodeInvalidRequest = -32600
 	CodeMethodNotFound = -32601
 	CodeInvalidParams  = -32602
 	CodeInternal       = -32603
@@ -56,6 +58,9 @@ type Handler[P any] struct {
 	// Withdrawal is the notification whose requestId names a request that the
 	// peer has withdrawn.
 	Withdrawal string
+	// Strict answers a line that is no message with an error, as a server must.
+	// Without it, such a line is taken for noise.
+	Strict bool
 }
 
 // Params decodes the parameters of the message in line.
@@ -89,12 +94,19 @@ type outgoing struct {
 // NewConn starts reading from rwc, which it owns. The logger may be nil.
 func NewConn[P any](rwc io.ReadWriteCloser, logger *slog.Logger, h Handler[P]) *Conn {
 	c := &Conn{NewPeer(rwc, logger)}
+	if h.Strict {
+		c.OnBadLine = func(reason error) { c.reject(nil, CodeParse, "cannot read the message: "+reason.Error()) }
+	}
 	Listen(c.Peer, func(m *incoming[P], line []byte) *Reply {
 		switch {
 		case m.Method == "" && isSet(m.Error):
 			return &Reply{ID: strings.Trim(string(m.ID), `"`), Err: decodeError(m.Error)}
 		case m.Method == "" && m.Result != nil:
 			return &Reply{ID: strings.Trim(string(m.ID), `"`), Result: m.Result}
+		case h.Strict && isSet(m.ID) && !isValidID(m.ID):
+			c.reject(nil, CodeInvalidRequest, "an id is a string or a whole number")
+		case h.Strict && m.Method == "":
+			c.reject(m.ID, CodeInvalidRequest, "the message has no method")
 		case m.Method == "": // such as a line of a log
 		case isSet(m.ID):
 			c.serve(Request{ID: string(m.ID), Method: m.Method, Params: Params[json.RawMessage](line)}, h.Request)
@@ -110,6 +122,19 @@ func NewConn[P any](rwc io.ReadWriteCloser, logger *slog.Logger, h Handler[P]) *
 }
 
 func isSet(value json.RawMessage) bool { return len(value) > 0 && string(value) != "null" }
+
+func isValidID(id json.RawMessage) bool {
+	_, err := strconv.ParseInt(string(id), 10, 64)
+	return err == nil || id[0] == '"'
+}
+
+// reject answers a message that is no request. Its id may be unknown.
+func (c *Conn) reject(id json.RawMessage, code int64, message string) {
+	if id == nil {
+		id = json.RawMessage("null")
+	}
+	_ = c.Send(outgoing{Version: "2.0", ID: id, Error: &Error{Code: code, Message: message}})
+}
 
 // decodeError takes an error of any shape.
 func decodeError(raw json.RawMessage) *Error {
