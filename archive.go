@@ -56,7 +56,7 @@ func History(ctx context.Context, opts Options) ([]CodingAgentEvent, error) {
 				done     bool
 				storedAt time.Time
 			)
-			seq := newSequencer(h.Options.Dir, h.conversation.home, func(e CodingAgentEvent) {
+			seq := h.conversation.newSequencer(func(e CodingAgentEvent) {
 				e.Timestamp = storedAt.UTC()
 				events = append(events, e)
 			})
@@ -112,7 +112,10 @@ func DeleteSession(ctx context.Context, opts Options) error {
 	if opts.Provider != nil && !opts.Provider.Capabilities().DeleteSession {
 		return unsupported(opts.Provider.Info().ID, "deleting a conversation")
 	}
-	lock := sessionlock.New(homeIn(environ.ForAgent(opts.Env)))
+	var lock *sessionlock.Lock // a far side takes its own
+	if opts.Provider == nil || !opts.Provider.Info().Remote {
+		lock = sessionlock.New(homeIn(environ.ForAgent(opts.Env)))
+	}
 	defer lock.Release()
 	if err := lock.Hold(opts.SessionID); errors.Is(err, sessionlock.ErrBusy) {
 		return Errorf(ErrSessionBusy, "the conversation %s is open in a runner: close that first", opts.SessionID)

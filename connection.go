@@ -58,7 +58,7 @@ func (c *conversation) openOn(ctx context.Context, conn *connection) error {
 	if err := c.capabilities().check(&conn.host.Options); err != nil {
 		return err
 	}
-	session, err := conn.agent.Open(ctx)
+	session, err := c.openSession(ctx, conn.agent)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (c *conversation) connect(ctx context.Context, why purpose, first request) 
 		if err = c.greet(ctx, conn, first); err == nil {
 			return conn, nil
 		}
-		if attempt == maxStarts || ctx.Err() != nil || !conn.process.lostRace(err) {
+		if attempt == maxStarts || ctx.Err() != nil || c.info.Remote || !conn.process.lostRace(err) {
 			break
 		}
 		c.opts.Logger.Info("the agent's state is locked; starting it again", "attempt", attempt)
@@ -222,10 +222,7 @@ func (c *conversation) greet(ctx context.Context, conn *connection, first reques
 			p.share.agent.Store(&agent)
 		}
 		if n, ok := agent.(Negotiator); ok {
-			can := n.Capabilities()
-			c.mu.Lock()
-			c.can = can
-			c.mu.Unlock()
+			c.setCapabilities(n.Capabilities())
 		}
 		err = first(ctx, conn)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentrunner/agentrunner/internal/environ"
 	"github.com/agentrunner/agentrunner/internal/redact"
+	"github.com/agentrunner/agentrunner/internal/sent"
 	"github.com/agentrunner/agentrunner/internal/sessionlock"
 )
 
@@ -40,7 +41,7 @@ type conversation struct {
 	account       Account            // as last reported
 	active        *runningTurn       // the host's turn that the agent is working on
 	own           *ownTurn           // a turn that the agent has started, until it ends
-	sent          []sentTurn         // for Rewind, oldest first
+	sent          []sent.Turn        // for Rewind, oldest first
 	rewound       int                // how many turns from before this runner it has dropped
 	notices       []CodingAgentEvent // for the next turn
 }
@@ -71,7 +72,12 @@ func newConversation(opts Options) (*conversation, error) {
 	for _, s := range opts.MCPServers {
 		c.secrets.AddServer(s.Args, s.Env, s.URL, s.Headers)
 	}
-	c.permissions = newPermissions(&c.opts, c.env, c.home)
+	c.permissions = newPermissions(&c.opts)
+	if c.info.Remote {
+		c.secrets.AddEnv(opts.Env)
+	} else {
+		c.permissions.scope = newScope(&c.opts, c.env, c.home)
+	}
 	c.background = newBackground(c)
 	return c, nil
 }
@@ -93,6 +99,20 @@ func (c *conversation) capabilities() Capabilities {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.can
+}
+
+func (c *conversation) setCapabilities(can Capabilities) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.can = can
+}
+
+// newSequencer returns one that leaves a remote agent's paths as they are.
+func (c *conversation) newSequencer(send func(CodingAgentEvent)) sequencer {
+	if c.info.Remote {
+		return newSequencer("", "", send)
+	}
+	return newSequencer(c.opts.Dir, c.home, send)
 }
 
 func (c *conversation) activeTurn() *runningTurn {
@@ -117,9 +137,9 @@ func (c *conversation) setActiveTurn(t *runningTurn) {
 	c.notices = nil
 }
 
-// announceLocked sends a session event if the id is new.
+// announceLocked sends a session event if the id is new. A far side sends its own.
 func (c *conversation) announceLocked() {
-	if c.active == nil || c.announced == c.session.ID {
+	if c.active == nil || c.info.Remote || c.announced == c.session.ID {
 		return
 	}
 	c.announced = c.session.ID

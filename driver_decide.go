@@ -24,6 +24,9 @@ var (
 // is allowed once; Permit itself does the remembering.
 func (t *Turn) Permit(ctx context.Context, req PermissionRequest) Decision {
 	t = t.decider()
+	if t.conversation.info.Remote {
+		return t.permitFar(ctx, req)
+	}
 	req = t.sink.describe(req)
 	var d Decision
 	switch outcome, reason := t.conversation.permissions.judge(req); {
@@ -57,7 +60,7 @@ func (t *Turn) askHost(ctx context.Context, req PermissionRequest) Decision {
 		return Decision{Reason: reason}
 	}
 	if d.Remember {
-		permissions.remember(req)
+		permissions.remember(permissions.keyOf(req))
 	}
 	return d
 }

@@ -69,7 +69,11 @@ func (t *Turn) Emit(e CodingAgentEvent) {
 	switch e.Type {
 	case EventDone, EventError, EventUserMessage:
 	case EventSession:
-		t.conversation.setSessionID(e.SessionID)
+		if t.conversation.info.Remote {
+			t.conversation.followFarSession(e)
+		} else {
+			t.conversation.setSessionID(e.SessionID)
+		}
 	case EventLimits:
 		if e.Account != nil && t.conversation.setAccount(*e.Account) {
 			t.sink.record(CodingAgentEvent{Type: EventLimits, Account: new(e.Account.clone())}).wait()
@@ -96,7 +100,7 @@ type recorder struct {
 }
 
 func (rec *recorder) init(c *conversation, out *outbox) {
-	rec.out, rec.secrets, rec.seq = out, &c.secrets, newSequencer(c.opts.Dir, c.home, out.push)
+	rec.out, rec.secrets, rec.seq = out, &c.secrets, c.newSequencer(out.push)
 }
 
 // addLocked takes one event. An error means that the agent has passed a limit.

@@ -70,6 +70,9 @@ func (e *Error) Is(target error) bool {
 	return target == e.Kind
 }
 
+// isFatal reports whether the agent's process can take no more work after e.
+func (e *Error) isFatal() bool { return e.Kind == ErrCrashed || e.Kind == ErrProtocol }
+
 // Errorf returns an error of the given kind. As with [fmt.Errorf], a %w in the
 // format names the cause.
 //

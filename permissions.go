@@ -18,6 +18,8 @@ const (
 	reasonPrivate = "it reaches a place that holds the host's secrets; name a narrower path"
 )
 
+const reasonRemembered = "allowed earlier for this runner"
+
 // permissions are one runner's access level and what its host has allowed.
 type permissions struct {
 	servers []MCPServer
@@ -30,8 +32,13 @@ type permissions struct {
 	remembered map[approvalKey]bool
 }
 
-// newPermissions takes options that are complete, and the agent's environment.
-func newPermissions(o *Options, env []string, home string) *permissions {
+// newPermissions takes options that are complete.
+func newPermissions(o *Options) *permissions {
+	return &permissions{chosen: o.Access, servers: o.MCPServers, ask: o.OnPermission, remembered: map[approvalKey]bool{}}
+}
+
+// newScope takes options that are complete, and the agent's environment.
+func newScope(o *Options, env []string, home string) policy.Scope {
 	scope := policy.Scope{
 		Dir: paths.Real(o.Dir), ReadDirs: slices.Clone(o.ReadDirs), WriteDirs: o.WriteDirs,
 		TempDir: paths.Real(absolute(os.TempDir())), Env: env,
@@ -42,7 +49,7 @@ func newPermissions(o *Options, env []string, home string) *permissions {
 	for _, skill := range o.Skills {
 		scope.ReadDirs = append(scope.ReadDirs, paths.Real(filepath.Dir(skill.Path)), paths.Real(skill.Path))
 	}
-	return &permissions{chosen: o.Access, servers: o.MCPServers, ask: o.OnPermission, scope: scope, remembered: map[approvalKey]bool{}}
+	return scope
 }
 
 // level returns the level that is in force.
@@ -109,7 +116,7 @@ const (
 // judge decides req without asking anyone. It gives a reason for a call that is
 // denied or remembered. It reads the disk, so call it with no lock held.
 func (p *permissions) judge(req PermissionRequest) (_ outcome, reason string) {
-	key := newApprovalKey(p.forHost(req))
+	key := p.keyOf(req)
 	p.mu.Lock()
 	scope, remembered, level, planning := p.scope, p.remembered[key], p.chosen, p.planning
 	p.mu.Unlock()
@@ -134,7 +141,7 @@ func (p *permissions) judge(req PermissionRequest) (_ outcome, reason string) {
 	}
 	switch {
 	case remembered:
-		return outcomeRemembered, "allowed earlier for this runner"
+		return outcomeRemembered, reasonRemembered
 	case p.ask == nil:
 		return outcomeDeny, withCause(fmt.Sprintf("access is %s, and there is nobody to ask", level), cause)
 	}
@@ -229,11 +236,24 @@ func (p *permissions) forHost(req PermissionRequest) PermissionRequest {
 	return req
 }
 
-func (p *permissions) remember(req PermissionRequest) {
-	key := newApprovalKey(p.forHost(req))
+func (p *permissions) remember(key approvalKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.remembered[key] = true
+}
+
+func (p *permissions) remembers(key approvalKey) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.remembered[key]
+}
+
+// keyOf returns the key of a call on this machine.
+func (p *permissions) keyOf(req PermissionRequest) approvalKey {
+	if req = p.forHost(req); req.Dir != "" {
+		req.Dir = paths.Real(req.Dir)
+	}
+	return newApprovalKey(req)
 }
 
 // An approvalKey is equal for the requests that one remembered decision covers.
@@ -243,11 +263,9 @@ type approvalKey struct {
 	leavesSandbox   bool
 }
 
+// newApprovalKey takes a request whose Dir has no links.
 func newApprovalKey(req PermissionRequest) approvalKey {
-	key := approvalKey{kind: req.Kind, rule: req.Rule, leavesSandbox: req.LeavesSandbox}
-	if req.Dir != "" {
-		key.dir = paths.Real(req.Dir)
-	}
+	key := approvalKey{kind: req.Kind, dir: req.Dir, rule: req.Rule, leavesSandbox: req.LeavesSandbox}
 	switch {
 	case req.Command != "" && req.Kind == ToolExecute:
 		key.call = fmt.Sprintf("command %q %q", req.Command, req.Paths)

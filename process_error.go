@@ -56,16 +56,19 @@ func (p *process) lostRace(err *Error) bool {
 // process can take more work.
 func (p *process) explain(err error) (failure *Error, usable bool) {
 	id := p.info.ID
+	if p.info.Remote {
+		id = "the connection to " + id
+	}
 	typed, isTyped := errors.AsType[*Error](err)
 	switch {
-	case isTyped && typed.Kind != ErrCrashed && typed.Kind != ErrProtocol:
+	case isTyped && (!typed.isFatal() || p.info.Remote): // a far side replaces its agent by itself
 		return new(*typed), true
 	case isTyped:
 		failure = new(*typed)
 	case !p.hungUp.Load():
 		failure = Errorf(ErrProtocol, "%s: %w", id, err)
 	default:
-		failure = Errorf(ErrCrashed, "%s closed its connection", id)
+		failure = Errorf(ErrCrashed, "%s closed its connection", p.info.ID)
 		select {
 		case <-p.exited():
 			code, status := p.child.Status()
@@ -114,7 +117,7 @@ func lastWords(stderr string) (words string) {
 // addVersion names the agent's version in the error of a launch whose flags
 // were rejected. Nothing is tried with other flags: they hold the access level.
 func (p *process) addVersion(ctx context.Context, failure *Error) {
-	if failure.Kind != ErrCrashed || p.child == nil || !rejectedFlag.MatchString(failure.Stderr) {
+	if failure.Kind != ErrCrashed || p.child == nil || p.info.Remote || !rejectedFlag.MatchString(failure.Stderr) {
 		return
 	}
 	version := "this version"

@@ -18,6 +18,9 @@ const (
 
 // promptFor returns p as the agent on conn must get it.
 func (c *conversation) promptFor(conn *connection, p Prompt) Prompt {
+	if c.info.Remote { // the far side does this
+		return p
+	}
 	if referred := conn.placeFiles(&p); len(referred) > 0 {
 		c.permissions.allowReads(referred)
 		p.addNote(filesLead, strings.Trim(fmt.Sprintf("%q", referred), "[]"))

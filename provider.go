@@ -22,4 +22,7 @@ type ProviderInfo struct {
 	Command string `json:"command,omitempty"` // the default executable
 	Install string `json:"install,omitempty"` // a command that installs it
 	Login   string `json:"login,omitempty"`   // a command that signs in
+	// Remote means that the agent runs on another machine or in a container, through
+	// package remote. [Options.Dir] and the paths in events are then not this machine's.
+	Remote bool `json:"remote,omitempty"`
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/agentrunner/agentrunner/internal/sent"
 )
 
 const (
@@ -11,17 +13,9 @@ const (
 	maxSentText  = 200 // bytes
 )
 
-// A sentTurn is what it takes to find one of the host's turns among the stored
-// prompts. Counting them would not do: a turn may have stored none, or several.
-type sentTurn struct {
-	opening  string // the start of the prompt
-	prompted bool   // else it failed before the agent got it
-	answered bool   // so it has surely been stored
-}
-
 func (c *conversation) noteSent(t *runningTurn, p Prompt) {
 	text := strings.TrimSpace(p.Text)
-	turn := sentTurn{opening: strings.Clone(text[:min(len(text), maxSentText)]), prompted: t.prompted, answered: t.hasAnswered()}
+	turn := sent.Turn{Opening: strings.Clone(text[:min(len(text), maxSentText)]), Prompted: t.prompted, Answered: t.hasAnswered()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.can.Rewind {
@@ -47,48 +41,61 @@ func (r *Runner) Rewind(ctx context.Context, n int) error {
 		return err
 	}
 	return r.send(ctx, state.atRest, func(ctx context.Context, conn *connection) error {
-		rewinder, err := as[Rewinder](conn, c.capabilities().Rewind, "rewinding a conversation")
-		if err != nil {
-			return err
+		if !c.capabilities().Rewind {
+			return unsupported(c.info.ID, "rewinding a conversation")
 		}
 		if c.ownTurn() != nil {
 			return Errorf(ErrSessionBusy, "the agent is in a turn of its own: wait for its last event, or interrupt it")
 		}
-		return c.rewind(ctx, rewinder, n)
+		return c.rewind(ctx, conn, n)
 	})
 }
 
-func (c *conversation) rewind(ctx context.Context, agent Rewinder, n int) error {
+func (c *conversation) rewind(ctx context.Context, conn *connection, n int) error {
+	turns, given := sent.FromContext(ctx)
+	if !given {
+		c.mu.Lock()
+		turns = c.sent
+		c.mu.Unlock()
+	}
+	if err := conn.rewind(ctx, n, turns); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sent, c.rewound = turns[:max(0, len(turns)-n)], c.rewound+max(0, n-len(turns))
+	return nil
+}
+
+// rewind makes the agent forget the last n turns, which may go back further than turns.
+func (conn *connection) rewind(ctx context.Context, n int, turns []sent.Turn) error {
+	if far, isRelay := conn.agent.(relay); isRelay {
+		return far.Rewind(ctx, n, turns)
+	}
+	agent, err := as[Rewinder](conn, true, "rewinding a conversation")
+	if err != nil {
+		return err
+	}
 	stored, err := agent.Prompts(ctx)
 	if err != nil {
 		return err
 	}
-	c.mu.Lock()
-	sent := c.sent
-	c.mu.Unlock()
-	sentAndKept := max(0, len(sent)-n)
-
 	kept := stored
-	for i := len(sent) - 1; i >= sentAndKept; i-- {
-		if !sent[i].mayBeIn(kept, sent[:i]) {
+	for i := len(turns) - 1; i >= max(0, len(turns)-n); i-- {
+		if !mayBeStored(turns[i], kept, turns[:i]) {
 			continue
 		}
-		if kept, err = sent[i].cutFrom(kept); err != nil {
+		if kept, err = promptsBefore(turns[i], kept); err != nil {
 			return err
 		}
 	}
-	earlier := max(0, n-len(sent)) // turns from before this runner
+	earlier := max(0, n-len(turns)) // turns from before this runner
 	if earlier > len(kept) {
-		return Errorf(ErrInvalidOptions, "cannot rewind %d turns: the conversation has %d to go back over", n, len(sent)+len(kept))
+		return Errorf(ErrInvalidOptions, "cannot rewind %d turns: the conversation has %d to go back over", n, len(turns)+len(kept))
 	}
 	if first := len(kept) - earlier; first < len(stored) {
-		if err := agent.Forget(ctx, stored[first].ID); err != nil {
-			return err
-		}
+		return agent.Forget(ctx, stored[first].ID)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.sent, c.rewound = sent[:sentAndKept], c.rewound+earlier
 	return nil
 }
 
@@ -98,58 +105,63 @@ func (c *conversation) rewindNewFork(ctx context.Context, conn *connection) erro
 	c.mu.Lock()
 	n := c.rewound
 	c.mu.Unlock()
-	agent, canRewind := conn.agent.(Rewinder)
-	if !conn.host.Options.Fork || n == 0 || !canRewind {
+	if !conn.host.Options.Fork || n == 0 {
 		return nil
 	}
-	stored, err := agent.Prompts(ctx)
-	if err != nil || len(stored) == 0 {
-		return err
+	switch agent := conn.agent.(type) {
+	case relay:
+		return agent.Rewind(ctx, n, nil)
+	case Rewinder:
+		stored, err := agent.Prompts(ctx)
+		if err != nil || len(stored) == 0 {
+			return err
+		}
+		return agent.Forget(ctx, stored[max(0, len(stored)-n)].ID)
 	}
-	return agent.Forget(ctx, stored[max(0, len(stored)-n)].ID)
+	return nil
 }
 
-// mayBeIn reports whether the agent may have stored t. For a turn that got no answer,
+// mayBeStored reports whether the agent may have stored t. For a turn that got no answer,
 // that takes a match besides those of the earlier turns with the same prompt.
-func (t sentTurn) mayBeIn(stored []StoredPrompt, earlier []sentTurn) bool {
+func mayBeStored(t sent.Turn, stored []StoredPrompt, earlier []sent.Turn) bool {
 	spare := 0
 	for _, prompt := range stored {
-		if t.began(prompt) {
+		if beganWith(t, prompt) {
 			spare++
 		}
 	}
 	for _, other := range earlier {
-		if other.answered && other.opening == t.opening {
+		if other.Answered && other.Opening == t.Opening {
 			spare--
 		}
 	}
-	return t.answered || t.prompted && spare > 0
+	return t.Answered || t.Prompted && spare > 0
 }
 
-// cutFrom returns the prompts before t, which is the last turn among them.
-func (t sentTurn) cutFrom(stored []StoredPrompt) ([]StoredPrompt, error) {
+// promptsBefore returns the prompts before t, which is the last turn among them.
+func promptsBefore(t sent.Turn, stored []StoredPrompt) ([]StoredPrompt, error) {
 	for i, prompt := range slices.Backward(stored) {
-		if t.began(prompt) {
+		if beganWith(t, prompt) {
 			return stored[:i], nil
 		}
-		if !t.answered { // it can have no steers, so any match further back is another turn
+		if !t.Answered { // it can have no steers, so any match further back is another turn
 			break
 		}
 	}
-	if t.answered {
-		return nil, Errorf(ErrUnsupported, "cannot rewind over the turn %q: the agent has not stored where it begins, or has summarized it", oneLine(strings.ToValidUTF8(t.opening, "")))
+	if t.Answered {
+		return nil, Errorf(ErrUnsupported, "cannot rewind over the turn %q: the agent has not stored where it begins, or has summarized it", oneLine(strings.ToValidUTF8(t.Opening, "")))
 	}
 	return stored, nil
 }
 
-func (t sentTurn) began(prompt StoredPrompt) bool {
+func beganWith(t sent.Turn, prompt StoredPrompt) bool {
 	text := strings.TrimSpace(asWritten(prompt.Text))
-	if name, _, _ := strings.Cut(t.opening, " "); strings.HasPrefix(name, "/") && text == name {
+	if name, _, _ := strings.Cut(t.Opening, " "); strings.HasPrefix(name, "/") && text == name {
 		return true // some agents store a command without its arguments
 	}
-	if len(t.opening) == maxSentText {
-		return strings.HasPrefix(text, t.opening)
+	if len(t.Opening) == maxSentText {
+		return strings.HasPrefix(text, t.Opening)
 	}
 	// Some agents store a prompt and the steers that came with it as one.
-	return strings.HasPrefix(text+"\n", t.opening+"\n")
+	return strings.HasPrefix(text+"\n", t.Opening+"\n")
 }

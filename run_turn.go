@@ -27,7 +27,7 @@ func (r *Runner) runTurn(t *runningTurn, p Prompt) {
 		// a turn of the agent's own may start on the work.
 		c.permissions.setPlanning(p.Plan && t.prompted)
 		r.setActiveTurn(nil)
-		if err != nil && err.Kind == ErrCrashed {
+		if err != nil && err.Kind == ErrCrashed && !conn.process.alive() { // else a far side has done so
 			c.recountSteers(t, p)
 		}
 		if share := conn.process.share; share != nil {
@@ -86,7 +86,7 @@ func (r *Runner) converse(t *runningTurn, conn *connection, first Prompt) (outco
 			}
 		}
 		late = t.steering.missed()
-		if err != nil || len(late) == 0 || outcome.StopReason == StopInterrupted {
+		if err != nil || len(late) == 0 || outcome.StopReason == StopInterrupted || outcome.StopReason == StopBudget {
 			break
 		}
 		p = Prompt{Text: strings.Join(steerTexts(late), "\n\n"), Plan: first.Plan}
@@ -146,6 +146,8 @@ func (r *Runner) prompt(t *runningTurn, conn *connection, p Prompt) (Outcome, *E
 		var usable bool
 		if failure, usable = conn.process.explain(cmp.Or(err, ctx.Err())); !usable {
 			r.disconnect(0)
+		}
+		if !usable || failure.isFatal() {
 			return outcome, failure
 		}
 	}

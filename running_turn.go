@@ -37,8 +37,10 @@ type runningTurn struct {
 func newRunningTurn(ctx context.Context, c *conversation, out *outbox) *runningTurn {
 	t := &runningTurn{settled: make(chan struct{})}
 	t.init(c, out)
-	t.budget.limit = c.opts.Budget
-	t.retries = retryClock{limit: c.opts.RetryTimeout, expire: t.fail}
+	if !c.info.Remote { // a far side enforces these
+		t.budget.limit = c.opts.Budget
+		t.retries = retryClock{limit: c.opts.RetryTimeout, expire: t.fail}
+	}
 	t.steering.queue = make(chan *Steer, maxWaitingSteers)
 	ctx, t.stop = context.WithCancelCause(ctx)
 	t.Turn = &Turn{conversation: c, sink: t, ctx: ctx, steers: t.steering.queue}
@@ -113,6 +115,9 @@ func (t *runningTurn) watch(returned, exited <-chan struct{}) bool {
 	step := max(stalled/8, time.Millisecond)
 	ticker := time.NewTicker(step)
 	defer ticker.Stop()
+	if t.conversation.info.Remote { // the far side has the clock, and the relay watches the connection
+		ticker.Stop()
+	}
 
 	var (
 		last  uint64
@@ -147,6 +152,7 @@ func (t *runningTurn) nextPrompt() {
 	defer t.mu.Unlock()
 	t.spent, t.spentByModel = t.usage, t.usageByModel
 	t.retries.reset()
+	t.budget.limit = t.conversation.opts.Budget // a far side would count each prompt by itself
 	if t.budget.limit.isSpentBy(&t.usage) {
 		t.stop(errOverBudget)
 	}
@@ -166,6 +172,6 @@ func (t *runningTurn) finish() CodingAgentEvent {
 	if t.usage != (Usage{}) {
 		end.Usage, end.UsageByModel = new(t.usage), t.usageByModel
 	}
-	t.seq = newSequencer(t.seq.dir, t.seq.home, nil) // an idle agent may hold on to its last turn
+	t.seq = t.conversation.newSequencer(nil) // an idle agent may hold on to its last turn
 	return end
 }

@@ -23,7 +23,7 @@ const (
 // start has one end, and nothing comes outside the two. [Turn.Emit] lists what
 // it mends.
 type sequencer struct {
-	dir, home string
+	dir, home string // empty if the paths are another machine's
 	send      func(CodingAgentEvent)
 	// active means that the agent has said or done something.
 	active bool
@@ -302,7 +302,7 @@ func (s *sequencer) describe(req PermissionRequest) PermissionRequest {
 	}
 	req.Paths = nil
 	for _, path := range named {
-		if abs := paths.Absolute(s.dir, s.home, path); path != "" && !slices.Contains(req.Paths, abs) {
+		if abs := s.absolute(path); path != "" && !slices.Contains(req.Paths, abs) {
 			req.Paths = append(req.Paths, abs)
 		}
 	}
@@ -334,10 +334,17 @@ func oneLine(title string) string {
 	return line
 }
 
+func (s *sequencer) absolute(path string) string {
+	if s.dir == "" {
+		return path
+	}
+	return paths.Absolute(s.dir, s.home, path)
+}
+
 func (s *sequencer) absoluteDiffs(diffs []Diff) []Diff {
 	diffs = slices.Clone(diffs)
 	for i := range diffs {
-		diffs[i].Path = paths.Absolute(s.dir, s.home, diffs[i].Path)
+		diffs[i].Path = s.absolute(diffs[i].Path)
 	}
 	return diffs
 }

@@ -3,7 +3,8 @@ package agentrunner
 // Status is what a [Runner] is doing at one moment.
 type Status struct {
 	State State `json:"state"`
-	// PID is the id of the agent's process, or of its wrapper. It is 0 if there is none.
+	// PID is the id of the agent's process, of its wrapper, or of the command that
+	// leads to a remote one. It is 0 if there is no agent running.
 	PID int `json:"pid,omitempty"`
 	// Resumable means that the agent has stored the conversation, so that
 	// [Runner.SessionID] can resume it.
@@ -30,7 +31,7 @@ func (r *Runner) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	status := Status{Resumable: r.conversation.resumable()}
-	awake := r.conn != nil && r.conn.process.alive()
+	awake := r.conn != nil && r.conn.hasAgent()
 	if awake {
 		status.PID = r.conn.process.pid()
 	}

@@ -30,7 +30,7 @@ func (o *Options) complete() error {
 	if o.Provider == nil {
 		return Errorf(ErrInvalidOptions, "no provider: set Options.Provider to one from package providers")
 	}
-	for _, step := range []func() error{o.checkFields, o.resolveAccess, o.resolveDir, o.resolveExtraDirs, o.resolveSkills, o.checkServers} {
+	for _, step := range []func() error{o.checkFields, o.resolveAccess, o.resolveDirs, o.resolveSkills, o.checkServers} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -75,7 +75,12 @@ func (o *Options) resolveAccess() error {
 	return o.Access.check()
 }
 
-func (o *Options) resolveDir() error {
+// resolveDirs leaves the folders of a remote agent to the far side.
+func (o *Options) resolveDirs() error {
+	if o.Provider.Info().Remote {
+		o.ReadDirs, o.WriteDirs = slices.Clone(o.ReadDirs), slices.Clone(o.WriteDirs)
+		return nil
+	}
 	dir, err := filepath.EvalSymlinks(absolute(o.Dir))
 	if err != nil {
 		return Errorf(ErrInvalidOptions, "cannot use the folder %q: %w", o.Dir, err)
@@ -84,10 +89,6 @@ func (o *Options) resolveDir() error {
 		return Errorf(ErrInvalidOptions, "%q is not a folder", o.Dir)
 	}
 	o.Dir = dir
-	return nil
-}
-
-func (o *Options) resolveExtraDirs() (err error) {
 	if o.ReadDirs, err = resolveFolders("ReadDirs", o.ReadDirs); err != nil {
 		return err
 	}

@@ -71,7 +71,10 @@ func Params[T any](line []byte) T {
 }
 
 // A Conn is a connection to a JSON-RPC peer. It is safe for concurrent use.
-type Conn struct{ *Peer }
+type Conn struct {
+	*Peer
+	withdrawal string // see Handler
+}
 
 type incoming[P any] struct {
 	ID     json.RawMessage `json:"id"`
@@ -93,7 +96,7 @@ type outgoing struct {
 
 // NewConn starts reading from rwc, which it owns. The logger may be nil.
 func NewConn[P any](rwc io.ReadWriteCloser, logger *slog.Logger, h Handler[P]) *Conn {
-	c := &Conn{NewPeer(rwc, logger)}
+	c := &Conn{NewPeer(rwc, logger), h.Withdrawal}
 	if h.Strict {
 		c.OnBadLine = func(reason error) { c.reject(nil, CodeParse, "cannot read the message: "+reason.Error()) }
 	}
@@ -147,6 +150,29 @@ func decodeError(raw json.RawMessage) *Error {
 // reply is an [*Error].
 func (c *Conn) Call(ctx context.Context, method string, params, result any) error {
 	return c.Start(method, params, nil).Wait(ctx, result)
+}
+
+// CallOrWithdraw is Call, but withdraws the request if ctx ends before its reply.
+func (c *Conn) CallOrWithdraw(ctx context.Context, method string, params, result any) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	call := c.Start(method, params, nil)
+	err := call.Wait(ctx, result)
+	if err != nil && ctx.Err() != nil {
+		c.WithdrawCall(call)
+	}
+	return err
+}
+
+// WithdrawCall asks the peer to give up a request of ours, by [Handler.Withdrawal].
+func (c *Conn) WithdrawCall(call *Pending) {
+	type params struct {
+		RequestID json.RawMessage `json:"requestId"`
+	}
+	if call.Err == nil {
+		_ = c.Notify(c.withdrawal, params{json.RawMessage(call.ID)})
+	}
 }
 
 // Start sends a request without waiting, as [Peer.Start] does.

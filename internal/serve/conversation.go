@@ -19,6 +19,9 @@ type Conversation struct {
 	Runner *agentrunner.Runner
 	// Translator is the one that [Dialect.Open] returned.
 	Translator Translator
+	// NoPermissions and NoQuestions may be set by [Dialect.Open], for a client that
+	// answers none. The runner then has no such handler.
+	NoPermissions, NoQuestions bool
 
 	server    *Server
 	life      context.Context
@@ -74,6 +77,12 @@ func (c *Conversation) start(ctx context.Context, req rpc.Request) (any, error) 
 	c.Translator = translator
 	opts.Pool = c.server.Defaults.Pool
 	opts.OnPermission, opts.OnQuestion, opts.OnBackground = c.permit, c.ask, c.background
+	if c.NoPermissions {
+		opts.OnPermission = nil
+	}
+	if c.NoQuestions {
+		opts.OnQuestion = nil
+	}
 	if c.Runner, err = agentrunner.NewRunner(ctx, opts); err != nil {
 		return nil, err
 	}

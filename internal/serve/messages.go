@@ -19,10 +19,6 @@ type sessionParams struct {
 	SessionID string `json:"sessionId"`
 }
 
-type withdrawal struct {
-	RequestID json.RawMessage `json:"requestId"`
-}
-
 // Decode reads the parameters of a request. Unknown fields are passed over, but a
 // value of the wrong type is an error.
 func Decode[T any](params json.RawMessage) (v T, err error) {
@@ -47,16 +43,11 @@ func (s *Server) Notify(ctx context.Context, method string, params any) {
 	_ = s.conn.Notify(method, params) // Serve learns of a lost connection by itself
 }
 
+// NotifyNow sends a small notification however far behind the client is.
+func (s *Server) NotifyNow(method string, params any) { _ = s.conn.Notify(method, params) }
+
 // Call sends a request and waits for the reply. If ctx ends first, the request is
 // withdrawn.
 func (s *Server) Call(ctx context.Context, method string, params, result any) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	call := s.conn.Start(method, params, nil)
-	err := call.Wait(ctx, result)
-	if err != nil && ctx.Err() != nil && call.Err == nil {
-		_ = s.conn.Notify(MethodWithdraw, withdrawal{json.RawMessage(call.ID)})
-	}
-	return err
+	return s.conn.CallOrWithdraw(ctx, method, params, result)
 }

@@ -16,6 +16,12 @@ type turn struct {
 	done     chan struct{}
 }
 
+type inTurnKey struct{}
+
+// InTurn reports whether the context of a [Translator.Permit] or Ask is that of a
+// prompt's turn, and not of work in the background.
+func InTurn(ctx context.Context) bool { return ctx.Value(inTurnKey{}) != nil }
+
 func newTurn() *turn {
 	return &turn{canceled: make(chan struct{}), flushes: make(chan chan struct{}), done: make(chan struct{})}
 }
@@ -79,7 +85,7 @@ func (c *Conversation) run(ctx context.Context, t *turn, params json.RawMessage)
 	if err != nil {
 		return nil, err
 	}
-	events, err := c.Runner.Stream(ctx, text, with...)
+	events, err := c.Runner.Stream(context.WithValue(ctx, inTurnKey{}, true), text, with...)
 	if err != nil {
 		return nil, err
 	}
