@@ -43,6 +43,7 @@ func commands() []command {
 	return []command{
 		{"run", "give an agent a prompt and print its answer", (*app).run},
 		{"chat", "talk to an agent in the terminal", (*app).chat},
+		{"serve", "offer an agent to an editor or a program, over ACP", (*app).serveACP},
 		{"sessions", "list, show, rename or delete a folder's conversations", (*app).sessions},
 		{"detect", "list the agents on this machine", (*app).detect},
 		{"doctor", "check that your agents really work (spends tokens)", (*app).doctor},

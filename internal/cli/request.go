@@ -179,7 +179,13 @@ func (r *request) load(ctx context.Context) (attachments []agentrunner.PromptOpt
 }
 
 // options returns the request in the library's terms.
-func (r *request) options(ctx context.Context) (agentrunner.Options, error) {
+func (r *request) options(ctx context.Context) (opts agentrunner.Options, err error) {
+	opts = r.optionsWithoutProvider()
+	opts.Provider, err = r.provider(ctx)
+	return opts, err
+}
+
+func (r *request) optionsWithoutProvider() agentrunner.Options {
 	opts := agentrunner.Options{
 		Dir: r.Dir, Model: r.Model, Effort: r.Effort,
 		SystemPrompt: r.SystemPrompt, Skills: r.Skills, MCPServers: r.MCPServers,
@@ -192,9 +198,7 @@ func (r *request) options(ctx context.Context) (agentrunner.Options, error) {
 	if r.OutputSchema != nil {
 		opts.OutputSchema = *r.OutputSchema
 	}
-	var err error
-	opts.Provider, err = r.provider(ctx)
-	return opts, err
+	return opts
 }
 
 func (r *request) provider(ctx context.Context) (agentrunner.Provider, error) {
