@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/serve"
+	"github.com/agentrunner/agentrunner/remote"
 )
 
 func (a *app) serveACP(ctx context.Context, args []string) error {
@@ -26,7 +26,7 @@ all its agents end.`,
 		return err
 	}
 	// The server may leave a write behind, so it gets the file and not the stream.
-	return serve.Serve(ctx, a.stdin, a.stdout.file, defaults, serve.Plain)
+	return remote.Serve(ctx, a.stdin, a.stdout.file, defaults)
 }
 
 // serveFlags returns chat's flags, less those that are about one conversation or one turn.

@@ -12,6 +12,7 @@ import (
 // cancel that finds no prompt takes the place of one, so that it cannot hit the next.
 type turn struct {
 	canceled chan struct{} // closes at the client's cancel
+	started  chan struct{} // closes when the runner has the turn
 	flushes  chan chan struct{}
 	done     chan struct{}
 }
@@ -23,7 +24,7 @@ type inTurnKey struct{}
 func InTurn(ctx context.Context) bool { return ctx.Value(inTurnKey{}) != nil }
 
 func newTurn() *turn {
-	return &turn{canceled: make(chan struct{}), flushes: make(chan chan struct{}), done: make(chan struct{})}
+	return &turn{canceled: make(chan struct{}), started: make(chan struct{}), flushes: make(chan chan struct{}), done: make(chan struct{})}
 }
 
 func (c *Conversation) latestTurn() *turn {
@@ -80,6 +81,18 @@ func (c *Conversation) cancel() {
 	}
 }
 
+// Steer is [agentrunner.Runner.Steer], also for a prompt that the runner does not have yet.
+func (c *Conversation) Steer(ctx context.Context, text string) error {
+	if t := c.latestTurn(); t != nil {
+		select {
+		case <-t.started:
+		case <-t.done:
+		case <-ctx.Done():
+		}
+	}
+	return c.Runner.Steer(ctx, text)
+}
+
 func (c *Conversation) run(ctx context.Context, t *turn, params json.RawMessage) (any, error) {
 	text, with, err := c.Translator.Prompt(ctx, params)
 	if err != nil {
@@ -89,6 +102,7 @@ func (c *Conversation) run(ctx context.Context, t *turn, params json.RawMessage)
 	if err != nil {
 		return nil, err
 	}
+	close(t.started)
 	// Forwarding may be waiting for the client, so a cancel has a goroutine of its own.
 	ended, watched := make(chan struct{}), make(chan struct{})
 	go func() {

@@ -1,0 +1,87 @@
+package remote
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/agentrunner/agentrunner"
+)
+
+// receivedFiles are the host's skills and attachments, in a folder that only the user can read.
+type receivedFiles struct {
+	mu   sync.Mutex // guards root
+	root *os.Root   // nil until the first file
+}
+
+func (r *receivedFiles) folder() (*os.Root, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.root != nil {
+		return r.root, nil
+	}
+	// The prefix keeps the agents of other conversations out.
+	dir, err := os.MkdirTemp("", "agentrunner-sent-")
+	if err != nil {
+		return nil, err
+	}
+	if r.root, err = os.OpenRoot(dir); err != nil {
+		_ = os.Remove(dir)
+	}
+	return r.root, err
+}
+
+// localName refuses a name that would lead out of the folder.
+func localName(name string) (string, error) {
+	local, err := filepath.Localize(name)
+	if err != nil {
+		return "", agentrunner.Errorf(agentrunner.ErrInvalidOptions, "the far side cannot hold a file named %q", name)
+	}
+	return local, nil
+}
+
+// path returns where the file with a name has been written.
+func (r *receivedFiles) path(name string) (string, error) {
+	local, err := localName(name)
+	if err != nil {
+		return "", err
+	}
+	root, err := r.folder()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(root.Name(), local), nil
+}
+
+func (r *receivedFiles) write(part filePart) error {
+	local, err := localName(part.Name)
+	if err != nil {
+		return err
+	}
+	root, err := r.folder()
+	if err != nil {
+		return err
+	}
+	if err := root.MkdirAll(filepath.Dir(local), 0o700); err != nil {
+		return err
+	}
+	mode := os.FileMode(0o600)
+	if part.Executable {
+		mode = 0o700
+	}
+	file, err := root.OpenFile(local, os.O_WRONLY|os.O_CREATE, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(part.Data, part.Offset)
+	return errors.Join(err, file.Close())
+}
+
+// remove is for when no request is being served any more.
+func (r *receivedFiles) remove() {
+	if r.root != nil {
+		_ = r.root.Close()
+		_ = os.RemoveAll(r.root.Name())
+	}
+}
