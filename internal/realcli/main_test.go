@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"testing"
 
@@ -13,12 +14,17 @@ import (
 
 	ar "github.com/agentrunner/agentrunner"
 	at "github.com/agentrunner/agentrunner/agenttest"
+	"github.com/agentrunner/agentrunner/internal/cli"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
-// TestMain lets the test binary stand in as an MCP server, and as a host.
+// TestMain lets the test binary stand in as an MCP server, as a host, as a far
+// side's model and, under that name, as the command.
 func TestMain(m *testing.M) {
-	roles := map[string]func(string) error{"mcp-server": serveNotes, "host": runHost}
+	if filepath.Base(os.Args[0]) == "agentrunner" {
+		os.Exit(cli.Main(os.Args[1:]))
+	}
+	roles := map[string]func(string) error{"mcp-server": serveNotes, "host": runHost, "far-model": runFarModel}
 	if len(os.Args) != 3 || roles[os.Args[1]] == nil {
 		os.Exit(m.Run())
 	}
