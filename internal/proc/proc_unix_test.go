@@ -59,6 +59,21 @@ func TestDescendantsGetSIGTERMFirst(t *testing.T) {
 	}
 }
 
+func TestGroupIncludesByAVariable(t *testing.T) {
+	const own, other = "session+orphan+with:TALK=1", "with:TALK=12"
+	p := start(t, config("agent"))
+	group := p.NewGroup()
+	group.Include("TALK=1")
+	descendants, stranger := grow(t, p, own, other), grow(t, start(t, config("agent")), own)[own]
+	if err := group.End(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the member is gone", func() bool { return !descendants[own].alive() })
+	if !descendants[other].alive() || !stranger.alive() {
+		t.Error("a process with another value, or of another tree, was ended")
+	}
+}
+
 func TestCtrlCDoesNotReachTheProcess(t *testing.T) {
 	t.Parallel()
 	private, saved := privateDir(t), filepath.Join(tempDir(t), "transcript")
@@ -139,12 +154,7 @@ func TestWatchdog(t *testing.T) {
 			p.child.tree.mu.Lock()
 			p.child.tree.members, p.child.tree.sessions, p.child.tree.mark = nil, map[int]uint64{}, newMark()
 			p.child.tree.mu.Unlock()
-			w, err := startWatchdog(hasty("agent"), root, newMark(), p.child.tree.elders)
-			if err != nil {
-				t.Fatal(err)
-			}
-			w.lifeline.Close()
-			_ = w.cmd.Wait()
+			runWatchdog(t, root, newMark(), p.child.tree.elders)
 			if agent.alive() != tc.wantAlive || child.alive() != tc.wantAlive {
 				t.Errorf("agent alive: %t, child alive: %t", agent.alive(), child.alive())
 			}
