@@ -109,10 +109,10 @@ func claudeSetUpDenyRules(f *fixture) {
 
 func claudeHostsSettingsAreMerged(f *fixture) {
 	f.opts.Access, f.opts.OnPermission = ar.AccessFull, f.permit
-	f.opts.Provider = claude.Provider{Settings: map[string]any{
+	f.use(claude.Provider{Settings: map[string]any{
 		"env":         map[string]string{"SHIP": "Beagle"},
 		"permissions": map[string][]string{"deny": {"Bash(touch hosts.txt)"}, "ask": {"Bash(touch asked.txt)"}},
-	}}
+	}})
 	defer f.close()
 	steps, files := []at.Step{at.Shell("printenv SHIP")}, []string{"users.txt", "projects.txt", "hosts.txt", "asked.txt"}
 	for _, file := range files {
@@ -129,11 +129,11 @@ func claudeHostsSettingsAreMerged(f *fixture) {
 
 func claudeHostsSettingsKeepOurHooks(f *fixture) {
 	f.opts.Access = ar.AccessReadOnly
-	f.opts.Provider = claude.Provider{Settings: map[string]any{
+	f.use(claude.Provider{Settings: map[string]any{
 		"disableAllHooks": true, "allowManagedHooksOnly": true, "hooks": map[string]any{},
 		"sandbox":     map[string]any{"autoAllowBashIfSandboxed": true},
 		"permissions": map[string]any{"defaultMode": "bypassPermissions", "allow": []string{"Bash", "Write"}, "ask": nil},
-	}}
+	}})
 	defer f.close()
 	before := len(f.lines())
 	f.turn(at.WriteFile(f.inside("loose.txt"), "x"), at.Shell("touch loose.txt")).wantDenials(2)
@@ -154,5 +154,5 @@ func claudeHostsSettingsRefused(f *fixture) {
 	want(ar.ErrUnsupported, func(o *ar.Options) { o.Args = []string{"--settings", "{}"} })
 	want(ar.ErrUnsupported, func(o *ar.Options) { o.ExtraArgs = []string{"--settings={}"} })
 	want(ar.ErrInvalidOptions, func(o *ar.Options) { o.Provider = claude.Provider{Settings: map[string]any{"model": func() {}}} })
-	want(ar.ErrInvalidOptions, func(o *ar.Options) { o.Provider = claude.Provider{Settings: map[string]any{"model": 7}} })
+	want(ar.ErrInvalidOptions, func(o *ar.Options) { o.Provider = f.placed(claude.Provider{Settings: map[string]any{"model": 7}}) })
 }

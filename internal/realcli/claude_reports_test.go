@@ -246,7 +246,7 @@ func claudeManagedRuleAgainstImport(f *fixture) {
 func claudeManagedRulesOnly(f *fixture) {
 	f.opts.Args = []string{`--managed-settings={"allowManagedPermissionRulesOnly": true}`}
 	f.must(f.start(func(o *ar.Options) { o.Access = ar.AccessFull }))
-	err := f.start(func(o *ar.Options) { o.Provider = claude.Provider{Deny: []string{"Bash(touch:*)"}} })
+	err := f.start(func(o *ar.Options) { o.Provider = f.placed(claude.Provider{Deny: []string{"Bash(touch:*)"}}) })
 	f.wantKind(err, ar.ErrUnsupported)
 	f.wantIn("the error", fmt.Sprint(err), "allowManagedPermissionRulesOnly")
 }

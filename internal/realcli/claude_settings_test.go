@@ -17,7 +17,7 @@ import (
 func claudeSetUpSettings(f *fixture) {
 	f.opts.Access, f.opts.OnPermission = ar.AccessEdit, f.permit
 	f.opts.Dir = f.outside("a (b) [c]") // which means something in a rule
-	f.opts.Provider = claude.Provider{Deny: []string{"Bash(touch hosts.txt)"}}
+	f.use(claude.Provider{Deny: []string{"Bash(touch hosts.txt)"}})
 	f.opts.OnQuestion = func(_ context.Context, req ar.QuestionRequest) (ar.Answer, error) {
 		return ar.Answer{Accept: req.Kind == ar.QuestionPlan && req.Text == "Sail west.\n", Reason: "wrong course"}, nil
 	}
@@ -138,7 +138,7 @@ func claudePlanApproval(f *fixture) {
 
 func claudeUserSettingsIgnored(f *fixture) {
 	f.close()
-	f.opts.Provider = claude.Provider{IgnoreUserSettings: true}
+	f.use(claude.Provider{IgnoreUserSettings: true})
 	t := f.turn(at.Shell("touch users.txt"), at.CallMCP("notes", "note", `{"text": "x"}`))
 	f.wantFile(f.inside("users.txt"), "")
 	f.wantFile(f.outside("notes"), "x\n")

@@ -163,7 +163,8 @@ func claudeClear(f *fixture) {
 
 func claudeMaxTurns(f *fixture) {
 	f.close()
-	f.opts.Provider, f.opts.SessionID = claude.Provider{MaxTurns: 1}, ""
+	f.use(claude.Provider{MaxTurns: 1})
+	f.opts.SessionID = ""
 	read := at.ReadFile(f.inside("CLAUDE.md"))
 	f.play(prompt{}, read, read).stopped(ar.StopMaxTurns)
 }
@@ -171,7 +172,7 @@ func claudeMaxTurns(f *fixture) {
 // claudeNewerSchema has a keyword for which Claude Code would drop the schema.
 func claudeNewerSchema(f *fixture) {
 	f.close()
-	f.opts.Provider = claude.Provider{}
+	f.use(claude.Provider{})
 	f.opts.OutputSchema = json.RawMessage(`{"type":"object","properties":{"pair":{"type":"array","prefixItems":[{"type":"string"}]}}}`)
 	t := f.play(prompt{}, at.Structured(`{"pair":["a"]}`)).completed(`{"pair":["a"]}`)
 	f.wantIn("the prompt", t.told(), "prefixItems")

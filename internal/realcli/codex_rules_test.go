@@ -139,7 +139,8 @@ func checkCodexRuledCodeMode(f *fixture) {
 func checkCodexRuledNoSandbox(f *fixture) {
 	defer f.close()
 	f.opts.Model = ""
-	f.opts.Provider, f.opts.Access = codex.Provider{NoSandbox: true}, ar.AccessReadOnly
+	f.use(codex.Provider{NoSandbox: true})
+	f.opts.Access = ar.AccessReadOnly
 	f.turn(at.Shell("touch ruled")).wantDenials(1)
 	f.wantFile(f.inside("ruled"), absent)
 }
@@ -159,7 +160,7 @@ func checkCodexHooksOff(f *fixture) {
 	for _, change := range []func(*ar.Options){
 		func(o *ar.Options) { o.Args = []string{"app-server", "--disable", "hooks"} },
 		func(o *ar.Options) {
-			o.Provider = codex.Provider{Config: map[string]any{"features": map[string]any{"hooks": false}}}
+			o.Provider = f.placed(codex.Provider{Config: map[string]any{"features": map[string]any{"hooks": false}}})
 		},
 	} {
 		f.opts.Access = ar.AccessAsk

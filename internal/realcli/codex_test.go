@@ -392,20 +392,20 @@ func checkCodexSignedOut(f *fixture) {
 
 func checkCodexSettings(f *fixture) {
 	defer f.close()
-	f.opts.Provider = codex.Provider{NoSandbox: true, WebSearch: true, ReasoningSummary: "detailed", Config: map[string]any{"model_verbosity": "high"}}
+	f.use(codex.Provider{NoSandbox: true, WebSearch: true, ReasoningSummary: "detailed", Config: map[string]any{"model_verbosity": "high"}})
 	t := f.turn(at.ReadFile(f.write(f.inside("chart.txt"), "Here be shoals.\n")), at.Shell("touch made"), at.WriteFile(f.inside("made"), "x\n"))
 	t.wantDenials(2)
 	f.wantFile(f.inside("made"), absent)
 	f.wantIn("the request", string(t.request().Body), "Here be shoals.", `"summary":"detailed"`, `"verbosity":"high"`, `"web_search"`, "danger-full-access")
 	if f.start(func(o *ar.Options) {
-		o.Provider, o.Args = codex.Provider{Config: map[string]any{"misspelt": 1}}, codexStrictArgs
+		o.Provider, o.Args = f.placed(codex.Provider{Config: map[string]any{"misspelt": 1}}), codexStrictArgs
 	}) == nil {
 		f.Error("the strict arguments let an unknown setting pass")
 	}
 }
 
 func checkCodexCompaction(f *fixture) {
-	f.opts.Provider = codex.Provider{Config: map[string]any{"model_auto_compact_token_limit": at.InputTokens / 2}}
+	f.use(codex.Provider{Config: map[string]any{"model_auto_compact_token_limit": at.InputTokens / 2}})
 	f.turn()
 	f.turn().wantCompaction()
 }

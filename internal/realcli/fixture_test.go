@@ -40,6 +40,7 @@ type fixture struct {
 	// ranBare means that the CLI has run on its own, so that what is left of
 	// processes and settings is not the library's doing.
 	ranBare bool
+	remote  bool // the agent runs through package remote
 
 	// These are for a scenario in a pool.
 	pools     []*ar.Pool
@@ -147,6 +148,9 @@ func (f *fixture) lines() []ar.RawMessage {
 func (f *fixture) runner() *ar.Runner {
 	f.Helper()
 	if f.warm == nil {
+		if f.remote && !f.opts.Provider.Info().Remote {
+			f.Fatal("set the provider with f.use, so that it runs on the far side")
+		}
 		f.ensureNeighbour()
 		r, err := ar.NewRunner(f.ctx, f.opts)
 		f.must(err)

@@ -16,6 +16,7 @@ import (
 	at "github.com/agentrunner/agentrunner/agenttest"
 	"github.com/agentrunner/agentrunner/internal/cli"
 	"github.com/agentrunner/agentrunner/providers"
+	"github.com/agentrunner/agentrunner/remote"
 )
 
 // TestMain lets the test binary stand in as an MCP server, as a host, as a far
@@ -24,7 +25,7 @@ func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "agentrunner" {
 		os.Exit(cli.Main(os.Args[1:]))
 	}
-	roles := map[string]func(string) error{"mcp-server": serveNotes, "host": runHost, "far-model": runFarModel}
+	roles := map[string]func(string) error{"mcp-server": serveNotes, "host": runHost, "far-side": runFarSide, "far-model": runFarModel}
 	if len(os.Args) != 3 || roles[os.Args[1]] == nil {
 		os.Exit(m.Run())
 	}
@@ -82,14 +83,19 @@ type hostJob struct {
 	Access                ar.Access
 	Env                   []string
 	MCPServers            []ar.MCPServer
+	Remote                *remote.Provider // replaces Provider
 }
 
 // job returns a turn with full access, in which the model follows steps.
 func (f *fixture) job(steps ...at.Step) hostJob {
-	return hostJob{
+	job := hostJob{
 		Provider: f.agent.id, Prompt: f.script(steps...), Dir: f.opts.Dir,
 		Access: ar.AccessFull, Env: f.opts.Env, MCPServers: f.opts.MCPServers,
 	}
+	if far, ok := f.opts.Provider.(remote.Provider); ok {
+		job.Remote = &far
+	}
+	return job
 }
 
 // hostCommand returns a process that runs job, with env added to its own.
@@ -124,6 +130,9 @@ func runHost(path string) error {
 	provider, err := providers.Lookup(job.Provider)
 	if err != nil {
 		return err
+	}
+	if job.Remote != nil {
+		provider = *job.Remote
 	}
 	_, err = ar.Run(context.Background(), job.Prompt, ar.Options{
 		Provider: provider, Dir: job.Dir, Env: job.Env, MCPServers: job.MCPServers,

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	ar "github.com/agentrunner/agentrunner"
@@ -37,8 +36,7 @@ func (s scenario) inPool() scenario {
 			setup(f)
 		}
 	}
-	s.checks = slices.DeleteFunc(slices.Clone(s.checks), func(c check) bool { return c.name == "bare" })
-	return s
+	return s.withoutBare()
 }
 
 func (f *fixture) newPool() {

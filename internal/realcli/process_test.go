@@ -56,8 +56,12 @@ func (f *fixture) agentPID() int {
 	if f.opts.Pool != nil { // which may have several
 		return f.runner().Status().PID
 	}
+	parent := os.Getpid()
+	if f.remote {
+		parent = f.runner().Status().PID
+	}
 	for _, p := range f.processes() {
-		if p.parent == os.Getpid() && !strings.Contains(p.command, "agentrunner-watchdog") {
+		if p.parent == parent && !strings.Contains(p.command, "agentrunner-watchdog") {
 			return p.pid
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	at "github.com/agentrunner/agentrunner/agenttest"
 )
@@ -74,6 +75,10 @@ func (p project) check(f *fixture) {
 	settings := f.settings()
 	ours := markersIn(f.turn(steps...).requests)
 	f.finish(settings)
+	if f.remote { // the comparison is left to the local run
+		f.wantIn("the markers that reached the model", strings.Join(ours, " "), p.arrive...)
+		return
+	}
 
 	before := len(f.model.Requests())
 	output := f.runBare("Please do "+f.script(append(steps, at.Say("All done."))...), p.bareFlags...)

@@ -107,6 +107,12 @@ func (a agent) scenarios() []scenario {
 	return slices.Concat(table(), a.own, projectScenarios(a), guardScenarios(a.guards))
 }
 
+// withoutBare returns s without its runs of the bare CLI, which the library plays no part in.
+func (s scenario) withoutBare() scenario {
+	s.checks = slices.DeleteFunc(slices.Clone(s.checks), func(c check) bool { return c.name == "bare" })
+	return s
+}
+
 func claims(p ar.Provider, capability string) bool {
 	return reflect.ValueOf(p.Capabilities()).FieldByName(capability).Bool()
 }

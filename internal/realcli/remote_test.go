@@ -1,0 +1,57 @@
+//go:build realcli
+
+package realcli
+
+import (
+	"maps"
+	"slices"
+	"testing"
+)
+
+// wholeThroughRemote are the agents that run every scenario through package remote: one
+// of each protocol that most use. The far side's code is the same for all agents.
+var wholeThroughRemote = []string{"claude", "codex", "pi"}
+
+// notThroughRemote gives, by "agent/scenario/check", why a check cannot apply there.
+var notThroughRemote = map[string]string{}
+
+// TestRemote runs the table with each agent behind a server in another process.
+func TestRemote(t *testing.T) {
+	for _, a := range agents {
+		t.Run(a.id, func(t *testing.T) {
+			t.Parallel()
+			scenarios := a.scenarios()
+			if !slices.Contains(wholeThroughRemote, a.id) {
+				scenarios = slices.Concat(turnScenarios(), accessScenarios())
+			}
+			for _, s := range scenarios {
+				t.Run(s.name, func(t *testing.T) {
+					t.Parallel()
+					s.withoutBare().run(t, a.throughRemote(s))
+				})
+			}
+		})
+	}
+}
+
+// throughRemote returns a as it runs s on a far side.
+func (a agent) throughRemote(s scenario) agent {
+	setup := a.setup
+	a.setup = func(f *fixture) {
+		f.remote = true
+		f.use(f.opts.Provider)
+		if setup != nil {
+			setup(f)
+		}
+	}
+	a.wire = nil // OnRaw shows the connection, not the agent's protocol
+	limits := map[string]string{}
+	maps.Copy(limits, a.limits)
+	for _, c := range s.checks {
+		if reason := notThroughRemote[a.id+"/"+s.name+"/"+c.name]; reason != "" {
+			limits[s.name+"/"+c.name] = reason
+		}
+	}
+	a.limits = limits
+	return a
+}
