@@ -128,23 +128,28 @@ const settle = 30 * time.Millisecond
 // warmTurn measures the time from a further prompt to its first text.
 func (b *bench) warmTurn(ctx context.Context) error {
 	return b.onEachCLI(ctx, func(id string, s *stage) error {
-		turn := func(c client) contender {
-			return func() (sample, error) {
-				time.Sleep(settle)
-				return s.firstText(ctx, c, time.Now())
-			}
-		}
 		return withPair(ctx, s.opts, s.recording.open, func(us, other client) error {
-			m, err := b.compareWarm(4*b.budget, turn(us), turn(other))
-			if err != nil {
-				return err
+			m, err := b.compareWarm(4*b.budget, s.warmTurn(ctx, us), s.warmTurn(ctx, other))
+			if err == nil {
+				b.add(warmRow("Warm turn to first text, "+id, "bare client", m))
 			}
-			slower := ratio(m[0].took, m[1].took)
-			b.add(row{
-				what: "Warm turn to first text, " + id, measured: duration(m[0].took), against: "bare client: " + duration(m[1].took),
-				ratio: times(slower), target: "≤ 1.15×, or +3 ms", reached: slower <= 1.15 || m[0].took-m[1].took <= 3*time.Millisecond,
-			})
-			return nil
+			return err
 		})
 	})
+}
+
+func (s *stage) warmTurn(ctx context.Context, c client) contender {
+	return func() (sample, error) {
+		time.Sleep(settle)
+		return s.firstText(ctx, c, time.Now())
+	}
+}
+
+// warmRow compares the first of two samples with the second.
+func warmRow(what, against string, m []sample) row {
+	slower := ratio(m[0].took, m[1].took)
+	return row{
+		what: what, measured: duration(m[0].took), against: against + ": " + duration(m[1].took),
+		ratio: times(slower), target: "≤ 1.15×, or +3 ms", reached: slower <= 1.15 || m[0].took-m[1].took <= 3*time.Millisecond,
+	}
 }

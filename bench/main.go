@@ -32,6 +32,8 @@ var groups = []group{
 	{"latency", (*bench).latency, false},
 	{"launch", (*bench).launch, true},
 	{"warm", (*bench).warmTurn, true},
+	{"remote-deltas", (*bench).remoteDeltas, false},
+	{"remote-warm", (*bench).remoteWarmTurn, true},
 	{"detect", (*bench).detect, true},
 	{"idle", (*bench).idleRunners, false},
 	{"growth", (*bench).growth, false},
@@ -114,6 +116,7 @@ func (b *bench) print(w io.Writer) (missed int) {
 
 func main() {
 	fake.Main(obey)
+	serveIfFarSide()
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)

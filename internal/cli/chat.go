@@ -34,7 +34,7 @@ anything. From a pipe it takes one line per turn, and nobody is asked.`,
 	if err != nil {
 		return err
 	}
-	if c.request.Dir, err = resolveDir(c.request.Dir); err != nil {
+	if c.request.Dir, err = c.request.agentDir(c.request.Dir); err != nil {
 		return err
 	}
 	if resume {
@@ -75,6 +75,9 @@ func resolveDir(path string) (string, error) {
 func (r *request) continueLatest() error {
 	if r.SessionID != "" {
 		return invalid("give --continue or --resume, not both")
+	}
+	if r.isRemote() {
+		return invalid(`--continue knows only this machine's folders: with --via, use --resume and an id from "agentrunner sessions"`)
 	}
 	saved, err := loadState(r.Dir)
 	if err != nil {
@@ -155,7 +158,7 @@ func (c *conversation) count(end agentrunner.CodingAgentEvent) {
 }
 
 func (c *conversation) save() {
-	if c.saved {
+	if c.saved || c.request.isRemote() {
 		return
 	}
 	c.saved = true

@@ -153,7 +153,10 @@ func (c *conversation) limits(ctx context.Context, _ string) (string, error) {
 
 func (c *conversation) changeDir(ctx context.Context, path string) (string, error) {
 	if path == "" {
-		return c.opts.Dir, nil
+		return c.dirName(), nil
+	}
+	if c.request.isRemote() {
+		return c.restart(ctx, path)
 	}
 	if strings.HasPrefix(filepath.ToSlash(path)+"/", "~/") { // no shell has seen the line
 		home, err := os.UserHomeDir()
@@ -173,11 +176,11 @@ func (c *conversation) startAfresh(ctx context.Context, _ string) (string, error
 }
 
 func (c *conversation) restart(ctx context.Context, path string) (string, error) {
-	dir, err := resolveDir(path)
+	dir, err := c.request.agentDir(path)
 	if err != nil {
 		return "", err
 	}
-	opts, reply := c.opts, "New conversation in "+dir
+	opts, reply := c.opts, "New conversation in "+cmp.Or(dir, farSideDir)
 	if opts.TrustProject && dir != opts.Dir {
 		opts.TrustProject = false
 		reply += "\n--trust-project was for the folder before, and no longer applies."
@@ -240,6 +243,6 @@ func (c *conversation) describe() string {
 		work = "\nThe agent has work in the background, which leaving would cut off."
 	}
 	return fmt.Sprintf("provider  %s\nmodel     %s\nfolder    %s\naccess    %s\nsession   %s\nusage     %s%s",
-		c.opts.Provider.Info().ID, join(c.modelName(), c.opts.Effort), c.opts.Dir, access, c.runner.SessionID(),
+		c.opts.Provider.Info().ID, join(c.modelName(), c.opts.Effort), c.dirName(), access, c.runner.SessionID(),
 		join(count(c.turns, "turn"), describeUsage(c.usage)), work)
 }

@@ -39,6 +39,8 @@ func (c *conversation) checkpoint(ctx context.Context) (id checkpoint.ID, warnin
 	log := &c.undoLog
 	if c.noUndo {
 		log.failure = errors.New("--no-undo turns checkpoints off")
+	} else if c.request.isRemote() {
+		log.failure = errors.New("with --via the files are on the far side")
 	}
 	if log.failure != nil && !log.hasSaved {
 		return "", ""

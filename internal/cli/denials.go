@@ -23,9 +23,17 @@ type denial struct {
 // explainDenials says which flags allow the tool calls that were denied in dir.
 func explainDenials(opts agentrunner.Options, dir string, denied []denial) string {
 	access := cmp.Or(opts.Access, agentrunner.AccessReadOnly)
+	writable := append([]string{dir}, opts.WriteDirs...)
+	if !isRemote(opts) {
+		for i, folder := range writable {
+			if resolved, err := resolveDir(folder); err == nil {
+				writable[i] = resolved
+			}
+		}
+	}
 	var remedies []string
 	for _, d := range denied {
-		if remedy := d.remedy(access, append([]string{dir}, opts.WriteDirs...)); !slices.Contains(remedies, remedy) {
+		if remedy := d.remedy(access, writable); !slices.Contains(remedies, remedy) {
 			remedies = append(remedies, remedy)
 		}
 	}
@@ -74,9 +82,6 @@ func (d denial) remedy(access agentrunner.Access, writable []string) string {
 }
 
 func isInside(dir, path string) bool {
-	if resolved, err := resolveDir(dir); err == nil {
-		dir = resolved
-	}
 	relative, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(relative)
 }

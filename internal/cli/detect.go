@@ -18,13 +18,13 @@ func (a *app) detect(ctx context.Context, args []string) error {
 		name: "detect",
 		about: `Lists the agents that agentrunner can drive, and whether each is installed and
 signed in. It changes nothing and spends no tokens.`,
-		groups: []flagGroup{{"Flags", []flag{r.envFlag(), a.jsonFlag("print one JSON object")}}},
+		groups: []flagGroup{{"Flags", []flag{r.envFlag(), r.viaFlag(), a.jsonFlag("print one JSON object")}}},
 	}, args); err != nil {
 		return err
 	}
-	agents := providers.Detect(ctx, providers.DetectOptions{Env: r.Env})
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	agents, err := r.detectAll(ctx)
+	if err := cmp.Or(context.Cause(ctx), err); err != nil {
+		return err
 	}
 	if a.json {
 		return writeJSON(a.stdout, struct {
@@ -40,9 +40,9 @@ signed in. It changes nothing and spends no tokens.`,
 	installed := false
 	for _, agent := range agents {
 		s, status, todo := describeAgent(agent)
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", agent.Provider, status, cmp.Or(oneLine(agent.Version), "-"), cmp.Or(term.Escape(strings.ReplaceAll(agent.Path, "\n", " ")), "-"))
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", oneLine(agent.Provider), status, cmp.Or(oneLine(agent.Version), "-"), cmp.Or(term.Escape(strings.ReplaceAll(agent.Path, "\n", " ")), "-"))
 		if todo != "" {
-			fmt.Fprintf(&advice, "%-9s %s\n", agent.Provider+":", oneLine(todo))
+			fmt.Fprintf(&advice, "%-9s %s\n", oneLine(agent.Provider)+":", oneLine(todo))
 		}
 		styles, installed = append(styles, s), installed || agent.Installed
 	}

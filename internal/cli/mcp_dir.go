@@ -31,6 +31,9 @@ func serverInDir(s agentrunner.MCPServer, dir string) (agentrunner.MCPServer, er
 	return s, nil
 }
 
+// runsInDir reports whether serverInDir has made s.
+func runsInDir(s agentrunner.MCPServer) bool { return len(s.Args) > 0 && s.Args[0] == inDirCommand }
+
 // runInDir runs a program in a folder, on this process's own streams.
 func (a *app) runInDir(ctx context.Context, args []string) error {
 	if len(args) < 2 {

@@ -36,6 +36,7 @@ type request struct {
 	Args            []string                `json:"args"`
 	ExtraArgs       []string                `json:"extraArgs"`
 	Wrapper         []string                `json:"wrapper"`
+	Via             []string                `json:"via"`
 	Env             []string                `json:"env"`
 	KeepDescendants bool                    `json:"keepDescendants"`
 	StartTimeout    duration                `json:"startTimeout"`
@@ -93,7 +94,7 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 			{"max-tokens", "COUNT", "stop a turn that has used so many, in and out", positiveCount(&r.Budget.Tokens)},
 			{"max-cost", "DOLLARS", "stop a turn that has cost so much", positiveAmount(&r.Budget.CostUSD)},
 		}},
-		{"Process", r.launchFlags()},
+		{"Process", append(r.launchFlags(), r.viaFlag())},
 	}
 }
 
@@ -159,6 +160,9 @@ func (r *request) load(ctx context.Context) (attachments []agentrunner.PromptOpt
 		if err != nil {
 			return nil, err
 		}
+		if i := slices.IndexFunc(servers, runsInDir); i >= 0 && r.isRemote() {
+			return nil, invalid(`--mcp-config %s, server %q: a "cwd" does not work with --via`, path, servers[i].Name)
+		}
 		r.MCPServers = append(r.MCPServers, servers...)
 	}
 	for _, path := range r.imageFiles {
@@ -203,6 +207,8 @@ func (r *request) optionsWithoutProvider() agentrunner.Options {
 
 func (r *request) provider(ctx context.Context) (agentrunner.Provider, error) {
 	switch {
+	case r.isRemote():
+		return r.remoteProvider()
 	case r.Provider != "":
 		return r.namedProvider()
 	case r.Command != "":

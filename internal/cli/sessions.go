@@ -22,7 +22,7 @@ or shows, renames or deletes one. It spends no tokens.`,
 				r.trustFlag(),
 				a.jsonFlag("print JSON; for show, a line for each event"),
 			}},
-			{"Process", append(r.launchFlags(), r.asksFirstFlag())},
+			{"Process", append(r.launchFlags(), r.asksFirstFlag(), r.viaFlag())},
 		},
 	}
 }
@@ -89,7 +89,9 @@ func (a *app) showSession(ctx context.Context, opts agentrunner.Options) error {
 	}
 	v := newView(a.stdout, a.stdout)
 	defer v.endLine()
-	v.dir, _ = resolveDir(opts.Dir) // History has checked it
+	if v.dir = opts.Dir; !isRemote(opts) {
+		v.dir, _ = resolveDir(opts.Dir) // History has checked it
+	}
 	show := v.show
 	if a.json {
 		show = a.record
