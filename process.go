@@ -16,7 +16,6 @@ import (
 // How long a process gets to exit after its stdin closes, before any signal.
 const (
 	exitGrace = 3 * time.Second // a healthy one, which may be saving its session
-	farGrace  = 5 * time.Second // more for a healthy far side, which has its own agent to end
 	failGrace = time.Second     // one that has already failed to answer
 )
 
@@ -175,8 +174,8 @@ func (p *process) stop(grace time.Duration) {
 	switch {
 	case p.share != nil:
 		p.share.leave(grace)
-	case p.child != nil && p.info.Remote && grace == exitGrace:
-		p.child.Stop(grace + farGrace)
+	case p.child != nil && grace == exitGrace:
+		p.child.Stop(p.withFarGrace(grace))
 	case p.child != nil:
 		p.child.Stop(grace)
 	}

@@ -19,6 +19,17 @@ const (
 	farLockPause = 500 * time.Millisecond
 )
 
+// farGrace is how long a far side may take to end an agent whose own grace has run out.
+const farGrace = 5 * time.Second
+
+// withFarGrace returns how long to wait for what the agent itself gets grace for.
+func (p *process) withFarGrace(grace time.Duration) time.Duration {
+	if p.info.Remote {
+		return grace + farGrace
+	}
+	return grace
+}
+
 // A relay is the [Agent] of a remote provider. Its Open may be called again after
 // an [ErrSessionBusy].
 type relay interface {

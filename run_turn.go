@@ -130,7 +130,7 @@ func (r *Runner) prompt(t *runningTurn, conn *connection, p Prompt) (Outcome, *E
 	}()
 	if !t.watch(returned, conn.process.exited()) {
 		r.setState(stateStopping)
-		if !closesWithin(returned, stopGrace) {
+		if !closesWithin(returned, conn.process.withFarGrace(stopGrace)) {
 			giveUp()
 			<-returned
 		}

@@ -2,6 +2,8 @@ package remote
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -140,6 +142,7 @@ func TestOnlyANewConnectionOfTheSameRunnerWaitsForTheConversation(t *testing.T) 
 
 func TestAFarSideThatCannotServe(t *testing.T) {
 	plain := listen(t, func(conn net.Conn) {
+		_, _ = conn.Write([]byte("\n")) // ends the banner
 		_ = serve.Serve(context.Background(), conn, conn, ar.Options{Provider: at.NewAgent()}, serve.Plain)
 	})
 	for name, command := range map[string][]string{
@@ -166,4 +169,51 @@ func TestAFarSideThatCannotServe(t *testing.T) {
 	}
 	_, err = ar.NewRunner(t.Context(), ar.Options{Provider: Provider{Agent: "claude"}})
 	wantKind(t, err, ar.ErrInvalidOptions)
+}
+
+// scriptedFarSide opens a conversation, and answers its prompt with lines and then with reply.
+func scriptedFarSide(t *testing.T, reply string, lines ...string) ar.Options {
+	results := map[string]string{
+		serve.MethodInitialize: `{"protocolVersion":1,"_meta":{"agentrunner/remote":1}}`,
+		serve.MethodNew:        `{"sessionId":"s"}`,
+		serve.MethodPrompt:     reply,
+	}
+	far := listen(t, func(conn net.Conn) {
+		for in := json.NewDecoder(conn); ; {
+			var req struct {
+				ID     json.RawMessage
+				Method string
+			}
+			if in.Decode(&req) != nil {
+				return
+			}
+			if req.Method == serve.MethodPrompt {
+				fmt.Fprintln(conn, strings.Join(lines, "\n"))
+			}
+			if result := results[req.Method]; result != "" {
+				fmt.Fprintf(conn, "\n{\"id\":%s,\"result\":%s}\n", req.ID, result)
+			}
+		}
+	})
+	return ar.Options{Provider: Provider{Command: far.command}, Dir: `C:\work`}
+}
+
+func TestAFarSidesEventsAreHeldToTheRulesButKeepTheirPaths(t *testing.T) {
+	event := func(fields string) string {
+		return `{"method":"_agentrunner/event","params":{"event":{` + fields + `}}}`
+	}
+	r := newRunner(t, scriptedFarSide(t, `{"type":"what"}`,
+		event(`"type":"session","sessionId":"s","provider":"codex","cwd":"C:\\work"`),
+		event(`"type":"tool_start","id":"open","paths":["C:\\work\\a.go"]`),
+		event(`"type":"permission","id":"unknown"`), event(`"type":"done"`), event(`"type":"limits"`), event(`"type":"text_delta","text":7`),
+		`{"method":"_agentrunner/event","params":{"origin":"history","event":{"type":"text_delta","text":"stray"}}}`,
+		`{"id":1,"method":"fs/read_text_file","params":{"path":"/a"}}`, `{"id":2,"method":"_agentrunner/permit","params":7}`,
+	))
+	stream, err := r.Stream(t.Context(), "go")
+	must(t, err)
+	events := at.Collect(t, stream)
+	if events[0].Cwd != `C:\work` || !slices.Equal(events[1].Paths, []string{`C:\work\a.go`}) {
+		t.Errorf("the events are %+v", events)
+	}
+	wantKind(t, events[len(events)-1].Error, ar.ErrProtocol)
 }

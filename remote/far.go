@@ -54,6 +54,7 @@ func (f *farSide) greet(s *serve.Server, params json.RawMessage) (serve.Dialect,
 		return nil, nil, nil
 	}
 	f.server = s
+	s.NotifyNow(methodPing, nothing{}) // a banner that lacks its line ending spoils this, and not the reply
 	f.watching.Go(func() {
 		if f.in.fallsSilent(f.life.Done(), func() { s.NotifyNow(methodPing, nothing{}) }) {
 			f.end(errSilent("the host"))

@@ -9,7 +9,6 @@ import (
 	"os"
 	"sync"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -36,7 +35,7 @@ func carry(address string) {
 	if err != nil {
 		os.Exit(255)
 	}
-	fmt.Print("Welcome to the build box!\n{ authorised use only }\n[1] 4711\n\x1b[0m\n")
+	fmt.Print("Welcome to the build box!\n{ authorised use only }\n[1] 4711\n\x1b[0m\nLast login: today")
 	go func() {
 		_, _ = io.Copy(conn, os.Stdin)
 		_ = conn.(*net.TCPConn).CloseWrite()
@@ -233,13 +232,4 @@ func wantKind(t *testing.T, err error, kind ar.ErrorKind) *ar.Error {
 		t.Fatalf("got error %v, want one of kind %s", err, kind)
 	}
 	return failure
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(10 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("it did not come to pass that", what)
-		}
-	}
 }

@@ -33,6 +33,8 @@ type agent struct {
 	ready    chan struct{} // closes when conn is set
 	watching sync.WaitGroup
 
+	skills []agentrunner.Skill // those that have been sent; only Open uses this
+
 	opened  atomic.Pointer[openResult] // nil until Open has succeeded
 	greeted atomic.Bool
 	silent  atomic.Bool                                        // the connection was ended for that

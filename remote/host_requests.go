@@ -16,13 +16,14 @@ func (a *agent) Open(ctx context.Context) (agentrunner.Session, error) {
 		Options: a.options(), HostServers: a.servers.offered(),
 		Permissions: o.OnPermission != nil, Questions: o.OnQuestion != nil,
 	}
-	for _, skill := range o.Skills {
+	for _, skill := range o.Skills[len(a.skills):] { // Open may be called again
 		name, err := a.sendSkill(ctx, skill.Path)
 		if err != nil {
 			return agentrunner.Session{}, err
 		}
-		params.Skills = append(params.Skills, agentrunner.Skill{Name: skill.Name, Path: name})
+		a.skills = append(a.skills, agentrunner.Skill{Name: skill.Name, Path: name})
 	}
+	params.Skills = a.skills
 	var result openResult
 	if err := a.call(ctx, serve.MethodNew, params, &result); err != nil {
 		return agentrunner.Session{}, err

@@ -253,3 +253,22 @@ func TestAnOwnTurnLeavesEarlierWorkAlone(t *testing.T) {
 		}
 	}
 }
+
+// Whichever side a steer is on as the turn ends, the model gets it exactly once.
+func TestASteerThatRacesTheEndOfItsTurn(t *testing.T) {
+	agent := at.NewAgent()
+	r := newRunner(t, ar.Options{Provider: pipeTo(t, agent)})
+	for i := range 200 {
+		agent.Queue(at.Say("Done."), at.EndTurn(), at.Say("Done too."), at.EndTurn())
+		text, want := fmt.Sprint("steer ", i), 0
+		last := play(t.Context(), t, r, "go", func() {
+			if r.Steer(t.Context(), text) == nil {
+				want = 1
+			}
+		})
+		heard := slices.DeleteFunc(agent.Prompts(), func(prompt string) bool { return prompt != text })
+		if len(heard) != want || last.Type != ar.EventDone || last.Undelivered != nil {
+			t.Fatalf("the agent heard %q, want it %d times; the turn ended with %+v", heard, want, last)
+		}
+	}
+}
