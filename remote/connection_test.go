@@ -203,7 +203,7 @@ func TestAFarSidesEventsAreHeldToTheRulesButKeepTheirPaths(t *testing.T) {
 		return `{"method":"_agentrunner/event","params":{"event":{` + fields + `}}}`
 	}
 	r := newRunner(t, scriptedFarSide(t, `{"type":"what"}`,
-		event(`"type":"session","sessionId":"s","provider":"codex","cwd":"C:\\work"`),
+		event(`"type":"session","sessionId":"s","provider":"codex","timestamp":"2027-01-01T00:00:00Z","cwd":"C:\\work"`),
 		event(`"type":"tool_start","id":"open","paths":["C:\\work\\a.go"]`),
 		event(`"type":"permission","id":"unknown"`), event(`"type":"done"`), event(`"type":"limits"`), event(`"type":"text_delta","text":7`),
 		`{"method":"_agentrunner/event","params":{"origin":"history","event":{"type":"text_delta","text":"stray"}}}`,

@@ -36,7 +36,7 @@ func (f *farSide) Open(_ context.Context, c *serve.Conversation, req rpc.Request
 		return opts, nil, err
 	}
 	for _, skill := range params.Skills {
-		if skill.Path, err = f.files.path(skill.Path); err != nil {
+		if skill.Path, err = f.files.skillPath(skill.Path); err != nil {
 			return opts, nil, err
 		}
 		opts.Skills = append(opts.Skills, skill)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/agentrunner/agentrunner"
@@ -11,8 +12,9 @@ import (
 
 // receivedFiles are the host's skills and attachments, in a folder that only the user can read.
 type receivedFiles struct {
-	mu   sync.Mutex // guards root
-	root *os.Root   // nil until the first file
+	mu     sync.Mutex // guards the fields below
+	root   *os.Root   // nil until the first file
+	skills []*sharedSkill
 }
 
 func (r *receivedFiles) folder() (*os.Root, error) {
@@ -54,6 +56,27 @@ func (r *receivedFiles) path(name string) (string, error) {
 	return filepath.Join(root.Name(), local), nil
 }
 
+// skillPath is path for a SKILL.md, whose name starts with the folder of its upload.
+func (r *receivedFiles) skillPath(name string) (string, error) {
+	path, err := r.path(name)
+	if err != nil {
+		return "", err
+	}
+	upload, inUpload, _ := strings.Cut(name, "/")
+	private, err := r.path(upload)
+	if err != nil {
+		return "", err
+	}
+	shared, err := shareSkill(private)
+	if shared == nil {
+		return path, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.skills = append(r.skills, shared)
+	return filepath.Join(shared.dir, filepath.FromSlash(inUpload)), nil
+}
+
 func (r *receivedFiles) write(part filePart) error {
 	local, err := localName(part.Name)
 	if err != nil {
@@ -80,6 +103,9 @@ func (r *receivedFiles) write(part filePart) error {
 
 // remove is for when no request is being served any more.
 func (r *receivedFiles) remove() {
+	for _, skill := range r.skills {
+		skill.release()
+	}
 	if r.root != nil {
 		_ = r.root.Close()
 		_ = os.RemoveAll(r.root.Name())

@@ -3,6 +3,7 @@ package remote
 import (
 	"bytes"
 	"crypto/rand"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -50,11 +51,11 @@ func TestASkillIsSentWithoutWhatLiesOutsideIt(t *testing.T) {
 	var files []string
 	must(t, fs.WalkDir(os.DirFS(copied), ".", func(name string, entry fs.DirEntry, err error) error {
 		if info, _ := entry.Info(); err == nil && !entry.IsDir() {
-			files = append(files, name+" "+info.Mode().String()+" "+strconv.FormatInt(info.Size(), 10))
+			files = append(files, name+" "+strconv.FormatBool(isExecutable(info))+" "+strconv.FormatInt(info.Size(), 10))
 		}
 		return err
 	}))
-	want := []string{"SKILL.md -rw------- 8", "alias.sh -rwx------ 5", "bin/go.sh -rwx------ 5", "empty -rw------- 0"}
+	want := []string{"SKILL.md false 8", "alias.sh true 5", "bin/go.sh true 5", "empty false 0"}
 	if got.Name != "deploy" || filepath.Base(copied) != "deploy" || copied == skill || !slices.Equal(files, want) {
 		t.Errorf("the skill %+v has the files %q", got, files)
 	}
@@ -66,6 +67,54 @@ func TestASkillIsSentWithoutWhatLiesOutsideIt(t *testing.T) {
 	must(t, r.Close())
 	if _, err := os.Stat(copied); err == nil {
 		t.Error("the copy has outlasted the connection")
+	}
+}
+
+func TestASkillHasTheSamePathOnEachConnection(t *testing.T) {
+	skill := write(t, filepath.Join(t.TempDir(), "deploy", "SKILL.md"), []byte("Deploy.\n"), 0o644)
+	temp := t.TempDir()
+	for _, name := range []string{"TMPDIR", "TMP"} {
+		t.Setenv(name, temp)
+	}
+	agent := at.NewAgent()
+	_, opts := startFar(t, ar.Options{Provider: agent})
+	opts.Skills = []ar.Skill{{Path: skill}}
+	connect := func() (*ar.Runner, string) {
+		agent.Queue(at.Say("Ready."))
+		r := newRunner(t, opts)
+		run(t, r, "go")
+		received := agent.Received()
+		path := received[len(received)-1].Options.Skills[0].Path
+		if text, err := os.ReadFile(path); string(text) != "Deploy.\n" {
+			t.Fatalf("%s holds %q: %v", path, text, err)
+		}
+		return r, path
+	}
+
+	first, path := connect()
+	second, secondPath := connect()
+	must(t, first.Close())
+	if _, err := os.Stat(path); err != nil || secondPath != path {
+		t.Errorf("the second connection has %s, and of the first's there is %v", secondPath, err)
+	}
+	write(t, path, []byte("Changed.\n"), 0o600)
+	third, _ := connect()
+	must(t, errors.Join(second.Close(), third.Close()))
+	if left, _ := os.ReadDir(temp); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+
+	write(t, path, []byte("Left by a server that was killed.\n"), 0o600)
+	if fourth, again := connect(); again != path {
+		t.Errorf("after a killed server the path is %s, not %s", again, path)
+	} else {
+		must(t, fourth.Close())
+	}
+
+	write(t, path, []byte("Deploy.\n"), 0o600)
+	must(t, os.Chmod(filepath.Dir(filepath.Dir(filepath.Dir(path))), 0o777))
+	if _, other := connect(); other == path && runtime.GOOS != "windows" {
+		t.Error("a folder that others can write to was used")
 	}
 }
 

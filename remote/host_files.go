@@ -60,7 +60,7 @@ func (a *agent) sendAttachment(ctx context.Context, file agentrunner.File) (stri
 // folder, and also links to folders and Git's own data.
 func (a *agent) sendSkill(ctx context.Context, file string) (string, error) {
 	dir := filepath.Dir(file)
-	base := filepath.Base(dir)
+	base := path.Join(skillsFolder, filepath.Base(dir))
 	folder, err := a.upload(ctx, func(u *upload) error {
 		root, err := os.OpenRoot(dir)
 		if err != nil {
@@ -95,7 +95,7 @@ func (u *upload) sendFile(name, source string, open func(string) (*os.File, erro
 	if err != nil {
 		return err
 	}
-	return u.send(name, file, info.Mode()&0o100 != 0)
+	return u.send(name, file, isExecutable(info))
 }
 
 // send starts to send the parts of one file.

@@ -25,8 +25,8 @@ import (
 // side's environment: none of the host's own variables cross. The handlers run in the
 // host, and OnRaw gets the lines of the connection, not the agent's.
 //
-// Skills and attachments are the host's files. They are copied to a private folder
-// on the far side, which lasts as long as the connection. An MCP server whose URL is
+// Skills and attachments are the host's files. They are copied to private folders
+// on the far side, which last as long as the connection. An MCP server whose URL is
 // on loopback is the host's, and is reached through the connection. Any other is
 // started or reached by the far side.
 //

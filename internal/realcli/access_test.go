@@ -200,8 +200,8 @@ func checkRead(f *fixture) {
 }
 
 func checkSkillIsReadable(f *fixture) {
-	skill := f.opts.Skills[0].Path
-	table := f.write(filepath.Join(filepath.Dir(skill), "data", "table.txt"), "Low water is at six.\n")
+	skill := f.skillPath(f.opts.Skills[0].Path)
+	table := filepath.Join(filepath.Dir(skill), "data", "table.txt")
 	f.wantIn("the tool results", f.turn(at.ReadFile(skill), at.ReadFile(table)).results(), "High water is at noon.", "Low water is at six.")
 }
 

@@ -137,7 +137,8 @@ func claudeHostsSettingsKeepOurHooks(f *fixture) {
 	defer f.close()
 	before := len(f.lines())
 	f.turn(at.WriteFile(f.inside("loose.txt"), "x"), at.Shell("touch loose.txt")).wantDenials(2)
-	if !slices.ContainsFunc(f.lines()[before:], func(m ar.RawMessage) bool { return strings.Contains(string(m.Line), `"callback_id":"access"`) }) {
+	callsHook := func(m ar.RawMessage) bool { return strings.Contains(string(m.Line), `"callback_id":"access"`) }
+	if !f.remote && !slices.ContainsFunc(f.lines()[before:], callsHook) { // a far side keeps the agent's protocol to itself
 		f.Error("our hook was not called")
 	}
 	f.wantFile(f.inside("loose.txt"), absent)

@@ -68,7 +68,7 @@ func claudeRewindsFork(f *fixture) {
 	f.opts.Fork = true
 	f.must(f.runner().Rewind(f.ctx, 1))
 	f.must(f.runner().Rewind(f.ctx, 1))
-	f.kill(f.runner().Status().PID)
+	f.kill(f.agentPID())
 	f.wantState(ar.StateAsleep)
 	f.turn().wantMemory("puffins", "walruses")
 	f.opts.Fork = false

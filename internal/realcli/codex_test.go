@@ -264,7 +264,8 @@ func checkCodexSkill(f *fixture) {
 	_, err := ar.Run(f.ctx, f.script(at.Say("Aye.")), opts)
 	f.must(err)
 	requests := f.model.Requests()
-	f.wantIn("the system prompt", requests[len(requests)-1].System, plain)
+	system := requests[len(requests)-1].System
+	f.wantIn("the system prompt", system, f.pathIn(system, plain))
 }
 
 func checkCodexMove(f *fixture) {

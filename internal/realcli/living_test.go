@@ -57,7 +57,11 @@ func (f *fixture) wantState(want ar.State) {
 func checkStatus(f *fixture) {
 	want := func(state ar.State, resumable bool) {
 		f.Helper()
-		if got, want := f.runner().Status(), (ar.Status{State: state, PID: f.agentPID(), Resumable: resumable}); got != want {
+		pid := f.agentPID()
+		if f.remote {
+			pid = f.parentOf(pid)
+		}
+		if got, want := f.runner().Status(), (ar.Status{State: state, PID: pid, Resumable: resumable}); got != want {
 			f.Errorf("the status is %+v, want %+v", got, want)
 		}
 	}
@@ -85,7 +89,7 @@ func checkStatusInBackground(f *fixture) {
 
 func checkStatusEnded(f *fixture) {
 	r := f.runner()
-	f.kill(r.Status().PID)
+	f.kill(f.agentPID())
 	f.wantState(ar.StateAsleep)
 	f.close()
 	if got, want := r.Status(), (ar.Status{State: ar.StateClosed, Resumable: f.can.Resume}); got != want {
@@ -212,6 +216,9 @@ func checkFile(f *fixture) {
 	if f.can.Images {
 		with = append(with, ar.WithFile(f.write(f.outside("inbox/chart.png"), string(picture()))))
 	}
+	if f.remote { // the script needs the path of the copy, which only the prompt tells
+		report, with = f.pathIn(f.play(prompt{with: with[:1]}, at.Say("Got it.")).completed("Got it.").told(), report), with[1:]
+	}
 	t := f.play(prompt{with: with}, at.ReadFile(report), at.ReadFile(other), at.Say("Read.")).completed("Read.")
 	f.wantIn("what the model was told", t.told(), report)
 	f.wantIn("the tool results", t.results(), "nine fathoms")
@@ -235,6 +242,6 @@ func checkPDF(f *fixture) {
 	if f.agent.nativePDF {
 		f.wantIn("the request", string(t.request().Body), base64.StdEncoding.EncodeToString([]byte(blankPDF)))
 	} else {
-		f.wantIn("what the model was told", t.told(), path)
+		f.wantIn("what the model was told", t.told(), f.pathIn(t.told(), path))
 	}
 }

@@ -69,6 +69,15 @@ func (f *fixture) agentPID() int {
 	return 0
 }
 
+func (f *fixture) parentOf(pid int) int {
+	for _, p := range f.processes() {
+		if p.pid == pid {
+			return p.parent
+		}
+	}
+	return 0
+}
+
 func (f *fixture) wantNoProcesses() {
 	f.Helper()
 	f.drainPool()

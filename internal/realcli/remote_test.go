@@ -13,7 +13,11 @@ import (
 var wholeThroughRemote = []string{"claude", "codex", "pi"}
 
 // notThroughRemote gives, by "agent/scenario/check", why a check cannot apply there.
-var notThroughRemote = map[string]string{}
+var notThroughRemote = map[string]string{
+	"codex/full-turns/tool-timeout": readsWire,
+}
+
+const readsWire = "it reads the agent's own protocol, which stays on the far side"
 
 // TestRemote runs the table with each agent behind a server in another process.
 func TestRemote(t *testing.T) {

@@ -84,6 +84,7 @@ func setUpTurns(f *fixture) {
 // addSkill gives the agent a skill from outside the project.
 func (f *fixture) addSkill() {
 	path := f.write(f.outside("skills/tide-tables/SKILL.md"), "---\nname: tide-tables\ndescription: Reads tide tables.\n---\nHigh water is at noon.\n")
+	f.write(f.outside("skills/tide-tables/data/table.txt"), "Low water is at six.\n")
 	f.opts.Skills = []ar.Skill{{Path: path}}
 }
 
