@@ -168,13 +168,11 @@ type availableCommand struct {
 
 // Announce lists the agent's commands.
 func (t *plainConversation) Announce() {
-	update := commandsUpdate{Type: "available_commands_update"}
+	update := commandsUpdate{"available_commands_update", []availableCommand{}}
 	for _, c := range t.commands(t.conversation.Context()) {
 		command := availableCommand{Name: c.Name, Description: c.Description}
 		command.Input.Hint = c.Hint
 		update.Commands = append(update.Commands, command)
 	}
-	if update.Commands != nil {
-		t.update(update)
-	}
+	t.update(update)
 }
