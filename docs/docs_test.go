@@ -52,7 +52,7 @@ func asFile(snippet string) string {
 	for _, pkg := range []string{
 		"context", "encoding/json", "errors", "fmt", "io", "log", "os", "strings", "testing", "time", module,
 		module + "/acp", module + "/agenttest", module + "/checkpoint", module + "/claude", module + "/codex", module + "/hosttools",
-		module + "/pi", module + "/providers", module + "/transcript",
+		module + "/pi", module + "/providers", module + "/remote", module + "/transcript",
 	} {
 		if regexp.MustCompile(`(?m)^(?:[^/\n]|/[^/\n])*?\b` + path.Base(pkg) + `\.[A-Z]`).MatchString(snippet) {
 			file += fmt.Sprintf("import %q\n", pkg)

@@ -37,7 +37,7 @@ jobs:
       - name: Install what the agents need
         run: |
           sudo apt-get update
-          sudo apt-get install -y bubblewrap fd-find ripgrep socat
+          sudo apt-get install -y bubblewrap fd-find openssh-server ripgrep socat # runc comes with the image's Docker
           sudo ln -sf /usr/bin/fdfind /usr/local/bin/fd
       - name: Allow the namespaces that isolate the agents
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0

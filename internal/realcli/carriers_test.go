@@ -38,6 +38,7 @@ func TestCarriers(t *testing.T) {
 			far.checkHostTool()
 			far.checkCutConnection()
 			far.checkResume()
+			far.checkCommand()
 		})
 	}
 }
@@ -131,6 +132,19 @@ func (far *farPlace) checkResume() {
 	far.wantNothingRunning()
 	t := far.play(prompt{text: farAnswer}).completed("All done.")
 	far.wantIn("the prompts after the resume", far.report().Prompts, farApproval, t.prompt)
+}
+
+// checkCommand takes the same way with "agentrunner run --via".
+func (far *farPlace) checkCommand() {
+	args := []string{"run", "--provider", far.agent.id, "--cwd", far.opts.Dir, farAnswer}
+	for _, word := range far.opts.Provider.(remote.Provider).Command {
+		args = append(args, "--via="+word)
+	}
+	for _, entry := range far.opts.Env {
+		args = append(args, "--env="+entry)
+	}
+	far.must(os.Symlink(far.self(), far.outside("agentrunner")))
+	far.wantIn("the command's output", far.execute(far.outside("agentrunner"), args...), "All done.")
 }
 
 func (far *farPlace) wantNothingRunning() {

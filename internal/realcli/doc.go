@@ -6,4 +6,7 @@
 // A subtest's name is provider/scenario/check. The checks of a scenario share a
 // process, since starting one is what costs, but each also runs alone. With
 // AGENTRUNNER_TEST_WIRE=1 a failed check logs the protocol too.
+//
+// Beside the table, other programs drive "agentrunner serve" in TestServeToAcpx and
+// TestServeToTheSDK, and TestCarriers reaches it over ssh and in a container.
 package realcli

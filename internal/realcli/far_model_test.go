@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	at "github.com/agentrunner/agentrunner/agenttest"
 )
@@ -41,7 +42,7 @@ func runFarModel(id string) error {
 	model.On(farApproval, at.Shell("touch allowed.txt"), at.Shell("touch denied.txt"), at.Say("All done."))
 	model.On(farHostTool, at.CallMCP("shop", "price", `{"item":"tea"}`), at.Say("All done."))
 	model.On(farLong, at.Shell("(setsid sleep 601 >/dev/null 2>&1 &); sleep 600"))
-	model.On(farAnswer, at.Say("All done."), at.Say("All done."))
+	model.On(farAnswer, slices.Repeat([]at.Step{at.Say("All done.")}, 3)...)
 	home, err := at.NewHome(filepath.Join(root, "home"), id, model)
 	if err != nil {
 		return err
