@@ -72,7 +72,7 @@ func (b *bench) remoteDeltas(ctx context.Context) error {
 
 // remoteWarmTurn compares the time from a further prompt to its first text.
 func (b *bench) remoteWarmTurn(ctx context.Context) error {
-	return b.onEachCLI(ctx, func(id string, s *stage) error {
+	return b.onEachCLI(ctx, scriptable(), func(id string, s *stage) error {
 		return withPair(ctx, s.opts, openRemote(""), func(local, far client) error {
 			m, err := b.compareWarm(4*b.budget, s.warmTurn(ctx, far), s.warmTurn(ctx, local))
 			if err == nil {

@@ -5,11 +5,12 @@ package realcli
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 )
 
-// wholeThroughRemote are the agents that run every scenario through package remote: one
-// of each protocol that most use. The far side's code is the same for all agents.
+// wholeThroughRemote are the agents that run every scenario through package remote. The
+// rest run those of turns and access, since the far side's code is the same for all.
 var wholeThroughRemote = []string{"claude", "codex", "pi"}
 
 // notThroughRemote gives, by "agent/scenario/check", why a check cannot apply there.
@@ -26,7 +27,7 @@ func TestRemote(t *testing.T) {
 			t.Parallel()
 			scenarios := a.scenarios()
 			if !slices.Contains(wholeThroughRemote, a.id) {
-				scenarios = slices.Concat(turnScenarios(), accessScenarios())
+				scenarios = slices.DeleteFunc(table(), func(s scenario) bool { return s.name != "turns" && !strings.HasPrefix(s.name, "access-") })
 			}
 			for _, s := range scenarios {
 				t.Run(s.name, func(t *testing.T) {
