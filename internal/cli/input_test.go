@@ -119,7 +119,7 @@ func TestFlagsWinOverTheRequest(t *testing.T) {
 func TestRequestHasEveryOption(t *testing.T) {
 	keys := jsonKeys(reflect.TypeFor[request]())
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[ar.Options]()) {
-		isData := field.Type.Kind() != reflect.Func && field.Name != "Logger"
+		isData := field.Type.Kind() != reflect.Func && field.Name != "Logger" && field.Name != "Pool"
 		if isData && !slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, field.Name) }) {
 			t.Errorf("a request cannot set Options.%s", field.Name)
 		}
