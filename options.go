@@ -11,7 +11,8 @@ import (
 // required. An option that the provider cannot honour is an [ErrUnsupported]
 // before any prompt is sent; [Provider.Capabilities] tells beforehand.
 type Options struct {
-	// Provider is the agent. Package providers has a function for each.
+	// Provider is the agent. Package providers has a function for each, and package
+	// remote runs one elsewhere, which moves the folders below to that side.
 	Provider Provider
 	// Dir is the folder that the agent works in. Empty is the current one.
 	Dir string
