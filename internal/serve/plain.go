@@ -129,20 +129,37 @@ func (p *plain) Request(req rpc.Request) rpc.Responder {
 	case methodList:
 		return func(ctx context.Context) (any, error) { return p.list(ctx, req.Params) }
 	case methodSetMode:
-		return p.onConversation(req.Params, (*plainConversation).setMode)
+		return p.queueChange(req.Params, (*plainConversation).setMode)
 	case methodSetOption:
-		return p.onConversation(req.Params, (*plainConversation).setOption)
+		return p.queueChange(req.Params, (*plainConversation).setOption)
 	}
 	return nil
 }
 
-// onConversation answers with a method of the conversation that params name.
-func (p *plain) onConversation(params json.RawMessage, method func(*plainConversation, context.Context, json.RawMessage) (any, error)) rpc.Responder {
+// queueChange makes a change to the conversation that params name, after those that
+// came before it on the wire. It starts at once, as the responder may never be run.
+func (p *plain) queueChange(params json.RawMessage, change func(*plainConversation, context.Context, json.RawMessage) (any, error)) rpc.Responder {
 	c, err := p.server.Conversation(params)
 	if err != nil {
 		return Reply(nil, err)
 	}
-	return func(ctx context.Context) (any, error) { return method(c.Translator.(*plainConversation), ctx, params) }
+	t := c.Translator.(*plainConversation)
+	t.mu.Lock()
+	earlier, done := t.lastChange, make(chan struct{})
+	t.lastChange = done
+	t.mu.Unlock()
+	var reply any
+	go func() {
+		defer close(done)
+		if earlier != nil {
+			<-earlier
+		}
+		reply, err = change(t, c.Context(), params)
+	}()
+	return func(context.Context) (any, error) {
+		<-done
+		return reply, err
+	}
 }
 
 func (*plain) Notification(string, []byte) {}

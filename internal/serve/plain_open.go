@@ -7,27 +7,29 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/project"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
 // A plainConversation is the [Translator] of plain ACP.
 type plainConversation struct {
 	*plain
-	conversation *Conversation
-	resumedID    string                         // empty for a new conversation
-	history      []agentrunner.CodingAgentEvent // until it has been replayed
+	conversation   *Conversation
+	resumedID      string                         // empty for a new conversation
+	history        []agentrunner.CodingAgentEvent // until it has been replayed
+	skippedServers []string
 
-	changing sync.Mutex // is held while a setting is changed, and comes before mu
-
-	mu       sync.Mutex // guards the fields below
-	settings settings
-	tools    map[string]*runningTool
-	spent    agentrunner.Usage // by the turns that have ended
-	uploads  string            // a folder for the files that prompts carry, once one has
+	mu         sync.Mutex // guards the fields below
+	settings   settings
+	lastChange chan struct{} // closes when the latest change of a setting has been made
+	tools      map[string]*runningTool
+	spent      agentrunner.Usage // by the turns that have ended
+	uploads    string            // a folder for the files that prompts carry, once one has
 }
 
 // openRequest is the parameters of session/new, load and resume.
@@ -71,6 +73,10 @@ func (p *plain) Open(ctx context.Context, c *Conversation, call rpc.Request) (op
 	if opts, err = p.optionsIn(req.Dir); err != nil {
 		return opts, nil, err
 	}
+	var skipped []string
+	if !opts.Provider.Capabilities().MCPStdio {
+		skipped = req.dropStdioServers()
+	}
 	if err := req.addTo(&opts); err != nil {
 		return opts, nil, err
 	}
@@ -80,7 +86,7 @@ func (p *plain) Open(ctx context.Context, c *Conversation, call rpc.Request) (op
 		}
 	}
 	t := &plainConversation{
-		plain: p, conversation: c, resumedID: opts.SessionID, tools: map[string]*runningTool{},
+		plain: p, conversation: c, resumedID: opts.SessionID, skippedServers: skipped, tools: map[string]*runningTool{},
 		settings: settings{access: opts.Access, model: opts.Model, effort: opts.Effort},
 	}
 	if call.Method == MethodLoad {
@@ -101,6 +107,8 @@ func (p *plain) optionsIn(dir string) (opts agentrunner.Options, err error) {
 		opts.Dir, err = filepath.Abs(opts.Dir)
 		return opts, err
 	}
+	// Trust was given to one folder, and does not follow the client to another.
+	opts.TrustProject = opts.TrustProject && project.SameFolder(cmp.Or(opts.Dir, "."), dir)
 	opts.Dir = dir
 	return opts, checkAbsolute(dir)
 }
@@ -110,6 +118,27 @@ func checkAbsolute(dir string) error {
 		return invalid("the folder %q is not an absolute path", dir)
 	}
 	return nil
+}
+
+// dropStdioServers returns their names. The protocol gives an agent no way to say that
+// it takes none, so they are no fault of the client's.
+func (req *openRequest) dropStdioServers() (names []string) {
+	req.Servers = slices.DeleteFunc(req.Servers, func(s mcpServer) bool {
+		if s.Command != "" {
+			names = append(names, s.Name)
+		}
+		return s.Command != ""
+	})
+	return names
+}
+
+// freeName numbers a name that one of the servers has.
+func freeName(name string, servers []agentrunner.MCPServer) string {
+	free := name
+	for n := 2; slices.ContainsFunc(servers, func(s agentrunner.MCPServer) bool { return s.Name == free }); n++ {
+		free = name + "-" + strconv.Itoa(n)
+	}
+	return free
 }
 
 // addTo adds what the client asks for to the defaults, whose slices it leaves alone.
@@ -126,7 +155,9 @@ func (req openRequest) addTo(opts *agentrunner.Options) error {
 		if !slices.Contains([]string{"", "stdio", "http"}, s.Type) {
 			return invalid("the MCP server %q has the type %q: only stdio and http are supported", s.Name, s.Type)
 		}
-		opts.MCPServers = append(opts.MCPServers, s.options())
+		server := s.options()
+		server.Name = freeName(server.Name, opts.MCPServers)
+		opts.MCPServers = append(opts.MCPServers, server)
 	}
 
 	if req.SystemPrompt == nil {

@@ -87,5 +87,8 @@ func codeBlock(text string) string {
 func (t *plainConversation) approvePlan(ctx context.Context, req agentrunner.QuestionRequest) (agentrunner.Answer, error) {
 	call := toolCall{ID: cmp.Or(req.ID, rand.Text()), Title: "Approve the plan", Kind: "switch_mode", Content: textContent(req.Text)}
 	picked, err := t.choose(ctx, call, option(allowOnce, "Approve"), option(rejectOnce, "Keep planning"))
+	if req.ID == "" { // the call is none of the agent's, so no event will end it
+		t.update(toolCall{Type: "tool_call_update", ID: call.ID, Status: "completed"})
+	}
 	return agentrunner.Answer{Accept: picked == allowOnce}, err
 }

@@ -44,6 +44,7 @@ func (t *plainConversation) Prompt(ctx context.Context, params json.RawMessage) 
 	if err != nil {
 		return "", nil, err
 	}
+	t.awaitChanges(ctx)
 	var d draft
 	for _, block := range req.Blocks {
 		if err := t.addBlock(&d, block); err != nil {
@@ -166,8 +167,11 @@ type availableCommand struct {
 	} `json:"input,omitzero"`
 }
 
-// Announce lists the agent's commands.
+// Announce names the servers that were left out, and lists the agent's commands.
 func (t *plainConversation) Announce() {
+	for _, name := range t.skippedServers {
+		t.showNotice("warning", fmt.Sprintf("The MCP server %q is left out: this agent takes none on stdio.", name))
+	}
 	update := commandsUpdate{"available_commands_update", []availableCommand{}}
 	for _, c := range t.commands(t.conversation.Context()) {
 		command := availableCommand{Name: c.Name, Description: c.Description}

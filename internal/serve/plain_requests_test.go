@@ -132,6 +132,7 @@ func TestPlanApproval(t *testing.T) {
 		for option, accepted := range map[string]string{"allow_once": "true", "reject_once": "false"} {
 			id := e.startPrompt("Plan.")
 			e.answer(`{"method":"session/request_permission","params":{"toolCall":{"content":[{"content":{"text":"# Plan"}}]}}}`, picks(option))
+			e.want(e.read(), `{"params":{"update":{"sessionUpdate":"tool_call_update","status":"completed"}}}`)
 			e.wantAnswer(id, `{"accept":`+accepted+`}`)
 		}
 	})

@@ -1,6 +1,7 @@
 package serve_test
 
 import (
+	"fmt"
 	"reflect"
 	"testing"
 
@@ -99,5 +100,54 @@ func TestModelsAndEfforts(t *testing.T) {
 		e.want(e.setOption("model", "absent"), `{"error":{"code":-32602}}`)
 		e.want(e.setOption("model", "small"), `{"result":{"configOptions":[{},{"currentValue":"small"}]}}`)
 		e.want([]any{agent.configured[0], agent.configured[1]}, `["small",""]`)
+	})
+}
+
+func TestChangesHoldInTheOrderOfTheWire(t *testing.T) {
+	agent := agenttest.NewAgent()
+	inConversation(t, agent, func(e *editor) {
+		const setMode = `{"jsonrpc":"2.0","id":"%[1]s","method":"session/set_mode","params":{"sessionId":$SESSION,"modeId":"%[1]s"}}` + "\n"
+		for i := range 30 {
+			agent.Queue(agenttest.Say("Done."))
+			e.send(fmt.Sprintf(setMode, "full") + fmt.Sprintf(setMode, "read-only") +
+				`{"jsonrpc":"2.0","id":"prompt","method":"session/prompt","params":{"sessionId":$SESSION,"prompt":[{"type":"text","text":"Go."}]}}`)
+			for range 3 {
+				e.want(e.next(), `{"result":{}}`)
+			}
+			e.want(string(agent.Received()[i].Access), `"read-only"`)
+		}
+	})
+}
+
+func TestTrustStaysInItsFolder(t *testing.T) {
+	agent, trusted := agenttest.NewAgent(agenttest.Say("1"), agenttest.Say("2")), t.TempDir()
+	withEditor(t, agentrunner.Options{Provider: agent, Dir: trusted, TrustProject: true}, func(e *editor) {
+		e.initialize(`{}`)
+		for _, e.dir = range []string{e.dir, trusted} {
+			e.open("")
+			e.prompt("Hello.")
+		}
+		got := agent.Received()
+		e.want([]any{got[0].Options.TrustProject, got[1].Options.TrustProject}, `[false,true]`)
+	})
+}
+
+func TestClientsServersNeverStopAConversation(t *testing.T) {
+	const servers = `,"mcpServers":[{"name":"own","command":"a"},{"name":"文件","command":"b"},{"name":"搜索","command":"c"}]`
+	agent := agenttest.NewAgent(agenttest.Say("1"))
+	withEditor(t, agentrunner.Options{Provider: agent, MCPServers: []agentrunner.MCPServer{{Name: "own", Command: "own"}}}, func(e *editor) {
+		e.initialize(`{}`)
+		e.open(servers)
+		e.prompt("Hello.")
+		var names []any
+		for _, s := range agent.Received()[0].Options.MCPServers {
+			names = append(names, s.Name)
+		}
+		e.want(names, `["own","own-2","__","__-2"]`)
+	})
+	withEditor(t, agentrunner.Options{Provider: emitting()}, func(e *editor) { // it takes no servers
+		e.initialize(`{"session":{"notices":{}}}`)
+		e.want(e.call("session/new", `{"cwd":$DIR`+servers+`}`), `{"result":{}}`)
+		e.want(e.read(), `{"params":{"update":{"title":"The MCP server \"own\" is left out: this agent takes none on stdio."}}}`)
 	})
 }

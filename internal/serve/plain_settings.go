@@ -121,6 +121,19 @@ func (t *plainConversation) changeSettings(change func(*settings)) settings {
 	return t.settings
 }
 
+// awaitChanges waits for the changes of settings that the client has sent so far.
+func (t *plainConversation) awaitChanges(ctx context.Context) {
+	t.mu.Lock()
+	last := t.lastChange
+	t.mu.Unlock()
+	if last != nil {
+		select {
+		case <-last:
+		case <-ctx.Done():
+		}
+	}
+}
+
 type setModeRequest struct {
 	Mode agentrunner.Access `json:"modeId"`
 }
@@ -149,8 +162,6 @@ func (t *plainConversation) setMode(ctx context.Context, params json.RawMessage)
 	if err != nil {
 		return nil, err
 	}
-	t.changing.Lock()
-	defer t.changing.Unlock()
 	return struct{}{}, t.setAccess(ctx, req.Mode)
 }
 
@@ -159,8 +170,6 @@ func (t *plainConversation) setOption(ctx context.Context, params json.RawMessag
 	if err != nil {
 		return nil, err
 	}
-	t.changing.Lock()
-	defer t.changing.Unlock()
 	switch req.ID {
 	case optionMode:
 		err = t.setAccess(ctx, agentrunner.Access(req.Value))
@@ -177,9 +186,9 @@ func (t *plainConversation) setOption(ctx context.Context, params json.RawMessag
 // setAccess reports the level both as a mode and as an option, since a client may show either.
 func (t *plainConversation) setAccess(ctx context.Context, level agentrunner.Access) error {
 	err := t.conversation.Runner.SetAccess(ctx, level)
-	holdsAllTheSame := errors.Is(err, agentrunner.ErrCanceled) || errors.Is(err, agentrunner.ErrTimeout) ||
+	levelHolds := errors.Is(err, agentrunner.ErrCanceled) || errors.Is(err, agentrunner.ErrTimeout) ||
 		errors.Is(err, agentrunner.ErrCrashed) || errors.Is(err, agentrunner.ErrProtocol)
-	if err == nil || holdsAllTheSame {
+	if err == nil || levelHolds {
 		s := t.changeSettings(func(s *settings) { s.access = level })
 		t.update(modeUpdate{"current_mode_update", level})
 		t.showOptions(s)
