@@ -35,6 +35,8 @@ var groups = []group{
 	{"pool", (*bench).warmPool, true},
 	{"sharing", (*bench).sharedMemory, true},
 	{"resume", (*bench).resume, true},
+	{"remote-deltas", (*bench).remoteDeltas, false},
+	{"remote-warm", (*bench).remoteWarmTurn, true},
 	{"detect", (*bench).detect, true},
 	{"idle", (*bench).idleRunners, false},
 	{"growth", (*bench).growth, false},
@@ -128,6 +130,7 @@ func (b *bench) print(w io.Writer) (missed int) {
 
 func main() {
 	fake.Main(obey)
+	serveIfFarSide()
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)

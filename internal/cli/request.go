@@ -36,6 +36,7 @@ type request struct {
 	Args            []string                `json:"args"`
 	ExtraArgs       []string                `json:"extraArgs"`
 	Wrapper         []string                `json:"wrapper"`
+	Via             []string                `json:"via"`
 	Env             []string                `json:"env"`
 	KeepDescendants bool                    `json:"keepDescendants"`
 	StartTimeout    duration                `json:"startTimeout"`
@@ -93,7 +94,7 @@ func (r *request) flags(defaultAccess, timeoutCovers string) []flagGroup {
 			{"max-tokens", "COUNT", "stop a turn that has used so many, in and out", positiveCount(&r.Budget.Tokens)},
 			{"max-cost", "DOLLARS", "stop a turn that has cost so much", positiveAmount(&r.Budget.CostUSD)},
 		}},
-		{"Process", r.launchFlags()},
+		{"Process", append(r.launchFlags(), r.viaFlag())},
 	}
 }
 
@@ -159,6 +160,9 @@ func (r *request) load(ctx context.Context) (attachments []agentrunner.PromptOpt
 		if err != nil {
 			return nil, err
 		}
+		if i := slices.IndexFunc(servers, runsInDir); i >= 0 && r.isRemote() {
+			return nil, invalid(`--mcp-config %s, server %q: a "cwd" does not work with --via`, path, servers[i].Name)
+		}
 		r.MCPServers = append(r.MCPServers, servers...)
 	}
 	for _, path := range r.imageFiles {
@@ -179,7 +183,13 @@ func (r *request) load(ctx context.Context) (attachments []agentrunner.PromptOpt
 }
 
 // options returns the request in the library's terms.
-func (r *request) options(ctx context.Context) (agentrunner.Options, error) {
+func (r *request) options(ctx context.Context) (opts agentrunner.Options, err error) {
+	opts = r.optionsWithoutProvider()
+	opts.Provider, err = r.provider(ctx)
+	return opts, err
+}
+
+func (r *request) optionsWithoutProvider() agentrunner.Options {
 	opts := agentrunner.Options{
 		Dir: r.Dir, Model: r.Model, Effort: r.Effort,
 		SystemPrompt: r.SystemPrompt, Skills: r.Skills, MCPServers: r.MCPServers,
@@ -192,13 +202,13 @@ func (r *request) options(ctx context.Context) (agentrunner.Options, error) {
 	if r.OutputSchema != nil {
 		opts.OutputSchema = *r.OutputSchema
 	}
-	var err error
-	opts.Provider, err = r.provider(ctx)
-	return opts, err
+	return opts
 }
 
 func (r *request) provider(ctx context.Context) (agentrunner.Provider, error) {
 	switch {
+	case r.isRemote():
+		return r.remoteProvider()
 	case r.Provider != "":
 		return r.namedProvider()
 	case r.Command != "":

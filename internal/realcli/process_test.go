@@ -56,12 +56,25 @@ func (f *fixture) agentPID() int {
 	if f.opts.Pool != nil { // which may have several
 		return f.runner().Status().PID
 	}
+	parent := os.Getpid()
+	if f.remote {
+		parent = f.runner().Status().PID
+	}
 	for _, p := range f.processes() {
-		if p.parent == os.Getpid() && !strings.Contains(p.command, "agentrunner-watchdog") {
+		if p.parent == parent && !strings.Contains(p.command, "agentrunner-watchdog") {
 			return p.pid
 		}
 	}
 	f.Fatal("the agent has no process")
+	return 0
+}
+
+func (f *fixture) parentOf(pid int) int {
+	for _, p := range f.processes() {
+		if p.pid == pid {
+			return p.parent
+		}
+	}
 	return 0
 }
 
