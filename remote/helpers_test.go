@@ -225,11 +225,11 @@ func play(ctx context.Context, t *testing.T, r *ar.Runner, prompt string, during
 	return last
 }
 
-func wantKind(t *testing.T, err error, kind ar.ErrorKind) *ar.Error {
+func wantKind(t *testing.T, err error, kind ar.ErrorKind) ar.Error {
 	t.Helper()
 	failure, _ := errors.AsType[*ar.Error](err)
 	if failure == nil || failure.Kind != kind {
 		t.Fatalf("got error %v, want one of kind %s", err, kind)
 	}
-	return failure
+	return *failure
 }
