@@ -37,6 +37,9 @@ func (conn *connection) close(grace time.Duration) {
 	conn.lock.Release()
 }
 
+// closeHealthy is close for an agent that may take a while to save its session.
+func (conn *connection) closeHealthy() { conn.close(conn.process.info.withFarGrace(exitGrace)) }
+
 // A purpose says why a process is started.
 type purpose int
 
@@ -101,7 +104,8 @@ func (c *conversation) connect(ctx context.Context, why purpose, first request) 
 	defer release()
 	conn, err := c.launch(ctx, why) // the wait for room in a pool has no timeout
 
-	ctx, cancel := context.WithTimeoutCause(ctx, c.opts.StartTimeout,
+	// A far side's own clock must run out first, as only it has the agent's stderr.
+	ctx, cancel := context.WithTimeoutCause(ctx, c.info.withFarGrace(c.opts.StartTimeout),
 		causef(ErrTimeout, "%s did not start within %v", c.info.ID, c.opts.StartTimeout))
 	defer cancel()
 	for attempt := 1; err == nil; attempt++ {

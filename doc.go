@@ -15,6 +15,7 @@
 //   - To decide for the user: [PermissionRequest] and [Decision], [QuestionRequest] and [Answer].
 //   - To look around: [ListModels], [Capabilities], and a runner's [Status], [Account] and [Command] list.
 //   - For many conversations at once: [NewPool].
+//   - For an agent on another machine or in a container: package remote.
 //   - For stored conversations: [ListSessions], [History], [RenameSession] and [DeleteSession].
 //
 // # Event rules

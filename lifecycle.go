@@ -156,7 +156,7 @@ func (r *Runner) shutDown() {
 	r.mu.Unlock()
 
 	if conn != nil {
-		conn.close(exitGrace)
+		conn.closeHealthy()
 	}
 	r.conversation.background.close()
 	r.setState(stateClosed)

@@ -51,7 +51,7 @@ func (t *ownTurn) supervise() {
 	}
 	// The agent's answer to a stop must be read, however far behind the handler is.
 	defer t.out.suspendBlocking()()
-	grace := t.process.withFarGrace(stopGrace)
+	grace := t.process.info.withFarGrace(stopGrace)
 	if !t.process.alive() {
 		grace = failGrace // for its last lines
 	}

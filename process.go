@@ -180,8 +180,6 @@ func (p *process) stop(grace time.Duration) {
 	switch {
 	case p.tenancy != nil:
 		p.tenancy.leave(grace)
-	case p.child != nil && grace == exitGrace:
-		p.child.Stop(p.withFarGrace(grace))
 	case p.child != nil:
 		p.child.Stop(grace)
 	}

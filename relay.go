@@ -12,6 +12,9 @@ import (
 // runner beside it. That one resolves paths, judges calls, words the prompt, enforces
 // the limits and restarts the agent. This one keeps what must outlast the connection:
 // the session, the model, the level, the remembered approvals and the list of turns.
+//
+// The far side is that second runner's program, the relay is the adapter that talks to
+// it, and the carrier is the command, such as ssh, that joins the two.
 
 // A far side may hold a conversation for a while after it has lost its connection.
 const (
@@ -23,8 +26,8 @@ const (
 const farGrace = 5 * time.Second
 
 // withFarGrace returns how long to wait for what the agent itself gets grace for.
-func (p *process) withFarGrace(grace time.Duration) time.Duration {
-	if p.info.Remote {
+func (info ProviderInfo) withFarGrace(grace time.Duration) time.Duration {
+	if info.Remote {
 		return grace + farGrace
 	}
 	return grace
@@ -94,7 +97,8 @@ func (t *Turn) permitFar(ctx context.Context, req PermissionRequest) Decision {
 	if err != nil {
 		return Decision{Reason: err.Error()}
 	}
-	if d.Allow && d.Remember {
+	// The far side refuses a call if the level was lowered while the host decided.
+	if d.Allow && d.Remember && permissions.level() != AccessReadOnly {
 		permissions.remember(key)
 	}
 	return Decision{Allow: d.Allow, Reason: d.Reason}

@@ -117,7 +117,7 @@ func (c *conversation) sendOnce(ctx context.Context, req request) error {
 	if err != nil {
 		return c.errorForHost(err)
 	}
-	conn.close(exitGrace)
+	conn.closeHealthy()
 	return nil
 }
 

@@ -27,7 +27,7 @@ func (r *Runner) runTurn(t *runningTurn, p Prompt) {
 		// a turn of the agent's own may start on the work.
 		c.permissions.setPlanning(p.Plan && t.prompted)
 		r.setActiveTurn(nil)
-		if err != nil && err.Kind == ErrCrashed && !conn.process.alive() { // else a far side has done so
+		if err != nil && err.Kind == ErrCrashed && !conn.process.alive() { // a far side that outlives its agent has counted them
 			c.recountSteers(t, p)
 		}
 		if tenancy := conn.process.tenancy; tenancy != nil {
@@ -130,7 +130,7 @@ func (r *Runner) prompt(t *runningTurn, conn *connection, p Prompt) (Outcome, *E
 	}()
 	if !t.watch(returned, conn.process.exited()) {
 		r.setState(stateStopping)
-		if !closesWithin(returned, conn.process.withFarGrace(stopGrace)) {
+		if !t.awaitStop(returned, conn.process) {
 			giveUp()
 			<-returned
 		}
@@ -155,6 +155,21 @@ func (r *Runner) prompt(t *runningTurn, conn *connection, p Prompt) (Outcome, *E
 		c.markStored(storedSurely)
 	}
 	return outcome, failure
+}
+
+// awaitStop reports whether the adapter has returned in time. On a slow link, an
+// interrupted turn has for as long as its events keep coming.
+func (t *runningTurn) awaitStop(returned <-chan struct{}, p *process) bool {
+	mayBeBehind := p.info.Remote && errors.Is(context.Cause(t.ctx), errInterrupted)
+	for {
+		before, _ := t.activity()
+		if closesWithin(returned, p.info.withFarGrace(stopGrace)) {
+			return true
+		}
+		if after, _ := t.activity(); !mayBeBehind || after == before {
+			return false
+		}
+	}
 }
 
 // whyUnfinished explains an answer that misses the schema because the turn fell short.

@@ -55,7 +55,8 @@ func (t *runningTurn) record(e CodingAgentEvent) *outbox {
 	}
 	// A stopped turn never makes the agent wait, so it must not grow either.
 	isWords := e.Type == EventTextDelta || e.Type == EventThinkingDelta
-	if t.Stopped() && (isWords || t.out.full()) {
+	isLate := isWords && !t.conversation.info.Remote // those of a far side were said before it stopped
+	if t.Stopped() && (isLate || t.out.full()) {
 		return t.out
 	}
 	if t.unasked && t.conversation.background.mustDrop() {

@@ -119,7 +119,7 @@ func (r *Runner) sleepLocked() {
 	r.conn = nil
 	r.setStateLocked(stateStopping)
 	r.mu.Unlock()
-	conn.close(exitGrace)
+	conn.closeHealthy()
 	r.mu.Lock()
 	r.releaseLocked()
 }

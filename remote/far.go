@@ -22,8 +22,9 @@ import (
 //
 // Conversations start from defaults, whose handlers are not used. They run in
 // defaults.Pool, or else in a pool of their own. A [Provider] always sets the access
-// level. Its other options replace the defaults where they are set, and add to those
-// that are lists of folders, skills, servers, variables or extra arguments.
+// level, StartTimeout and IdleTimeout. Its other options replace the defaults where they
+// are set, and add to those that are lists of folders, skills, servers, variables or extra
+// arguments. The defaults' TrustProject holds only in their Dir.
 //
 // The defaults are no limit on a client: it can do all that this process can.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, defaults agentrunner.Options) error {
@@ -70,8 +71,20 @@ func (f *farSide) Error(err error) error {
 	if !typed {
 		failure = agentrunner.Errorf(agentrunner.ErrProvider, "the far side failed: %w", err)
 	}
+	failure = f.blame(failure)
 	data, _ := jsonl.Marshal(failure) // it has only strings, numbers and a time
 	return &rpc.Error{Code: codeFailure, Message: string(failure.Kind), Data: data}
+}
+
+// blame turns the cancel with which the server ends into what it is to the host: a lost connection.
+func (f *farSide) blame(failure *agentrunner.Error) *agentrunner.Error {
+	if failure.Kind != agentrunner.ErrCanceled || f.life.Err() == nil {
+		return failure
+	}
+	if silence, ok := errors.AsType[*agentrunner.Error](context.Cause(f.life)); ok {
+		return silence
+	}
+	return agentrunner.Errorf(agentrunner.ErrCrashed, "agentrunner on the far side was stopped")
 }
 
 func (f *farSide) Request(req rpc.Request) rpc.Responder {

@@ -80,7 +80,10 @@ func (c *farConversation) sendState() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status := c.Runner.Status().State
-	state := farState{SessionID: c.Runner.SessionID(), Asleep: status == agentrunner.StateAsleep, Working: status == agentrunner.StateBackground}
+	state := farState{
+		SessionID: c.Runner.SessionID(), Ending: c.far.life.Err() != nil,
+		Asleep: status == agentrunner.StateAsleep, Working: status == agentrunner.StateBackground,
+	}
 	if state != c.state {
 		c.state = state
 		c.far.server.NotifyNow(methodState, notification{State: state})
@@ -119,6 +122,9 @@ func (c *farConversation) Event(e agentrunner.CodingAgentEvent) {
 
 func (c *farConversation) Finish(last agentrunner.CodingAgentEvent) (any, error) {
 	c.sendState()
+	if last.Error != nil {
+		last.Error = c.far.blame(last.Error)
+	}
 	last.Output = "" // the host has it from the deltas, and it may be too long for a line
 	return last, nil
 }

@@ -7,8 +7,10 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -104,6 +106,7 @@ type piped struct {
 	Provider
 	defaults ar.Options
 	serving  sync.WaitGroup
+	rate     int // the bytes a second that reach the host; zero is no limit
 
 	mu    sync.Mutex // guards links
 	links []*link
@@ -139,12 +142,29 @@ func (p *piped) Launch(h *ar.Host) (ar.Launch, error) {
 		hostIn, farOut := io.Pipe()
 		out, back := lossy{hostOut, l.mute}, lossy{farOut, l.deaf}
 		p.serving.Go(func() {
-			l.served <- Serve(context.Background(), farIn, back, p.defaults)
+			l.served <- Serve(context.Background(), farIn, throttled{back, p.rate}, p.defaults)
 			farIn.Close()
 			back.Close()
 		})
 		return launch.Connect(ctx, hostEnd{hostIn, out, h})
 	}}, err
+}
+
+type throttled struct {
+	io.Writer
+	rate int
+}
+
+func (w throttled) Write(p []byte) (int, error) {
+	for piece := range slices.Chunk(p, 16<<10) {
+		if w.rate > 0 {
+			time.Sleep(time.Duration(len(piece)) * time.Second / time.Duration(w.rate))
+		}
+		if _, err := w.Writer.Write(piece); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
 }
 
 // lossy passes nothing on once lost has closed, not even its own end.

@@ -187,6 +187,9 @@ func (a *agent) notified(method string, n *notification, _ []byte) {
 func (a *agent) setState(s farState) {
 	a.host.Background.Emit(agentrunner.CodingAgentEvent{Type: agentrunner.EventSession, SessionID: s.SessionID})
 	a.asleep.Store(s.Asleep)
+	if s.Ending {
+		a.host.Restart()
+	}
 	if s.Working != a.working {
 		a.working = s.Working
 		a.host.SetWorking(s.Working)

@@ -1,9 +1,6 @@
 package remote
 
-import (
-	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/serve"
-)
+import "github.com/agentrunner/agentrunner"
 
 // An ownTurn is one that the agent has started. The far side sends its events among
 // those of other work in the background, which may outlast it.
@@ -46,7 +43,7 @@ func (a *agent) beginOwnTurn() {
 			select {
 			case <-own.ended: // which also closes Interrupted
 			default:
-				_ = a.conn.Notify(serve.MethodCancel, conversationParams{SessionID: a.sessionName()})
+				a.interrupt()
 			}
 		}
 	})

@@ -21,7 +21,7 @@ const bodyPartSize = 64 << 10
 // sees a server's URL or headers.
 type hostServers struct {
 	onLoopback, others []agentrunner.MCPServer
-	// transport uses no proxy, and follows no redirect.
+	// transport uses no proxy.
 	transport http.Transport
 }
 
@@ -42,8 +42,9 @@ func isOnLoopback(address string) bool {
 	if err != nil {
 		return false
 	}
-	ip := net.ParseIP(u.Hostname())
-	return strings.EqualFold(u.Hostname(), "localhost") || ip.IsLoopback() || ip.IsUnspecified()
+	name := strings.ToLower(strings.TrimSuffix(u.Hostname(), "."))
+	ip := net.ParseIP(name)
+	return name == "localhost" || strings.HasSuffix(name, ".localhost") || ip.IsLoopback() || ip.IsUnspecified()
 }
 
 func (s *hostServers) offered() (offered []hostServer) {
@@ -59,7 +60,8 @@ func (s *hostServers) forward(ctx context.Context, far httpRequest, send func(ht
 	if err != nil {
 		return err
 	}
-	response, err := s.transport.RoundTrip(req)
+	client := http.Client{Transport: &s.transport, CheckRedirect: stayOnEndpoint}
+	response, err := client.Do(req)
 	if err != nil {
 		return errors.New("the host cannot reach the server")
 	}
@@ -82,6 +84,16 @@ func (s *hostServers) forward(ctx context.Context, far httpRequest, send func(ht
 	}
 }
 
+// stayOnEndpoint follows a redirect only as from /mcp to /mcp/, which many servers make.
+// The host has offered nothing else at that address.
+func stayOnEndpoint(next *http.Request, earlier []*http.Request) error {
+	endpoint := func(u *url.URL) string { return u.Scheme + "://" + u.Host + strings.TrimSuffix(u.Path, "/") }
+	if len(earlier) > 1 || endpoint(next.URL) != endpoint(earlier[0].URL) {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
 func (s *hostServers) newRequest(ctx context.Context, far httpRequest) (*http.Request, error) {
 	i := slices.IndexFunc(s.onLoopback, func(server agentrunner.MCPServer) bool { return server.Name == far.Server })
 	if i < 0 || !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodDelete}, far.Method) {
@@ -93,9 +105,6 @@ func (s *hostServers) newRequest(ctx context.Context, far httpRequest) (*http.Re
 		return nil, errors.New("the server's URL is not valid")
 	}
 	req.Header = protocolHeaders(far.Headers)
-	if password, has := req.URL.User.Password(); has {
-		req.SetBasicAuth(req.URL.User.Username(), password)
-	}
 	for name, value := range server.Headers {
 		req.Header.Set(name, value)
 	}

@@ -25,26 +25,31 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 	call := a.conn.Start(serve.MethodPrompt, encoded, nil)
 
 	var (
-		taken    []*agentrunner.Steer
-		replied  = make(chan struct{})
-		attended = make(chan struct{})
+		taken        []*agentrunner.Steer
+		replied      = make(chan struct{})
+		steersPassed = make(chan struct{})
 	)
 	go func() {
-		defer close(attended)
+		defer close(steersPassed)
 		taken = a.passSteers(ctx, t, replied)
 		if t.Stopped() {
-			a.conn.WithdrawCall(call)
+			a.interrupt() // to withdraw the call would drop the events that are still on their way
 		}
 	}()
 	var last agentrunner.CodingAgentEvent
 	err = a.failure(call.Wait(ctx, &last))
 	close(replied)
-	<-attended
+	<-steersPassed
 	if err != nil {
 		return outcomeOf(t, last, err)
 	}
 	markDelivered(taken, last.Undelivered)
 	return finish(t, last)
+}
+
+// interrupt stops the far side's running turn.
+func (a *agent) interrupt() {
+	_ = a.conn.Notify(serve.MethodCancel, conversationParams{SessionID: a.sessionName()})
 }
 
 // promptParams sends the prompt's files, unless the turn is stopped first.
@@ -118,7 +123,7 @@ func finish(t *agentrunner.Turn, last agentrunner.CodingAgentEvent) (agentrunner
 	return outcomeOf(t, last, nil)
 }
 
-// outcomeOf takes the far side's cancel of a turn that the host has stopped for no failure.
+// outcomeOf returns how t ends. If the host has stopped it, a cancel on the far side is no failure.
 func outcomeOf(t *agentrunner.Turn, last agentrunner.CodingAgentEvent, err error) (agentrunner.Outcome, error) {
 	if t.Stopped() && errors.Is(err, agentrunner.ErrCanceled) {
 		return agentrunner.Outcome{StopReason: agentrunner.StopInterrupted}, nil

@@ -10,7 +10,7 @@ import (
 
 // This file has the messages that the two sides add to the Agent Client Protocol.
 // Once both have named them in the handshake, session/new and session/prompt take
-// the forms here too.
+// the forms here too. The debug log masks a field whose name ends in Base64.
 
 // wireVersion changes when one side could misread the other, as by passing over an
 // option that limits the agent.
@@ -140,7 +140,7 @@ type conversationParams struct {
 
 // A sentTurn is a sent.Turn, whose opening need not be valid text.
 type sentTurn struct {
-	Opening  []byte `json:"opening"`
+	Opening  []byte `json:"openingBase64"`
 	Prompted bool   `json:"prompted,omitempty"`
 	Answered bool   `json:"answered,omitempty"`
 }
@@ -170,7 +170,7 @@ type detectResult struct {
 type filePart struct {
 	Name       string `json:"name"` // relative, with slashes
 	Offset     int64  `json:"offset,omitempty"`
-	Data       []byte `json:"data,omitempty"`
+	Data       []byte `json:"dataBase64,omitempty"`
 	Executable bool   `json:"executable,omitempty"`
 }
 
@@ -195,6 +195,8 @@ type farState struct {
 	SessionID string `json:"sessionId"`
 	Asleep    bool   `json:"asleep,omitempty"`
 	Working   bool   `json:"working,omitempty"`
+	// Ending means that the server is shutting down, so the next work needs a new connection.
+	Ending bool `json:"ending,omitempty"`
 }
 
 // handlerParams are a request for one of the host's handlers.
@@ -210,7 +212,7 @@ type httpRequest struct {
 	Server   string      `json:"server"`
 	Method   string      `json:"method"`
 	Headers  http.Header `json:"headers,omitempty"`
-	Body     []byte      `json:"body,omitempty"`
+	Body     []byte      `json:"bodyBase64,omitempty"`
 }
 
 // An httpPart is the head of a response, or else a piece of its body.
@@ -218,7 +220,7 @@ type httpPart struct {
 	Exchange uint64      `json:"exchange"`
 	Status   int         `json:"status,omitempty"`
 	Headers  http.Header `json:"headers,omitempty"`
-	Body     []byte      `json:"body,omitempty"`
+	Body     []byte      `json:"bodyBase64,omitempty"`
 }
 
 // nothing is the parameters or the result of a message that has none.

@@ -42,6 +42,8 @@ func (l *level) redact(value string) string {
 	switch {
 	case value == "":
 		return value
+	case strings.HasSuffix(l.key, "Base64"): // which may hold any secret, in a form that is not found
+		return mask
 	case l.hidesValue(), l.list && commandLine.MatchString(l.key):
 		return mask
 	case addressName.MatchString(l.key):

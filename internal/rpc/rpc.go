@@ -159,20 +159,12 @@ func (c *Conn) CallOrWithdraw(ctx context.Context, method string, params, result
 	}
 	call := c.Start(method, params, nil)
 	err := call.Wait(ctx, result)
-	if err != nil && ctx.Err() != nil {
-		c.WithdrawCall(call)
+	if err != nil && ctx.Err() != nil && call.Err == nil {
+		_ = c.Notify(c.withdrawal, struct {
+			RequestID json.RawMessage `json:"requestId"`
+		}{json.RawMessage(call.ID)})
 	}
 	return err
-}
-
-// WithdrawCall asks the peer to give up a request of ours, by [Handler.Withdrawal].
-func (c *Conn) WithdrawCall(call *Pending) {
-	type params struct {
-		RequestID json.RawMessage `json:"requestId"`
-	}
-	if call.Err == nil {
-		_ = c.Notify(c.withdrawal, params{json.RawMessage(call.ID)})
-	}
 }
 
 // Start sends a request without waiting, as [Peer.Start] does.

@@ -152,14 +152,18 @@ func (c *Conversation) background(e agentrunner.CodingAgentEvent) {
 }
 
 func (c *Conversation) permit(ctx context.Context, req agentrunner.PermissionRequest) (agentrunner.Decision, error) {
-	if err := c.prepareToAsk(ctx); err != nil {
+	callID := ""
+	if InTurn(ctx) { // the start of any other call is not among the turn's events
+		callID = req.ID
+	}
+	if err := c.prepareToAsk(ctx, callID); err != nil {
 		return agentrunner.Decision{}, err
 	}
 	return c.Translator.Permit(ctx, req)
 }
 
 func (c *Conversation) ask(ctx context.Context, req agentrunner.QuestionRequest) (agentrunner.Answer, error) {
-	if err := c.prepareToAsk(ctx); err != nil {
+	if err := c.prepareToAsk(ctx, ""); err != nil {
 		return agentrunner.Answer{}, err
 	}
 	return c.Translator.Ask(ctx, req)
@@ -167,9 +171,9 @@ func (c *Conversation) ask(ctx context.Context, req agentrunner.QuestionRequest)
 
 // prepareToAsk sends what led up to a request. Before the client knows the
 // conversation it fails, since the start might be waiting for the answer.
-func (c *Conversation) prepareToAsk(ctx context.Context) error {
+func (c *Conversation) prepareToAsk(ctx context.Context, callID string) error {
 	if t := c.latestTurn(); t != nil {
-		t.flush(ctx)
+		t.flush(ctx, callID)
 	} else if !isClosed(c.announced) {
 		return agentrunner.Errorf(agentrunner.ErrSessionNotFound, "the conversation is not open yet")
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/rpc"
@@ -20,12 +21,13 @@ type sessionParams struct {
 }
 
 // Decode reads the parameters of a request. Unknown fields are passed over, but a
-// value of the wrong type is an error.
+// value of the wrong type is an error. Half a character, as in text that an editor has
+// cut, becomes U+FFFD.
 func Decode[T any](params json.RawMessage) (v T, err error) {
 	if len(params) == 0 {
 		return v, nil
 	}
-	if err := jsonv2.Unmarshal(params, &v); err != nil {
+	if err := jsonv2.Unmarshal(params, &v, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return v, agentrunner.Errorf(agentrunner.ErrInvalidOptions, "cannot read the parameters: %w", err)
 	}
 	return v, nil

@@ -202,3 +202,20 @@ func TestPromptContent(t *testing.T) {
 		}
 	})
 }
+
+func TestPermissionFollowsItsCall(t *testing.T) {
+	agent := agenttest.NewAgent(agenttest.Say(strings.Repeat("word ", 200)), agenttest.Shell("make"), agenttest.Say("Done."))
+	inConversation(t, agent, func(e *editor) {
+		e.startPrompt("go")
+		if request := e.next(); len(e.takeUpdates("tool_call")) == 0 {
+			e.Errorf("%v came before its tool_call", request["method"])
+		}
+	})
+}
+
+func TestPromptThatIsCutWithinACharacter(t *testing.T) {
+	agent := agenttest.NewAgent(agenttest.Say("Hi."))
+	inConversation(t, agent, func(e *editor) {
+		e.want(e.call("session/prompt", `{"sessionId":$SESSION,"prompt":[{"type":"text","text":"cut \ud83d"}]}`), `{"result":{}}`)
+	})
+}

@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/rpc"
@@ -13,7 +14,7 @@ import (
 type turn struct {
 	canceled chan struct{} // closes at the client's cancel
 	started  chan struct{} // closes when the runner has the turn
-	flushes  chan chan struct{}
+	flushes  chan flush
 	done     chan struct{}
 }
 
@@ -24,7 +25,7 @@ type inTurnKey struct{}
 func InTurn(ctx context.Context) bool { return ctx.Value(inTurnKey{}) != nil }
 
 func newTurn() *turn {
-	return &turn{canceled: make(chan struct{}), started: make(chan struct{}), flushes: make(chan chan struct{}), done: make(chan struct{})}
+	return &turn{canceled: make(chan struct{}), started: make(chan struct{}), flushes: make(chan flush), done: make(chan struct{})}
 }
 
 func (c *Conversation) latestTurn() *turn {
@@ -123,15 +124,26 @@ func (c *Conversation) run(ctx context.Context, t *turn, params json.RawMessage)
 	return c.Translator.Finish(last)
 }
 
+// A flush waits for the events that are ready, and for the start of a call if it names one.
+type flush struct {
+	callID string
+	done   chan struct{}
+}
+
 // forward passes a turn's events to send, all but the last, which it returns.
 func (t *turn) forward(events <-chan agentrunner.CodingAgentEvent, send func(agentrunner.CodingAgentEvent)) (last agentrunner.CodingAgentEvent) {
+	started := map[string]bool{"": true}
 	take := func(e agentrunner.CodingAgentEvent) {
-		if e.Type == agentrunner.EventDone || e.Type == agentrunner.EventError {
+		switch e.Type {
+		case agentrunner.EventDone, agentrunner.EventError:
 			last = e
-		} else {
-			send(e)
+			return
+		case agentrunner.EventToolStart:
+			started[e.ID] = true
 		}
+		send(e)
 	}
+	var waiting []flush
 	for {
 		select {
 		case e, open := <-events:
@@ -139,25 +151,34 @@ func (t *turn) forward(events <-chan agentrunner.CodingAgentEvent, send func(age
 				return last
 			}
 			take(e)
-		case flushed := <-t.flushes:
+		case f := <-t.flushes:
 			for range len(events) {
 				take(<-events)
 			}
-			close(flushed)
+			waiting = append(waiting, f)
 		}
+		waiting = slices.DeleteFunc(waiting, func(f flush) bool {
+			if started[f.callID] {
+				close(f.done)
+			}
+			return started[f.callID]
+		})
 	}
 }
 
-// flush waits until the events that are ready have been sent.
-func (t *turn) flush(ctx context.Context) {
-	flushed := make(chan struct{})
-	select {
-	case t.flushes <- flushed:
+// flush waits until the events that are ready have been sent, and the start of the
+// call with callID unless that is empty.
+func (t *turn) flush(ctx context.Context, callID string) {
+	f := flush{callID, make(chan struct{})}
+	for flushes := t.flushes; ; flushes = nil {
 		select {
-		case <-flushed:
+		case flushes <- f:
+		case <-f.done:
+			return
+		case <-t.done:
+			return
 		case <-ctx.Done():
+			return
 		}
-	case <-t.done:
-	case <-ctx.Done():
 	}
 }
