@@ -31,6 +31,9 @@ type protocol struct {
 	read func(l *line) (text string, end bool)
 }
 
+// shimHello gives some agents' shims the settings of a conversation. Others are not sent it.
+const shimHello = "_agentrunner/hello"
+
 // An object is a recorded message, whose fields stay as they are unless set.
 type object = map[string]any
 
@@ -66,7 +69,7 @@ func protocolOf(id string) protocol {
 		}
 	}
 	return protocol{
-		handshake: []string{"initialize", "session/new"}, prompt: "session/prompt",
+		handshake: []string{"initialize", shimHello, "session/new"}, prompt: "session/prompt",
 		fill: func(m object, session, text string) {
 			params := m["params"].(object)
 			params["sessionId"], params["prompt"] = session, textBlocks(text)
@@ -143,6 +146,9 @@ func (b *bare) start() (err error) {
 	b.out = bufio.NewScanner(b.child.stdout)
 	b.out.Buffer(make([]byte, pipeSize), jsonl.MaxLine)
 	for _, method := range b.handshake {
+		if method == shimHello && b.lines[method] == "" {
+			continue
+		}
 		if err = b.send(method, func(object) {}); err == nil && !b.pipelined {
 			err = b.awaitReply()
 		}
