@@ -55,6 +55,7 @@ func (b *bench) cleanup(ctx context.Context) error {
 		what string
 		ending
 	}{
+		{"Closing %d agents with a daemon each, in a pool", ending{script: scriptDaemon, pooled: true}},
 		{"Closing %d agents with a daemon each", ending{script: scriptDaemon}},
 		{"The death of a host of %d agents with a daemon each, in a pool", ending{script: scriptDaemon, kill: true, pooled: true}},
 		{"The death of a host of %d agents with a daemon each", ending{script: scriptDaemon, kill: true}},

@@ -42,8 +42,8 @@ func startChild(cfg Config, stdio [3]*os.File) (_ *child, err error) {
 	if cfg.Dir != "" {
 		env = append(env, "PWD="+cfg.Dir)
 	}
-	old, watchdog := listElders(), cmp.Or(cfg.Watchdog, new(Watchdog))
-	watchdog.expect(mark, old)
+	watchdog := cmp.Or(cfg.Watchdog, new(Watchdog))
+	scanner := watchdog.expect(mark, listElders())
 	defer func() {
 		if err != nil {
 			watchdog.forget(mark)
@@ -78,7 +78,7 @@ func startChild(cfg Config, stdio [3]*os.File) (_ *child, err error) {
 	// The parent is another if the table is that of a different pid namespace.
 	visible := err == nil && root.parent == os.Getpid()
 	if visible && !cfg.KeepDescendants {
-		c.tree = newTree(root, mark, old)
+		c.tree = newTree(root, mark, scanner)
 	}
 	c.group = !visible && !cfg.KeepDescendants
 	if !visible {

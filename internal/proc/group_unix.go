@@ -19,7 +19,7 @@ func (p *Process) NewGroup() Group {
 	if whole == nil {
 		return Group{}
 	}
-	return Group{&tree{root: whole.root, mark: newMark(), elders: whole.elders, whole: whole.mark, sessions: map[int]uint64{}}}
+	return Group{&tree{root: whole.root, mark: newMark(), scanner: whole.scanner, whole: whole.mark, sessions: map[int]uint64{}}}
 }
 
 // Env returns the variables that make a process, and all that it starts, a member.

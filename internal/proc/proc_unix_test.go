@@ -104,7 +104,7 @@ func TestScan(t *testing.T) {
 		return entry{pid: pid, parent: parent, session: session, start: start}
 	}
 	root := row(10, 1, 10, 100)
-	tr := newTree(root, newMark(), elders{})
+	tr := newTree(root, newMark(), &scanner{})
 	for _, step := range []struct {
 		name  string
 		table []entry
@@ -154,7 +154,7 @@ func TestWatchdog(t *testing.T) {
 			p.child.tree.mu.Lock()
 			p.child.tree.members, p.child.tree.sessions, p.child.tree.mark = nil, map[int]uint64{}, newMark()
 			p.child.tree.mu.Unlock()
-			runWatchdog(t, root, newMark(), p.child.tree.elders)
+			runWatchdog(t, root, newMark(), p.child.tree.scanner.elders)
 			if agent.alive() != tc.wantAlive || child.alive() != tc.wantAlive {
 				t.Errorf("agent alive: %t, child alive: %t", agent.alive(), child.alive())
 			}

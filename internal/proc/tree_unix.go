@@ -81,10 +81,10 @@ func retry(limit time.Duration, f func() error) (err error) {
 // carries the mark, if its parent belongs, or if its session was founded by
 // one that belongs. watchdog.sh follows the same rules.
 type tree struct {
-	root   entry
-	mark   mark
-	elders elders
-	whole  mark // of the tree that this one is a group in, if it is
+	root    entry
+	mark    mark
+	scanner *scanner
+	whole   mark // of the tree that this one is a group in, if it is
 
 	mu       sync.Mutex // guards the fields below
 	ended    bool
@@ -93,11 +93,11 @@ type tree struct {
 	aliases  []string       // variables that count as the mark, beside that of the whole
 }
 
-func newTree(root entry, m mark, old elders) *tree {
+func newTree(root entry, m mark, s *scanner) *tree {
 	return &tree{
 		root:     root,
 		mark:     m,
-		elders:   old,
+		scanner:  s,
 		members:  map[int]uint64{root.pid: root.start},
 		sessions: map[int]uint64{root.pid: root.start},
 	}
@@ -202,7 +202,7 @@ func (t *tree) aliveLocked() ([]entry, error) {
 func (t *tree) scanLocked(readMark func(entry) bool) (alive []entry, err error) {
 	var table []entry
 	if err := retry(retryWait, func() (err error) {
-		table, err = processes(t.elders)
+		table, err = t.scanner.processes()
 		return err
 	}); err != nil {
 		return nil, err

@@ -21,20 +21,22 @@ type Watchdog struct {
 	mu sync.Mutex // guards the fields below
 	// trees has the request that describes each tree to the shell, or "" while
 	// its process is being started.
-	trees  map[mark]string
-	elders elders         // older than all the trees
-	shell  *watchdogShell // nil until there is a tree, and on a system without a shell
+	trees   map[mark]string
+	scanner *scanner       // of all the trees
+	shell   *watchdogShell // nil until there is a tree, and on a system without a shell
 }
 
-// expect announces a process that is about to start. The caller must call forget.
-func (w *Watchdog) expect(m mark, old elders) {
+// expect announces a process that is about to start, and returns the scanner for
+// its tree. The caller must call forget.
+func (w *Watchdog) expect(m mark, old elders) *scanner {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// A later list could hold a member of an earlier tree.
 	if len(w.trees) == 0 {
-		w.trees, w.elders = map[mark]string{}, old
+		w.trees, w.scanner = map[mark]string{}, &scanner{elders: old}
 	}
 	w.trees[m] = ""
+	return w.scanner
 }
 
 // watch describes the started process. A root without a start time is one that
@@ -65,7 +67,7 @@ func (w *Watchdog) watch(m mark, root entry, cfg Config) error {
 		}
 	}
 	var err error
-	w.shell, err = startWatchdogShell(all, w.elders, cmp.Or(cfg.haste, watchdogWait))
+	w.shell, err = startWatchdogShell(all, w.scanner.elders, cmp.Or(cfg.haste, watchdogWait))
 	return err
 }
 
