@@ -57,11 +57,12 @@ func (f *fixture) wantState(want ar.State) {
 func checkStatus(f *fixture) {
 	want := func(state ar.State, resumable bool) {
 		f.Helper()
+		r := f.runner()
 		pid := f.agentPID()
 		if f.remote {
 			pid = f.parentOf(pid)
 		}
-		if got, want := f.runner().Status(), (ar.Status{State: state, PID: pid, Resumable: resumable}); got != want {
+		if got, want := r.Status(), (ar.Status{State: state, PID: pid, Resumable: resumable}); got != want {
 			f.Errorf("the status is %+v, want %+v", got, want)
 		}
 	}
