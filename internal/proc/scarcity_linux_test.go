@@ -128,11 +128,10 @@ func clearLimit(t *testing.T, pid int) {
 }
 
 func TestSignalWithOneDescriptor(t *testing.T) {
-	p := start(t, config("cat"))
-	agent, _ := inspect(p.PID())
+	self, _ := inspect(os.Getpid()) // the wait for a new child could take the one descriptor
 	for free, want := range []error{syscall.EMFILE, nil} {
 		restore := limitDescriptors(t, free)
-		err := signal(agent, 0)
+		err := signal(self, 0)
 		restore()
 		if !errors.Is(err, want) {
 			t.Errorf("with %d descriptors: got %v, want %v", free, err, want)
