@@ -186,6 +186,7 @@ func claudeHostToolOutlastsLimits(f *fixture) {
 }
 
 func claudeSignedOut(f *fixture) {
+	f.alone = true // a neighbour would be signed out too
 	defer f.claudeRestoreUser()()
 	f.opts.Env = slices.Concat(f.opts.Env, []string{"ANTHROPIC_API_KEY"})
 	if t := f.play(prompt{}).failed(ar.ErrAuth); len(t.requests) > 0 {
