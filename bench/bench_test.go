@@ -52,7 +52,7 @@ func tiny(t *testing.T) *bench {
 }
 
 func TestRows(t *testing.T) {
-	want := map[string]int{"deltas": 4, "remote-deltas": 4, "result": 1, "latency": 4, "idle": 1, "growth": 12, "flood": 2, "transcript": 1, "cleanup": 6}
+	want := map[string]int{"deltas": 4, "remote-deltas": 4, "result": 1, "latency": 4, "idle": 1, "growth": 12, "flood": 2, "transcript": 1, "cleanup": 7}
 	for _, g := range groups {
 		t.Run(g.name, func(t *testing.T) {
 			t.Setenv("AGENTRUNNER_REAL_CLI", "")
