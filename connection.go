@@ -97,32 +97,47 @@ func (conn *connection) hold(id string) error {
 	return nil // the id of a new conversation is busy only if the agent's ids repeat
 }
 
-// connect launches a process, shakes hands and runs first, within the start
-// timeout. No prompt has been sent, so a lost race for a lock is safe to retry.
+// connect launches a process, shakes hands and runs first. No prompt has been sent,
+// so a lost race for a lock is safe to retry. All attempts share the start timeout,
+// which leaves out any wait for room in a pool.
 func (c *conversation) connect(ctx context.Context, why purpose, first request) (*connection, *Error) {
 	ctx, release := until(ctx, c.opts.Pool.lifetime())
 	defer release()
-	conn, err := c.launch(ctx, why) // the wait for room in a pool has no timeout
-
 	// A far side's own clock must run out first, as only it has the agent's stderr.
-	ctx, cancel := context.WithTimeoutCause(ctx, c.info.withFarGrace(c.opts.StartTimeout),
-		causef(ErrTimeout, "%s did not start within %v", c.info.ID, c.opts.StartTimeout))
-	defer cancel()
-	for attempt := 1; err == nil; attempt++ {
-		if err = c.greet(ctx, conn, first); err == nil {
+	timeLeft := c.info.withFarGrace(c.opts.StartTimeout)
+	timedOut := causef(ErrTimeout, "%s did not start within %v", c.info.ID, c.opts.StartTimeout)
+	for attempt := 1; ; attempt++ {
+		conn, err := c.launch(ctx, why)
+		if err != nil {
+			return nil, err
+		}
+		deadline := time.Now().Add(timeLeft)
+		starting, cancel := context.WithDeadlineCause(ctx, deadline, timedOut)
+		if err = c.greet(starting, conn, first); err == nil {
+			cancel()
 			return conn, nil
 		}
-		if attempt == maxStarts || ctx.Err() != nil || c.info.Remote || !conn.process.lostRace(err) {
-			break
+		mayRetry := attempt < maxStarts && starting.Err() == nil && !c.info.Remote && conn.process.lostRace(err)
+		if mayRetry {
+			c.opts.Logger.Info("the agent's state is locked; starting it again", "attempt", attempt)
+			err = pauseAfter(starting, attempt)
 		}
-		c.opts.Logger.Info("the agent's state is locked; starting it again", "attempt", attempt)
-		select {
-		case <-ctx.Done():
-		case <-time.After(startPause + rand.N(startPause<<attempt)):
+		cancel()
+		if err != nil {
+			return nil, err
 		}
-		conn, err = c.launch(ctx, why)
+		timeLeft = time.Until(deadline)
 	}
-	return nil, err
+}
+
+// pauseAfter waits for a random time that grows with each attempt.
+func pauseAfter(ctx context.Context, attempt int) *Error {
+	select {
+	case <-ctx.Done():
+		return contextError(ctx)
+	case <-time.After(startPause + rand.N(startPause<<attempt)):
+		return nil
+	}
 }
 
 // launch starts the process that the provider describes, or joins one in the pool.
@@ -219,7 +234,8 @@ func (l *lease) isFor(conn *connection) bool {
 	if l.key != sharingKey(conn.host, conn.process) {
 		return false
 	}
-	return l.key == "" || maps.Equal(l.cached, conn.process.launch.Sharing.Cached)
+	sharing := conn.process.launch.Sharing
+	return l.key == "" || l.exclusive == sharing.Exclusive && maps.Equal(l.cached, sharing.Cached)
 }
 
 // greet does the handshake and runs first. It closes conn if either fails.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -384,6 +385,69 @@ func TestStartWaitsWhileNoneIsIdle(t *testing.T) {
 				t.Errorf("the start that waited got %v, and the other runner is %s", err, running.Status().State)
 			}
 		})
+	}
+}
+
+// A changedLaunch is a provider whose launches pass through change, which gets their number.
+type changedLaunch struct {
+	ar.Provider
+	count  *int
+	change func(n int, launch *ar.Launch)
+}
+
+func (c changedLaunch) Launch(h *ar.Host) (ar.Launch, error) {
+	launch, err := c.Provider.Launch(h)
+	*c.count++
+	c.change(*c.count, &launch)
+	return launch, err
+}
+
+func TestSecondAttemptWaitsForRoomWithNoTimeout(t *testing.T) {
+	p := newPooled(t, 1, nil)
+	var neighbourEnds sync.WaitGroup
+	defer neighbourEnds.Wait()
+	opts := p.opts
+	opts.StartTimeout = 5 * time.Second
+	opts.Provider = changedLaunch{p.opts.Provider, new(0), func(n int, launch *ar.Launch) {
+		switch n {
+		case 1:
+			launch.Connect = func(context.Context, io.ReadWriteCloser) (ar.Agent, error) {
+				return nil, errors.New("database is locked")
+			}
+		case 2:
+			neighbour := p.start()
+			end := p.busy(neighbour)
+			neighbourEnds.Go(func() {
+				time.Sleep(opts.StartTimeout)
+				p.wantUndisturbed(neighbour, end)
+			})
+		}
+	}}
+	p.wantAnswer(fake.Start(p, opts), "one", "one")
+}
+
+func TestStartThatWaitedIsPlacedByItsLatestLaunch(t *testing.T) {
+	p := newPooled(t, 1, &ar.Sharing{Exclusive: "left"})
+	left := p.start()
+	right := p.start(func(o *ar.Options) { o.Provider = fake.Sharing(&ar.Sharing{Exclusive: "right"}).Provider })
+	was, end := pid(right), p.busy(right)
+
+	var neighbours sync.WaitGroup
+	defer neighbours.Wait()
+	opts := p.opts
+	opts.Provider = changedLaunch{p.opts.Provider, new(0), func(n int, launch *ar.Launch) {
+		if n == 1 {
+			time.AfterFunc(time.Second, func() { left.Close() }) // by when the start is waiting
+			return
+		}
+		launch.Sharing = new(*launch.Sharing)
+		launch.Sharing.Exclusive = "right"
+		if n == 2 {
+			neighbours.Go(func() { p.wantUndisturbed(right, end) })
+		}
+	}}
+	if pid(fake.Start(p, opts)) == was {
+		t.Error("two conversations with one exclusive value are on a process")
 	}
 }
 
