@@ -27,7 +27,7 @@ type slot struct {
 	retired    bool // it takes nobody new, and ends when the last has left
 	ending     bool
 	spareAlarm *time.Timer       // set while it has no lease
-	cached     map[string]string // of all the leases that it has had
+	cached     map[string]string // of all the leases that it has had, as the process forgets none
 }
 
 // A lease is one connection's hold on a slot.
@@ -71,10 +71,7 @@ func (l *lease) fitsLocked(s *slot) bool {
 }
 
 func (s *slot) addLocked(l *lease) {
-	if s.spareAlarm != nil {
-		s.spareAlarm.Stop()
-		s.spareAlarm = nil
-	}
+	s.stopSpareAlarmLocked()
 	s.leases, l.slot = append(s.leases, l), s
 	maps.Copy(s.cached, l.cached)
 }
@@ -126,17 +123,21 @@ func (s *slot) keepAsSpareLocked() bool {
 	return true
 }
 
+func (s *slot) stopSpareAlarmLocked() {
+	if s.spareAlarm != nil {
+		s.spareAlarm.Stop()
+		s.spareAlarm = nil
+	}
+}
+
 func (s *slot) endIfEmpty() {
-	s.pool.mu.Lock()
-	isEmpty := len(s.leases) == 0
-	s.retired = s.retired || isEmpty
-	s.pool.mu.Unlock()
-	if isEmpty {
+	if s.retireIfOnly(nil) {
 		s.end(exitGrace)
 	}
 }
 
-// retireIfOnly retires a slot that has no lease but l, and reports whether it is such.
+// retireIfOnly retires a slot that has no lease but l, which may be nil, and reports
+// whether it is such.
 func (s *slot) retireIfOnly(l *lease) bool {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
@@ -193,10 +194,7 @@ func (s *slot) end(grace time.Duration) {
 	p.mu.Lock()
 	isFirst := !s.ending
 	s.retired, s.ending = true, true
-	if s.spareAlarm != nil {
-		s.spareAlarm.Stop()
-		s.spareAlarm = nil
-	}
+	s.stopSpareAlarmLocked()
 	p.mu.Unlock()
 	if !isFirst {
 		<-s.freed

@@ -30,6 +30,8 @@ type process struct {
 	command proc.Config // the wrapper and the executable, with no arguments of the agent's
 	config  proc.Config // the whole launch
 	folder  os.FileInfo // that the agent works in; nil if that is not on this machine
+	// needsFolder means that only conversations of that folder can share it.
+	needsFolder bool
 
 	child   *proc.Process // nil if the agent runs inside the host
 	lease   *lease        // nil outside a pool
@@ -74,6 +76,7 @@ func (p *process) configure(h *Host) error {
 	p.config.PrivateDir, p.config.KeepDescendants = h.privateDir, o.KeepDescendants
 	if o.Pool != nil {
 		p.config.Watchdog = &o.Pool.watchdog
+		p.needsFolder = p.launch.Sharing != nil && startsInFolder(h, p.launch.Sharing)
 	}
 	return nil
 }

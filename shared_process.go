@@ -35,8 +35,7 @@ type sharedProcess struct {
 	child    *proc.Process
 	config   proc.Config
 	sharing  Sharing
-	// memory returns the meter, which it makes at the first call.
-	memory func() func() (bytes int64, ok bool)
+	meter    func() proc.Meter // finds the agent's own process at the first call
 }
 
 // sharingKey returns what is equal for the launches that can share a process, or "".
@@ -46,7 +45,7 @@ func sharingKey(h *Host, p *process) string {
 		return ""
 	}
 	config, folder := p.config, ""
-	if startsInFolder(h, sharing) {
+	if p.needsFolder {
 		folder = config.Dir
 	}
 	// An update of the agent must reach new conversations.
@@ -97,7 +96,7 @@ func (s *sharedProcess) start(h *Host, p *process, ended func()) error {
 	if err != nil {
 		return err
 	}
-	if !startsInFolder(h, &sharing) {
+	if !p.needsFolder {
 		config.Dir = empty
 	}
 	config.Env, config.PrivateDir = environ.Merge(config.Env, sharing.Env), h.privateDir
@@ -105,7 +104,7 @@ func (s *sharedProcess) start(h *Host, p *process, ended func()) error {
 		return err
 	}
 	h.privateDir, s.config, s.sharing = "", config, sharing
-	s.memory = sync.OnceValue(s.child.MemoryMeter)
+	s.meter = sync.OnceValue(s.child.MemoryMeter)
 	s.secrets.AddEnv(config.Env)
 	router := mux.NewRouter(childPipes{s.child}, sharing.Subjects)
 	s.router.Store(router)
@@ -140,14 +139,15 @@ func (s *sharedProcess) isLarge(conversations int) bool {
 	if s.sharing.MaxMemory != nil {
 		limit = s.sharing.MaxMemory(conversations)
 	}
-	size, known := s.memory()()
+	size, known := s.meter().Resident()
 	return known && size > limit
 }
 
 func (s *sharedProcess) stop(grace time.Duration) {
 	s.starting.Lock()
 	defer s.starting.Unlock()
-	if s.stopped = true; s.child == nil {
+	s.stopped = true
+	if s.child == nil {
 		return
 	}
 	s.child.Stop(grace)

@@ -71,7 +71,7 @@ func withVariables(servers []MCPServer, env []string) []MCPServer {
 // and on a new process it has no commands yet.
 func (t *tenancy) greeted(agent Agent) {
 	t.agent.Store(&agent)
-	t.lease.slot.shared.memory()
+	t.lease.slot.shared.meter()
 }
 
 // leave closes the conversation, or else ends the process. Further calls wait for the first.

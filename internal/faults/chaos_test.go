@@ -117,6 +117,18 @@ func newPlay(random *rand.Rand, tag string) play {
 	return p
 }
 
+// stopTurn ends the turn of ctx in one of a host's three ways. Any other word does nothing.
+func stopTurn(ctx context.Context, cancel context.CancelFunc, r *ar.Runner, how string) {
+	switch how {
+	case "cancel":
+		cancel()
+	case "interrupt":
+		_ = r.Interrupt(ctx)
+	case "close":
+		r.Close()
+	}
+}
+
 // run plays a turn and returns how it broke the rules.
 func (p play) run(ctx context.Context, r *ar.Runner) error {
 	ctx, cancel := context.WithCancel(ctx)
@@ -137,14 +149,7 @@ func (p play) run(ctx context.Context, r *ar.Runner) error {
 			}
 		}
 		time.Sleep(p.stopAfter)
-		switch p.stop {
-		case "cancel":
-			cancel()
-		case "interrupt":
-			_ = r.Interrupt(ctx)
-		case "close":
-			r.Close()
-		}
+		stopTurn(ctx, cancel, r, p.stop)
 	})
 	if p.reader == "absent" {
 		host.Wait()

@@ -210,17 +210,10 @@ func (p poolPlay) run(ctx context.Context, r *ar.Runner) (end string, err error)
 	var host sync.WaitGroup
 	host.Go(func() {
 		time.Sleep(p.stopAfter)
-		switch p.stop {
-		case "cancel":
-			cancel()
-		case "interrupt":
-			_ = r.Interrupt(ctx)
-		case "close":
-			r.Close()
-		case "kill":
-			if pid := r.Status().PID; pid != 0 {
-				_ = syscall.Kill(pid, syscall.SIGKILL)
-			}
+		if p.stop != "kill" {
+			stopTurn(ctx, cancel, r, p.stop)
+		} else if pid := r.Status().PID; pid != 0 {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	})
 	var events turn

@@ -8,7 +8,7 @@ const ballast = 128 << 20
 func TestMemory(t *testing.T) {
 	memory := func(p *Process) int64 {
 		t.Helper()
-		size, ok := p.MemoryMeter()()
+		size, ok := p.MemoryMeter().Resident()
 		if !ok {
 			t.Fatal("the memory of a running process is unknown")
 		}
@@ -28,7 +28,7 @@ func TestMemory(t *testing.T) {
 	}
 	early := launcher.MemoryMeter()
 	grow(t, launcher, "plain large", "session large")
-	if size, _ := early(); size >= ballast {
+	if size, _ := early.Resident(); size >= ballast {
 		t.Errorf("with the commands that it started later, the agent has %d bytes", size)
 	}
 	if size := memory(launcher); size < ballast || size >= 2*one {
@@ -36,7 +36,7 @@ func TestMemory(t *testing.T) {
 	}
 
 	large.Stop(0)
-	if size, ok := large.MemoryMeter()(); ok {
+	if size, ok := large.MemoryMeter().Resident(); ok {
 		t.Errorf("after its exit a process has %d bytes", size)
 	}
 }
