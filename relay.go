@@ -3,8 +3,10 @@ package agentrunner
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/agentrunner/agentrunner/internal/paths"
 	"github.com/agentrunner/agentrunner/internal/sent"
 )
 
@@ -45,8 +47,12 @@ type relay interface {
 }
 
 // openSession is [Agent.Open]. A relay that connects again waits until the far side
-// of its earlier connection has let go of the conversation.
+// of its earlier connection has let go of the conversation. A far side's runner hands
+// out its [sent.Reads] here.
 func (c *conversation) openSession(ctx context.Context, agent Agent) (Session, error) {
+	if reads, isWanted := sent.ReadsFrom(ctx); isWanted {
+		*reads = sent.Reads{Allow: c.permissions.allowReads, IsAllowed: c.permissions.isAgentFile}
+	}
 	far, isRelay := agent.(relay)
 	if !isRelay {
 		return agent.Open(ctx)
@@ -60,6 +66,14 @@ func (c *conversation) openSession(ctx context.Context, agent Agent) (Session, e
 		c.setCapabilities(far.FarCapabilities())
 	}
 	return session, err
+}
+
+// isAgentFile reports whether allowReads was given the file at an absolute path.
+func (p *permissions) isAgentFile(file string) bool {
+	real := paths.Real(file)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Contains(p.scope.AgentFiles, real)
 }
 
 // hasAgent reports whether the agent's process lives, here or on the far side.

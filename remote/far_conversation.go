@@ -23,6 +23,8 @@ type farConversation struct {
 	far    *farSide
 	tunnel *tunnel // nil if the host offers no server
 
+	attachments farAttachments
+
 	mu    sync.Mutex // guards state, and keeps its notifications in order
 	state farState   // as the host knows it
 }
@@ -42,7 +44,7 @@ func (f *farSide) Open(_ context.Context, c *serve.Conversation, req rpc.Request
 		opts.Skills = append(opts.Skills, skill)
 	}
 	c.NoPermissions, c.NoQuestions = !params.Permissions, !params.Questions
-	conversation := &farConversation{Conversation: c, far: f}
+	conversation := &farConversation{Conversation: c, far: f, attachments: farAttachments{files: &f.files, runnerKey: params.RunnerKey, reads: &c.Reads}}
 	if len(params.HostServers) > 0 {
 		if conversation.tunnel, err = f.newTunnel(); err != nil {
 			return opts, nil, err
@@ -100,11 +102,11 @@ func (c *farConversation) Prompt(_ context.Context, raw json.RawMessage) (text s
 	for _, image := range params.Images {
 		with = append(with, agentrunner.WithImage(image))
 	}
-	for _, name := range params.Files {
-		path, err := c.far.files.path(name)
-		if err != nil {
-			return "", nil, err
-		}
+	files, err := c.attachments.receive(params)
+	if err != nil {
+		return "", nil, err
+	}
+	for _, path := range files {
 		with = append(with, agentrunner.WithFile(path))
 	}
 	if params.Plan {
@@ -122,6 +124,9 @@ func (c *farConversation) Event(e agentrunner.CodingAgentEvent) {
 
 func (c *farConversation) Finish(last agentrunner.CodingAgentEvent) (any, error) {
 	c.sendState()
+	if names := c.attachments.unreferred(); names != nil {
+		c.far.server.NotifyNow(methodUnreferred, notification{Unreferred: names})
+	}
 	if last.Error != nil {
 		last.Error = c.far.blame(last.Error)
 	}

@@ -12,9 +12,9 @@ import (
 
 // receivedFiles are the host's skills and attachments, in a folder that only the user can read.
 type receivedFiles struct {
-	mu     sync.Mutex // guards the fields below
-	root   *os.Root   // nil until the first file
-	skills []*sharedSkill
+	mu   sync.Mutex // guards the fields below
+	root *os.Root   // nil until the first file
+	held []*sharedFolder
 }
 
 func (r *receivedFiles) folder() (*os.Root, error) {
@@ -71,10 +71,14 @@ func (r *receivedFiles) skillPath(name string) (string, error) {
 	if shared == nil {
 		return path, err
 	}
+	r.releaseAtEnd(shared)
+	return filepath.Join(shared.dir, filepath.FromSlash(inUpload)), nil
+}
+
+func (r *receivedFiles) releaseAtEnd(shared *sharedFolder) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.skills = append(r.skills, shared)
-	return filepath.Join(shared.dir, filepath.FromSlash(inUpload)), nil
+	r.held = append(r.held, shared)
 }
 
 func (r *receivedFiles) write(part filePart) error {
@@ -103,8 +107,8 @@ func (r *receivedFiles) write(part filePart) error {
 
 // remove is for when no request is being served any more.
 func (r *receivedFiles) remove() {
-	for _, skill := range r.skills {
-		skill.release()
+	for _, shared := range r.held {
+		shared.release()
 	}
 	if r.root != nil {
 		_ = r.root.Close()

@@ -72,10 +72,7 @@ func TestASkillIsSentWithoutWhatLiesOutsideIt(t *testing.T) {
 
 func TestASkillHasTheSamePathOnEachConnection(t *testing.T) {
 	skill := write(t, filepath.Join(t.TempDir(), "deploy", "SKILL.md"), []byte("Deploy.\n"), 0o644)
-	temp := t.TempDir()
-	for _, name := range []string{"TMPDIR", "TMP"} {
-		t.Setenv(name, temp)
-	}
+	temp := ownTempDir(t)
 	agent := at.NewAgent()
 	_, opts := startFar(t, ar.Options{Provider: agent})
 	opts.Skills = []ar.Skill{{Path: skill}}
@@ -128,9 +125,7 @@ func TestAttachmentsAreSent(t *testing.T) {
 	run(t, r, "", ar.WithImage(picture), ar.WithFile(write(t, filepath.Join(host, "a.png"), picture, 0o600)),
 		ar.WithFile(write(t, filepath.Join(host, "dump.bin"), large, 0o600)))
 
-	got := agent.Received()[0]
-	path, err := strconv.Unquote(got.Text[strings.LastIndex(got.Text, "\n")+1:])
-	must(t, err)
+	got, path := agent.Received()[0], referredPath(t, agent)
 	data, err := os.ReadFile(path)
 	must(t, err)
 	if filepath.Base(path) != "dump.bin" || strings.Contains(path, host) || !bytes.Equal(data, large) {
@@ -159,6 +154,8 @@ func TestNamesStayInTheFolder(t *testing.T) {
 	for _, name := range []string{"", "../outside", "1/../../outside", filepath.ToSlash(outside), "a\x00b"} {
 		wantKind(t, files.write(filePart{Name: name, Data: []byte("x")}), ar.ErrInvalidOptions)
 		_, err := files.path(name)
+		wantKind(t, err, ar.ErrInvalidOptions)
+		_, err = (&farAttachments{files: &files}).place(attachment{SentAs: "1/a", Name: name})
 		wantKind(t, err, ar.ErrInvalidOptions)
 	}
 }

@@ -35,6 +35,9 @@ type agent struct {
 
 	skills []agentrunner.Skill // those that have been sent; only Open uses this
 
+	attachments *hostAttachments
+	hasEarlier  bool // the far side has been sent the attachments of earlier connections; only Prompt uses this
+
 	opened  atomic.Pointer[openResult] // nil until Open has succeeded
 	greeted atomic.Bool
 	silent  atomic.Bool                                        // the connection was ended for that
@@ -49,7 +52,7 @@ type agent struct {
 }
 
 func newAgent(p Provider, h *agentrunner.Host) *agent {
-	return &agent{provider: p, host: h, servers: newHostServers(h.Options.MCPServers), ready: make(chan struct{})}
+	return &agent{provider: p, host: h, servers: newHostServers(h.Options.MCPServers), attachments: attachmentsOf(h), ready: make(chan struct{})}
 }
 
 // connect shakes hands, and from then on watches for silence.
@@ -172,6 +175,8 @@ func (a *agent) notified(method string, n *notification, _ []byte) {
 	switch {
 	case method == methodState:
 		a.setState(n.State)
+	case method == methodUnreferred:
+		a.attachments.forget(n.Unreferred)
 	case method != methodEvent:
 	case n.Origin == fromBackground:
 		a.emitInBackground(n.Event)

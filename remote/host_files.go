@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/paths"
 )
 
 const (
@@ -43,8 +45,7 @@ func (a *agent) upload(ctx context.Context, send func(*upload) error) (folder st
 	return u.folder, cmp.Or(u.parts.Wait(), ctx.Err(), err)
 }
 
-// sendAttachment returns the file's name on the far side.
-func (a *agent) sendAttachment(ctx context.Context, file agentrunner.File) (string, error) {
+func (a *agent) sendAttachment(ctx context.Context, file agentrunner.File) (attachment, error) {
 	name := filepath.Base(file.Path)
 	folder, err := a.upload(ctx, func(u *upload) error {
 		if file.Data != nil {
@@ -52,7 +53,29 @@ func (a *agent) sendAttachment(ctx context.Context, file agentrunner.File) (stri
 		}
 		return u.sendFile(name, file.Path, os.Open)
 	})
-	return path.Join(folder, name), err
+	return attachment{SentAs: path.Join(folder, name), Name: attachmentName(file.Path)}, err
+}
+
+// sendAgain sends files that were attached on earlier connections. It leaves out what a
+// local agent could no longer read either: one that is gone, or has become a link.
+func (a *agent) sendAgain(ctx context.Context, files []string) (attachments []attachment) {
+	for _, file := range files {
+		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || paths.Real(file) != file {
+			continue
+		}
+		attached, err := a.sendAttachment(ctx, agentrunner.File{Path: file})
+		if err == nil {
+			attachments = append(attachments, attached)
+		} else if isAboutTheFile(err) { // to fail the turn would fail every later one too
+			a.host.Notify(agentrunner.NoticeWarning, fmt.Sprintf("the agent can no longer read the attached file %s: %v", file, err))
+		}
+	}
+	return attachments
+}
+
+// isAboutTheFile reports whether an upload failed while its turn and its connection go on.
+func isAboutTheFile(err error) bool {
+	return errors.Is(err, agentrunner.ErrInvalidOptions) || errors.Is(err, agentrunner.ErrProvider)
 }
 
 // sendSkill sends the folder of a SKILL.md, and returns that file's name on the far side.

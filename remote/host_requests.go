@@ -13,7 +13,7 @@ import (
 func (a *agent) Open(ctx context.Context) (agentrunner.Session, error) {
 	o := &a.host.Options
 	params := openParams{
-		Options: a.options(), HostServers: a.servers.offered(),
+		Options: a.options(), RunnerKey: a.attachments.runnerKey, HostServers: a.servers.offered(),
 		Permissions: o.OnPermission != nil, Questions: o.OnQuestion != nil,
 	}
 	for _, skill := range o.Skills[len(a.skills):] { // Open may be called again

@@ -21,6 +21,8 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 	if err != nil {
 		return agentrunner.Outcome{}, err
 	}
+	a.attachments.add(p.Files)
+	a.hasEarlier = true
 	a.turn.Store(t)
 	call := a.conn.Start(serve.MethodPrompt, encoded, nil)
 
@@ -52,13 +54,18 @@ func (a *agent) interrupt() {
 	_ = a.conn.Notify(serve.MethodCancel, conversationParams{SessionID: a.sessionName()})
 }
 
-// promptParams sends the prompt's files, unless the turn is stopped first.
+// promptParams sends the prompt's files and those that the far side has lost, unless the
+// turn is stopped first.
 func (a *agent) promptParams(ctx context.Context, t *agentrunner.Turn, p agentrunner.Prompt) (promptParams, error) {
 	params := promptParams{SessionID: a.sessionName(), Text: p.Text, Plan: p.Plan, Command: p.Command}
 	for _, image := range p.Images {
 		params.Images = append(params.Images, image.Data)
 	}
-	if len(p.Files) == 0 {
+	var earlier []string
+	if !a.hasEarlier {
+		earlier = a.attachments.paths()
+	}
+	if len(earlier)+len(p.Files) == 0 {
 		return params, nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -70,14 +77,15 @@ func (a *agent) promptParams(ctx context.Context, t *agentrunner.Turn, p agentru
 		case <-ctx.Done():
 		}
 	}()
+	params.Earlier = a.sendAgain(ctx, earlier)
 	for _, file := range p.Files {
-		name, err := a.sendAttachment(ctx, file)
+		attached, err := a.sendAttachment(ctx, file)
 		if err != nil {
 			return params, err
 		}
-		params.Files = append(params.Files, name)
+		params.Files = append(params.Files, attached)
 	}
-	return params, nil
+	return params, ctx.Err()
 }
 
 // passSteers works until the turn stops or replied closes, and returns those that the

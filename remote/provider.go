@@ -26,9 +26,11 @@ import (
 // host, and OnRaw gets the lines of the connection, not the agent's.
 //
 // Skills and attachments are the host's files. They are copied to private folders
-// on the far side, which last as long as the connection. An MCP server whose URL is
-// on loopback is the host's, and is reached through the connection. Any other is
-// started or reached by the far side.
+// on the far side, which last as long as the connection. A runner's next connection
+// copies them to the same paths again.
+//
+// An MCP server whose URL is on loopback is the host's, and is reached through the
+// connection. Any other is started or reached by the far side.
 //
 // A connection that is lost, or silent for 30 seconds, ends the turn with a retryable
 // [agentrunner.ErrCrashed], and the far side ends its agent. The next turn runs

@@ -48,9 +48,10 @@ const methodHTTPPart = "_agentrunner/http_part"
 
 // The notifications. Both sides ping, and the rest come from the far side.
 const (
-	methodPing  = "_agentrunner/ping"
-	methodEvent = "_agentrunner/event"
-	methodState = "_agentrunner/state"
+	methodPing       = "_agentrunner/ping"
+	methodEvent      = "_agentrunner/event"
+	methodState      = "_agentrunner/state"
+	methodUnreferred = "_agentrunner/unreferred"
 )
 
 // codeFailure is the code of an error reply whose data is an [agentrunner.Error].
@@ -96,6 +97,8 @@ type openParams struct {
 	Options agentOptions `json:"options"`
 	// Skills have as their Path the name of a file that has been sent.
 	Skills []agentrunner.Skill `json:"skills,omitempty"`
+	// RunnerKey is the same on each connection of the host's runner, and on no other.
+	RunnerKey string `json:"runnerKey"`
 	// HostServers are the MCP servers that are reached through the connection.
 	HostServers []hostServer `json:"hostServers,omitempty"`
 	// Permissions and Questions say which handlers the host has.
@@ -116,12 +119,21 @@ type openResult struct {
 
 // The reply to a prompt is the last event of its turn.
 type promptParams struct {
-	SessionID string   `json:"sessionId"`
-	Text      string   `json:"text,omitempty"`
-	Images    [][]byte `json:"images,omitempty"`
-	Files     []string `json:"files,omitempty"` // the names under which they have been sent
-	Plan      bool     `json:"plan,omitempty"`
-	Command   bool     `json:"command,omitempty"`
+	SessionID string       `json:"sessionId"`
+	Text      string       `json:"text,omitempty"`
+	Images    [][]byte     `json:"images,omitempty"`
+	Files     []attachment `json:"files,omitempty"`
+	// Earlier are files that the model was referred to on an earlier connection.
+	Earlier []attachment `json:"earlier,omitempty"`
+	Plan    bool         `json:"plan,omitempty"`
+	Command bool         `json:"command,omitempty"`
+}
+
+// An attachment is a file that has been sent for a prompt. Its names are relative, with slashes.
+type attachment struct {
+	SentAs string `json:"sentAs"`
+	// Name is the same each time that a runner sends the file.
+	Name string `json:"name"`
 }
 
 // conversationParams serve all other requests about an open conversation.
@@ -188,6 +200,8 @@ type notification struct {
 	Event  agentrunner.CodingAgentEvent `json:"event,omitzero"`
 	Origin origin                       `json:"origin,omitempty"`
 	State  farState                     `json:"state,omitzero"`
+	// Unreferred names the attachments of a prompt whose paths the model was not given.
+	Unreferred []string `json:"unreferred,omitempty"`
 }
 
 // farState is what the host must know of the far side's runner between turns.

@@ -1,5 +1,5 @@
-// Package sent describes the turns that a host has sent, so that a rewind can be
-// worked out by a runner that has not seen them: the one beside a remote agent.
+// Package sent tells the runner beside a remote agent what the host has sent on earlier
+// connections: its turns, so that a rewind can be worked out, and its attached files.
 package sent
 
 import "context"

@@ -9,14 +9,16 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/rpc"
+	"github.com/agentrunner/agentrunner/internal/sent"
 )
 
 // A Conversation is one of the client's sessions.
 type Conversation struct {
 	// ID is the client's name for it: the runner's session id when it was opened.
-	// ID and Runner are set before [Translator.Opened] is called.
+	// ID, Runner and Reads are set before [Translator.Opened] is called.
 	ID     string
 	Runner *agentrunner.Runner
+	Reads  sent.Reads
 	// Translator is the one that [Dialect.Open] returned.
 	Translator Translator
 	// NoPermissions and NoQuestions may be set by [Dialect.Open], for a client that
@@ -83,7 +85,7 @@ func (c *Conversation) start(ctx context.Context, req rpc.Request) (any, error) 
 	if c.NoQuestions {
 		opts.OnQuestion = nil
 	}
-	if c.Runner, err = agentrunner.NewRunner(ctx, opts); err != nil {
+	if c.Runner, err = agentrunner.NewRunner(sent.WithReads(ctx, &c.Reads), opts); err != nil {
 		return nil, err
 	}
 	c.ID = c.Runner.SessionID()
