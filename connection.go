@@ -132,12 +132,10 @@ func (c *conversation) connect(ctx context.Context, why purpose, first request) 
 
 // pauseAfter waits for a random time that grows with each attempt.
 func pauseAfter(ctx context.Context, attempt int) *Error {
-	select {
-	case <-ctx.Done():
+	if closesWithin(ctx.Done(), startPause+rand.N(startPause<<attempt)) {
 		return contextError(ctx)
-	case <-time.After(startPause + rand.N(startPause<<attempt)):
-		return nil
 	}
+	return nil
 }
 
 // launch starts the process that the provider describes, or joins one in the pool.

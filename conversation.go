@@ -28,6 +28,7 @@ type conversation struct {
 	background  *background
 	runner      *Runner // nil for a single request
 	activity    activityClock
+	attachments sent.Attachments // that a relay has sent
 	// turnExpected is when it last did what a turn often follows: a start, or work in the background.
 	turnExpected activityClock
 

@@ -13,7 +13,8 @@ import (
 // This file is for a provider with [ProviderInfo.Remote], whose agent has a second
 // runner beside it. That one resolves paths, judges calls, words the prompt, enforces
 // the limits and restarts the agent. This one keeps what must outlast the connection:
-// the session, the model, the level, the remembered approvals and the list of turns.
+// the session, the model, the level, the remembered approvals, and the lists of turns
+// and attachments.
 //
 // The far side is that second runner's program, the relay is the adapter that talks to
 // it, and the carrier is the command, such as ssh, that joins the two.
@@ -38,6 +39,8 @@ func (info ProviderInfo) withFarGrace(grace time.Duration) time.Duration {
 // A relay is the [Agent] of a remote provider. Its Open may be called again after
 // an [ErrSessionBusy].
 type relay interface {
+	// UseAttachments gives it the runner's list, before Open.
+	UseAttachments(*sent.Attachments)
 	// FarCapabilities are those of the agent that Open has started.
 	FarCapabilities() Capabilities
 	// Asleep reports whether the far side was last known to have no process.
@@ -57,6 +60,7 @@ func (c *conversation) openSession(ctx context.Context, agent Agent) (Session, e
 	if !isRelay {
 		return agent.Open(ctx)
 	}
+	far.UseAttachments(&c.attachments)
 	connectsAgain, began := c.sessionID() != "", time.Now()
 	session, err := agent.Open(ctx)
 	for errors.Is(err, ErrSessionBusy) && connectsAgain && time.Since(began) < farLockWait && !closesWithin(ctx.Done(), farLockPause) {

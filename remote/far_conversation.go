@@ -44,7 +44,8 @@ func (f *farSide) Open(_ context.Context, c *serve.Conversation, req rpc.Request
 		opts.Skills = append(opts.Skills, skill)
 	}
 	c.NoPermissions, c.NoQuestions = !params.Permissions, !params.Questions
-	conversation := &farConversation{Conversation: c, far: f, attachments: farAttachments{files: &f.files, runnerKey: params.RunnerKey, reads: &c.Reads}}
+	conversation := &farConversation{Conversation: c, far: f}
+	conversation.attachments = farAttachments{files: &f.files, runnerKey: params.RunnerKey, reads: &c.Reads}
 	if len(params.HostServers) > 0 {
 		if conversation.tunnel, err = f.newTunnel(); err != nil {
 			return opts, nil, err

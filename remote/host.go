@@ -12,6 +12,7 @@ import (
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/jsonl"
 	"github.com/agentrunner/agentrunner/internal/rpc"
+	"github.com/agentrunner/agentrunner/internal/sent"
 	"github.com/agentrunner/agentrunner/internal/serve"
 )
 
@@ -35,8 +36,8 @@ type agent struct {
 
 	skills []agentrunner.Skill // those that have been sent; only Open uses this
 
-	attachments *hostAttachments
-	hasEarlier  bool // the far side has been sent the attachments of earlier connections; only Prompt uses this
+	attachments *sent.Attachments // the runner's; set before Open
+	hasEarlier  bool              // those of earlier connections have been sent; only Prompt uses this
 
 	opened  atomic.Pointer[openResult] // nil until Open has succeeded
 	greeted atomic.Bool
@@ -52,7 +53,7 @@ type agent struct {
 }
 
 func newAgent(p Provider, h *agentrunner.Host) *agent {
-	return &agent{provider: p, host: h, servers: newHostServers(h.Options.MCPServers), attachments: attachmentsOf(h), ready: make(chan struct{})}
+	return &agent{provider: p, host: h, servers: newHostServers(h.Options.MCPServers), ready: make(chan struct{})}
 }
 
 // connect shakes hands, and from then on watches for silence.
@@ -175,8 +176,8 @@ func (a *agent) notified(method string, n *notification, _ []byte) {
 	switch {
 	case method == methodState:
 		a.setState(n.State)
-	case method == methodUnreferred:
-		a.attachments.forget(n.Unreferred)
+	case method == methodUnreferred && a.turn.Load() != nil:
+		a.attachments.Forget(n.Unreferred)
 	case method != methodEvent:
 	case n.Origin == fromBackground:
 		a.emitInBackground(n.Event)

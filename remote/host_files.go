@@ -17,6 +17,7 @@ import (
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/paths"
+	"github.com/agentrunner/agentrunner/internal/sent"
 )
 
 const (
@@ -53,7 +54,7 @@ func (a *agent) sendAttachment(ctx context.Context, file agentrunner.File) (atta
 		}
 		return u.sendFile(name, file.Path, os.Open)
 	})
-	return attachment{SentAs: path.Join(folder, name), Name: attachmentName(file.Path)}, err
+	return attachment{SentAs: path.Join(folder, name), Name: sent.Name(file.Path)}, err
 }
 
 // sendAgain sends files that were attached on earlier connections. It leaves out what a

@@ -13,7 +13,7 @@ import (
 func (a *agent) Open(ctx context.Context) (agentrunner.Session, error) {
 	o := &a.host.Options
 	params := openParams{
-		Options: a.options(), RunnerKey: a.attachments.runnerKey, HostServers: a.servers.offered(),
+		Options: a.options(), RunnerKey: a.attachments.Key(), HostServers: a.servers.offered(),
 		Permissions: o.OnPermission != nil, Questions: o.OnQuestion != nil,
 	}
 	for _, skill := range o.Skills[len(a.skills):] { // Open may be called again
@@ -52,6 +52,9 @@ func (a *agent) sessionName() string {
 	}
 	return ""
 }
+
+// UseAttachments takes the list that outlasts this connection.
+func (a *agent) UseAttachments(attachments *sent.Attachments) { a.attachments = attachments }
 
 // FarCapabilities are those of the agent that Open has started.
 func (a *agent) FarCapabilities() agentrunner.Capabilities { return a.opened.Load().Capabilities }

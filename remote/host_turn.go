@@ -21,7 +21,9 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 	if err != nil {
 		return agentrunner.Outcome{}, err
 	}
-	a.attachments.add(p.Files)
+	for _, file := range p.Files {
+		a.attachments.Add(file.Path)
+	}
 	a.hasEarlier = true
 	a.turn.Store(t)
 	call := a.conn.Start(serve.MethodPrompt, encoded, nil)
@@ -63,7 +65,7 @@ func (a *agent) promptParams(ctx context.Context, t *agentrunner.Turn, p agentru
 	}
 	var earlier []string
 	if !a.hasEarlier {
-		earlier = a.attachments.paths()
+		earlier = a.attachments.Paths()
 	}
 	if len(earlier)+len(p.Files) == 0 {
 		return params, nil
