@@ -3,10 +3,17 @@
 package realcli
 
 import (
+	"errors"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	ar "github.com/agentrunner/agentrunner"
+	at "github.com/agentrunner/agentrunner/agenttest"
 )
 
 // wholeThroughRemote are the agents that run every scenario through package remote. The
@@ -36,6 +43,28 @@ func TestRemote(t *testing.T) {
 				})
 			}
 		})
+	}
+}
+
+func TestAttachmentIsSentAgain(t *testing.T) {
+	setup := func(f *fixture) { f.opts.Access, f.opts.SleepAfter = ar.AccessReadOnly, 500*time.Millisecond }
+	s := scenario{name: "attachment", setup: setup, checks: []check{{name: "after-sleep", run: func(f *fixture) {
+		report := f.write(f.outside("inbox/survey.csv"), "depth,nine fathoms\n")
+		first := f.play(prompt{with: []ar.PromptOption{ar.WithFile(report)}}, at.Say("Got it.")).completed("Got it.")
+		farCopy := f.pathIn(first.told(), report)
+		if !eventually(30*time.Second, func() bool { _, err := os.Stat(farCopy); return errors.Is(err, fs.ErrNotExist) }) {
+			f.Fatalf("%s has outlived its connection", farCopy)
+		}
+		second := f.play(prompt{}, at.ReadFile(farCopy), at.Say("Read.")).completed("Read.")
+		f.wantIn("the tool results", second.results(), "nine fathoms")
+	}}}}
+	for _, a := range agents {
+		if slices.Contains(wholeThroughRemote, a.id) {
+			t.Run(a.id, func(t *testing.T) {
+				t.Parallel()
+				s.run(t, a.throughRemote(s))
+			})
+		}
 	}
 }
 
