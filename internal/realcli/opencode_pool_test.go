@@ -1,6 +1,8 @@
 package realcli
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +24,7 @@ func openCodePoolScenarios() []scenario {
 			{name: "stored-elsewhere", run: checkOpenCodeStoredElsewhere},
 			{name: "neighbour-as-subagent", run: checkOpenCodeNeighbourAsSubagent},
 		}},
+		{name: "sharing-calls", setup: full, checks: []check{{name: "equal-ids", run: checkOpenCodeEqualCalls}}},
 		{name: "sharing-trusted", setup: func(f *fixture) { full(f); f.opts.TrustProject = true }, checks: []check{
 			{name: "own-config", run: checkOpenCodeTrustedApart},
 			{name: "own-code", run: checkOpenCodeCodeIsAlone},
@@ -157,6 +160,45 @@ func checkOpenCodeNeighbourAsSubagent(f *fixture) {
 	f.ensureNeighbour()
 	input := `{"description":"Go on","prompt":"Go on.","subagent_type":"general","task_id":"` + f.neighbour.runner.SessionID() + `"}`
 	f.wantIn("the tool results", f.turn(at.CallTool("task", input)).results(), "task_id is not a subagent's")
+}
+
+// checkOpenCodeEqualCalls stops two turns that are both in a tool call with one id and one input.
+func checkOpenCodeEqualCalls(f *fixture) {
+	const reply = `data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"call_0","type":"function","function":` +
+		`{"name":"bash","arguments":"{\"command\":\"touch started; sleep 603\",\"description\":\"Wait\"}"}}]}}]}
+
+data: {"choices":[{"delta":{},"finish_reason":"tool_calls"}],"usage":{"prompt_tokens":100,"completion_tokens":%d}}
+
+data: [DONE]
+
+`
+	f.ensureNeighbour()
+	var stops []func()
+	for _, tokens := range []int64{11, 22} {
+		opts := f.besides(fmt.Sprint("tokens-", tokens))
+		opts.Access = ar.AccessFull
+		r := f.runnerBeside(opts)
+		f.wantSharedStart(r)
+		events, err := r.Stream(f.ctx, f.script(at.FailWithBody(http.StatusOK, fmt.Sprintf(reply, tokens))))
+		f.must(err)
+		if !eventually(patience/2, func() bool { return f.read(filepath.Join(opts.Dir, "started")) != absent }) {
+			f.Fatal("the command did not start")
+		}
+		stops = append(stops, func() {
+			f.must(r.Interrupt(f.ctx))
+			t := &turn{f: f}
+			for t.end = range events {
+				t.events = append(t.events, t.end)
+			}
+			t.stopped(ar.StopInterrupted).tool(ar.ToolExecute)
+			if got := t.usage().OutputTokens; got != tokens {
+				f.Errorf("a turn that has used %d output tokens reports %d", tokens, got)
+			}
+		})
+	}
+	for _, stop := range stops {
+		stop()
+	}
 }
 
 func checkOpenCodeTrustedApart(f *fixture) {

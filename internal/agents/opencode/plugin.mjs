@@ -94,8 +94,6 @@ function serve(conversation, project) {
   const api = (...call) => (conversation.hasLeft ? Promise.reject(new Error("the conversation has left")) : server(...call));
   const edits = new Edits();
   const reporter = new Reporter(notify, (message) => unbilled.takeRefusal(message));
-  /** The ids of the running turn's tool calls. @type {Set<string>} */
-  const calls = new Set();
   /** What the running turn's prompt was sent with. @type {{agent?: string, model?: ModelChoice}} */
   let prompted = {};
   /** The agent of each session. @type {Map<string, string>} */
@@ -148,8 +146,7 @@ function serve(conversation, project) {
 
   function forgetTurn() {
     edits.endAll();
-    unbilled.forget(calls);
-    calls.clear();
+    unbilled.forgetErrors();
   }
 
   /** @param {string} sessionID */
@@ -165,7 +162,6 @@ function serve(conversation, project) {
       case "message.updated":
         return reporter.message(event.info);
       case "message.part.updated":
-        if (event.part.type === "tool") calls.add(event.part.callID);
         if (event.part.state?.status === "error") edits.end(event.part.callID);
         return reporter.part(event.part);
       case "session.status":
@@ -253,7 +249,7 @@ function serve(conversation, project) {
       if (tool === "task" && args.task_id && (await mayBeNeighbours(args.task_id))) throw new Error("This call was denied: task_id is not a subagent's");
       const changes = intentions(tool, args, project.directory);
       const { parent, agent } = caller(sessionID);
-      unbilled.whenKnown(callID, prices.get(sessionID), (usage) => notify("unbilled", { parent, model: reporter.models.get(sessionID), ...usage }));
+      unbilled.whenKnown(args, prices.get(sessionID), (usage) => notify("unbilled", { parent, model: reporter.models.get(sessionID), ...usage }));
       const { allow, stopped, reason } = await ask("permit", { parent, agent, id: callID, name: tool, input: args, changes });
       await holdIfStopped({ stopped });
       if (!allow) throw new Error(`This call was denied: ${reason}`);

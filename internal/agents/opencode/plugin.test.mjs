@@ -8,7 +8,6 @@ import { Edits, intentions } from "./edits.mjs";
 import { Reporter } from "./reporter.mjs";
 import { storedMethods } from "./stored.mjs";
 import { describeSkills, dropOutsideInstructions, restrict } from "./untrusted.mjs";
-import { UnbilledUsage } from "./usage.mjs";
 
 /** @typedef {import("./config.mjs").Config} Config */
 
@@ -145,66 +144,6 @@ test("a failed attempt is retracted when the next begins", () => {
   reporter.status("s", { type: "busy" });
   const failure = { name: "APIError", data: { statusCode: 503, message: "reset" } };
   assert.deepEqual(sent, [["retry", { attempt: 1, text: "reset", failure }], ["retract", { id: "m" }]]);
-});
-
-test("a tool call learns its model call's usage, whichever comes first", async () => {
-  const unbilled = new UnbilledUsage(() => false);
-  unbilled.watchStreams();
-  /** @type {unknown[]} */
-  const reports = [];
-  const prices = { input: 9, output: 9, tiers: [{ tier: { size: 50 }, input: 1e6, output: 2e6, cache: { read: 5e5, write: 0 } }] };
-  unbilled.whenKnown("early", prices, (usage) => reports.push(usage));
-
-  const usage = { inputTokens: { total: 100, cacheRead: 40 }, outputTokens: { total: 20, reasoning: 5 } };
-  const chunks = [{ type: "tool-call", toolCallId: "early" }, { type: "tool-call", toolCallId: "late" }, { type: "finish", usage }];
-  /** @type {unknown[]} */
-  const passed = [];
-  const stream = new TransformStream({
-    start(controller) {
-      for (const chunk of chunks) controller.enqueue(chunk);
-      controller.terminate();
-    },
-  });
-  await stream.readable.pipeTo(new WritableStream({ write: (chunk) => void passed.push(chunk) }));
-  unbilled.whenKnown("late", prices, (usage) => reports.push(usage));
-
-  const want = { tokens: { input: 60, output: 15, reasoning: 5, cache: { read: 40, write: 0 } }, cost: 120 };
-  assert.deepEqual(reports, [want, want]);
-  assert.deepEqual(passed, chunks);
-});
-
-/** Sends chunks through two streams, as the AI SDK does. @param {object[]} chunks */
-async function stream(chunks) {
-  const first = new TransformStream({
-    start(controller) {
-      for (const chunk of chunks) controller.enqueue(chunk);
-      controller.terminate();
-    },
-  });
-  const second = new TransformStream({ transform: (chunk, controller) => controller.enqueue(chunk) });
-  await first.readable.pipeThrough(second).pipeTo(new WritableStream());
-}
-
-test("a retry gets its own refusal, and not a neighbour's", async () => {
-  const unbilled = new UnbilledUsage(() => true);
-  unbilled.watchStreams();
-  const errors = [{ statusCode: 429, message: "Slow down" }, { statusCode: 529, message: "Overloaded" }, { statusCode: 401, message: "Bad key" }];
-  await stream(errors.map((error) => ({ type: "error", error })));
-  unbilled.forget([]);
-  const statuses = ["Slow down", "Slow down", "Connection reset", "Provider is overloaded"].map((message) => unbilled.takeRefusal(message)?.statusCode);
-  assert.deepEqual(statuses, [429, undefined, undefined, 529]);
-});
-
-test("usage is given once, and outlasts the end of a neighbour's turn", async () => {
-  const unbilled = new UnbilledUsage(() => true);
-  unbilled.watchStreams();
-  /** @type {string[]} */
-  const told = [];
-  unbilled.whenKnown("call_0", undefined, () => told.push("own"));
-  unbilled.forget(["other"]);
-  await stream([{ type: "tool-call", toolCallId: "call_0" }, { type: "finish", usage: { inputTokens: { total: 1 }, outputTokens: {} } }]);
-  unbilled.whenKnown("call_0", undefined, () => told.push("a neighbour with the same id"));
-  assert.deepEqual(told, ["own"]);
 });
 
 test("a project's entry for a renamed main agent does not replace the user's", () => {

@@ -11,6 +11,7 @@ const MAX_REFUSALS = 64;
  * @typedef {Rates & {tiers?: (Rates & {tier: {size: number}})[], experimentalOver200K?: Rates}} Prices
  * @typedef {{statusCode: number, responseBody?: string}} Refusal
  * @typedef {{inputTokens: {total?: number, cacheRead?: number, cacheWrite?: number}, outputTokens: {total?: number, reasoning?: number}}} StreamUsage
+ * @typedef {{usage?: StreamUsage, waiting: ((usage: StreamUsage) => void)[]}} ModelCall
  */
 
 /** Returns usage as OpenCode reports it for a step. @param {StreamUsage} usage @param {Prices} [prices] */
@@ -30,18 +31,54 @@ function isWordingOf(retry, error) {
 }
 
 /**
+ * Shows `see` each chunk that goes into the function of a new TransformStream, with that stream's controller.
+ * @param {(controller: object, chunk: any) => void} see
+ */
+function watchInputs(see) {
+  /** One that is made by a class is left as it is. @param {any} transformer */
+  function watched(transformer) {
+    if (!transformer?.transform || Object.getPrototypeOf(transformer) !== Object.prototype) return transformer;
+    /** @this {object} @param {unknown} chunk @param {object} controller */
+    function transform(chunk, controller) {
+      see(controller, chunk);
+      return transformer.transform.call(this, chunk, controller);
+    }
+    return { ...transformer, transform };
+  }
+  globalThis.TransformStream = new Proxy(TransformStream, {
+    construct: (Stream, [transformer, ...strategies], Subclass) => Reflect.construct(Stream, [watched(transformer), ...strategies], Subclass),
+  });
+}
+
+/** Shows `see` each chunk that a TransformStream puts out, with its controller. @param {(controller: object, chunk: any) => void} see */
+function watchOutputs(see) {
+  const { prototype } = TransformStreamDefaultController;
+  const { enqueue } = prototype;
+  prototype.enqueue = function (chunk) {
+    see(this, chunk);
+    enqueue.call(this, chunk);
+  };
+}
+
+/** @param {unknown} value @returns {value is object} */
+function isObject(value) {
+  return typeof value === "object" && value !== null;
+}
+
+/**
  * Pairs each tool call with the usage of the model call that made it. Either may come first.
- * A stream does not say whose it is, so this serves all conversations of the process.
+ *
+ * A stream does not say whose it is, so this serves all conversations of the process. Their
+ * models may give calls equal ids, so a call is known by the very object that is its input.
+ * The stream that parses it puts that object out first, and takes in the usage.
  */
 export class UnbilledUsage {
-  /** The ids of the tool calls that each stream has carried. @type {WeakMap<object, string[]>} */
-  #callsByStream = new WeakMap();
-  /** @type {Map<string, StreamUsage>} */
-  #known = new Map();
-  /** @type {Map<string, (usage: StreamUsage) => void>} */
-  #waiting = new Map();
+  /** By the controller of the stream that parses its tool calls. @type {WeakMap<object, ModelCall>} */
+  #byStream = new WeakMap();
+  /** By the input of each of its tool calls. @type {WeakMap<object, ModelCall>} */
+  #byInput = new WeakMap();
 
-  /** The usages and errors that have passed a stream, and may pass more. @type {WeakSet<object>} */
+  /** The errors that have passed a stream, and may pass more. @type {WeakSet<object>} */
   #seen = new WeakSet();
   /** The latest errors of models' APIs, the oldest first. @type {{message: string, refusal?: Refusal}[]} */
   #errors = [];
@@ -60,52 +97,49 @@ export class UnbilledUsage {
   }
 
   watchStreams() {
-    const { prototype } = TransformStreamDefaultController;
-    const { enqueue } = prototype;
-    const see = this.#see.bind(this);
-    prototype.enqueue = function (chunk) {
-      see(this, chunk);
-      enqueue.call(this, chunk);
-    };
+    watchInputs((stream, chunk) => {
+      if (chunk?.type === "finish" && typeof chunk.usage?.inputTokens?.total === "number") this.#noteUsage(stream, chunk.usage);
+    });
+    watchOutputs((stream, chunk) => {
+      if (chunk?.type === "tool-call") this.#noteToolCall(stream, chunk.input);
+      else if (chunk?.type === "error") this.#noteError(chunk.error);
+    });
   }
 
-  /** @param {object} stream @param {any} chunk */
-  #see(stream, chunk) {
-    if (chunk?.type === "tool-call") {
-      this.#callsByStream.set(stream, [...(this.#callsByStream.get(stream) ?? []), chunk.toolCallId]);
-    } else if (chunk?.type === "error" && this.#isNew(chunk.error)) {
-      const { statusCode, responseBody, message } = chunk.error ?? {};
-      const refusal = statusCode >= 400 ? { statusCode, responseBody } : undefined;
-      this.#errors = [...this.#errors, { message: String(message || responseBody || ""), refusal }].slice(-MAX_REFUSALS);
-    } else if (chunk?.type === "finish" && typeof chunk.usage?.inputTokens?.total === "number") {
-      const calls = this.#callsByStream.get(stream);
-      for (const id of calls && this.#isNew(chunk.usage) ? calls : []) {
-        if (this.#waiting.has(id)) this.#waiting.get(id)?.(chunk.usage);
-        else this.#known.set(id, chunk.usage);
-        this.#waiting.delete(id);
-      }
-    }
+  /** @param {object} stream @param {unknown} input text until it has been parsed */
+  #noteToolCall(stream, input) {
+    if (!isObject(input) || this.#byInput.has(input)) return;
+    const call = this.#byStream.get(stream) ?? { waiting: [] };
+    this.#byStream.set(stream, call);
+    this.#byInput.set(input, call);
   }
 
-  /** @param {unknown} value */
-  #isNew(value) {
-    if (typeof value !== "object" || value === null) return true;
-    return !this.#seen.has(value) && Boolean(this.#seen.add(value));
+  /** @param {object} stream @param {StreamUsage} usage */
+  #noteUsage(stream, usage) {
+    const call = this.#byStream.get(stream);
+    if (!call) return;
+    call.usage = usage;
+    for (const report of call.waiting.splice(0)) report(usage);
   }
 
-  /** @param {string} callID @param {Prices | undefined} prices @param {(usage: ReturnType<typeof priced>) => void} report */
-  whenKnown(callID, prices, report) {
-    const usage = this.#known.get(callID);
-    if (this.#known.delete(callID) && usage) report(priced(usage, prices));
-    else this.#waiting.set(callID, (late) => report(priced(late, prices)));
+  /** @param {any} error */
+  #noteError(error) {
+    if (this.#seen.has(error)) return;
+    if (isObject(error)) this.#seen.add(error);
+    const { statusCode, responseBody, message } = /** @type {any} */ (error) ?? {};
+    const refusal = statusCode >= 400 ? { statusCode, responseBody } : undefined;
+    this.#errors = [...this.#errors, { message: String(message || responseBody || ""), refusal }].slice(-MAX_REFUSALS);
   }
 
-  /** @param {Iterable<string>} callIDs those of a turn that has ended */
-  forget(callIDs) {
+  /** @param {object} input a tool call's @param {Prices | undefined} prices @param {(usage: ReturnType<typeof priced>) => void} report */
+  whenKnown(input, prices, report) {
+    const call = this.#byInput.get(input);
+    if (call?.usage) report(priced(call.usage, prices));
+    else call?.waiting.push((late) => report(priced(late, prices)));
+  }
+
+  /** Drops the errors of a turn that has ended, unless they could be a neighbour's. */
+  forgetErrors() {
     if (!this.#isShared()) this.#errors = [];
-    for (const id of callIDs) {
-      this.#known.delete(id);
-      this.#waiting.delete(id);
-    }
   }
 }
