@@ -97,9 +97,10 @@ func (a *agent) open(ctx context.Context) (none agentrunner.Session, err error) 
 	var opened OpenedThread
 	switch {
 	case o.SessionID == "":
+		a.unstored = true
 		// Given the folder, Codex would record it as trusted in the user's
 		// config.toml. A process of its own was started there.
-		if a.unstored = true; a.host.Seat() == nil {
+		if a.host.Seat() == nil {
 			params.Cwd = ""
 		}
 		if s.held.allowsPictures() { // under full access too, which may be lowered

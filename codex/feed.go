@@ -36,6 +36,8 @@ type feed struct {
 	// starts then keeps it until the conversation is reopened, and sets confinesSubagents.
 	readOnlySandbox, confinesSubagents bool
 	account                            agentrunner.Account
+	// lostSpawn means that a turn has ended during a call that had not named its subagent yet.
+	lostSpawn bool
 
 	// The rest belongs to the reading goroutine.
 	warned        map[string]bool
@@ -246,7 +248,7 @@ func (f *feed) notified(n *Notification) {
 		f.update(func() { f.threadLocked(n.ThreadID).model = route.To })
 		f.warn("the request for " + route.From + " was answered by " + route.To)
 	case "warning", "configWarning":
-		if text := warningText(n); text != "" && !f.isNeighbours(n) {
+		if text := warningText(n); text != "" && !f.isForNeighbour(n) {
 			f.warn(text)
 		}
 	default:
@@ -298,6 +300,7 @@ func (f *feed) threadClosedLocked(th *thread) {
 			f.emitLocked(th, open.turn, end)
 		}
 	}
+	f.lostSpawn = f.lostSpawn || th.isSpawningLocked()
 	clear(th.items)
 	if th.closed != nil {
 		close(th.closed)

@@ -152,9 +152,15 @@ func (a *agent) Prompt(ctx context.Context, t *agentrunner.Turn, p agentrunner.P
 	outcome, err := a.await(ctx, r)
 	f.mu.Lock()
 	completed := err == nil && r.ended.Status == "completed"
+	turnID := cmp.Or(r.ended, &Turn{}).ID
 	f.mu.Unlock()
+	// On a shared process the skills are stored however their turn ends.
+	storedSkills := !r.unnamed && (completed || a.host.Seat() != nil)
+	if storedSkills {
+		a.skillsTurn = cmp.Or(a.skillsTurn, turnID)
+	}
 	if completed && !r.unnamed {
-		a.unstored, a.skillsTurn = false, cmp.Or(a.skillsTurn, r.ended.ID)
+		a.unstored = false
 		_ = a.dropHostSkills(ctx) // the turn has succeeded, whatever becomes of the process
 	}
 	return outcome, err

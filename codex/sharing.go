@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/agentrunner/agentrunner"
 	"github.com/agentrunner/agentrunner/internal/environ"
@@ -57,9 +59,9 @@ func (a *agent) seatEnvironment(config table) table {
 	return nested(policy, environmentPolicy)
 }
 
-// isNeighbours reports whether a warning about settings is for another conversation on the
+// isForNeighbour reports whether a warning about settings is for another conversation on the
 // process. It names none, but comes as one is opened.
-func (f *feed) isNeighbours(n *Notification) bool {
+func (f *feed) isForNeighbour(n *Notification) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return n.Method == "configWarning" && f.host.Seat() != nil && f.main != nil
@@ -71,22 +73,41 @@ func (a *agent) Leave(ctx context.Context, threadIDs []string) error {
 			return err
 		}
 	}
+	// The ids lack the subagents that were never named, and any spawned since the ids were taken.
+	f := a.feed
+	f.mu.Lock()
+	main, mayHaveMore := f.main, f.lostSpawn || len(f.threads) > 1
+	f.mu.Unlock()
+	if main == nil || !mayHaveMore {
+		return nil
+	}
+	return a.endSubagents(ctx, main.id, nil)
+}
+
+// endUnheard ends the subagents whose call was cut off before it named them. On a
+// shared process nothing says whose they are, so nobody hears them or could stop them.
+func (a *agent) endUnheard(ctx context.Context) error {
+	f := a.feed
+	f.mu.Lock()
+	main, heard, lostSpawn := f.main, slices.Collect(maps.Keys(f.threads)), f.lostSpawn
+	f.mu.Unlock()
+	if !lostSpawn || a.host.Seat() == nil {
+		return nil
+	}
+	if err := a.endSubagents(ctx, main.id, heard); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.lostSpawn = false
 	return nil
 }
 
-// closeUnheard ends the subagents whose call was cut off before it named them. On a
-// shared process nothing says whose they are, so nobody hears them or could stop them.
-func (a *agent) closeUnheard(ctx context.Context) error {
-	f := a.feed
-	f.mu.Lock()
-	main := f.main.id
-	f.mu.Unlock()
-	ids, err := a.loadedSubagents(ctx, main)
+// endSubagents ends the loaded threads that descend from one, but for those to spare.
+func (a *agent) endSubagents(ctx context.Context, threadID string, spare []string) error {
+	ids, err := a.loadedSubagents(ctx, threadID)
 	for _, id := range ids {
-		f.mu.Lock()
-		isHeard := f.threads[id] != nil
-		f.mu.Unlock()
-		if !isHeard && err == nil {
+		if err == nil && !slices.Contains(spare, id) {
 			err = a.endThread(ctx, id)
 		}
 	}

@@ -26,10 +26,9 @@ func (a *agent) stop(ctx context.Context, r *run, calls *sync.WaitGroup) error {
 		thread, turn string
 		started      bool
 	}
-	tried, wasSpawning := map[attempt]bool{}, false
+	tried := map[attempt]bool{}
 	for {
 		f.mu.Lock()
-		wasSpawning = wasSpawning || f.isSpawningLocked()
 		done := r.confirmed && r.settled
 		for _, th := range f.threads {
 			if th.run != r {
@@ -45,10 +44,7 @@ func (a *agent) stop(ctx context.Context, r *run, calls *sync.WaitGroup) error {
 		f.mu.Unlock()
 		if done {
 			a.killCommands(ctx, r)
-			if wasSpawning && a.host.Seat() != nil {
-				return a.closeUnheard(ctx)
-			}
-			return nil
+			return a.endUnheard(ctx)
 		}
 		select {
 		case <-ctx.Done():

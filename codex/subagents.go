@@ -119,12 +119,10 @@ func (a *agent) loadedSubagents(ctx context.Context, threadID string) (ids []str
 }
 
 // isSpawningLocked reports whether a call has begun whose subagent is not known yet.
-func (f *feed) isSpawningLocked() bool {
-	for _, th := range f.threads {
-		for _, open := range th.items {
-			if open.start.Kind == agentrunner.ToolTask && !open.adopted {
-				return true
-			}
+func (th *thread) isSpawningLocked() bool {
+	for _, open := range th.items {
+		if open.start.Kind == agentrunner.ToolTask && !open.adopted {
+			return true
 		}
 	}
 	return false

@@ -154,6 +154,7 @@ func (f *feed) turnCompletedLocked(th *thread, turn *Turn) {
 		th.withdraw()
 		th.asking = nil
 	}
+	f.lostSpawn = f.lostSpawn || th.isSpawningLocked()
 	// A command can run on. Nothing else that is still open will be completed.
 	maps.DeleteFunc(th.items, func(_ string, open *openItem) bool { return !open.command })
 	switch {

@@ -28,6 +28,10 @@ func codexSharingScenarios() []scenario {
 			{name: "filtered-daemon", run: checkCodexFilteredDaemon},
 			{name: "skill-once", run: checkCodexSkillAfterRewind},
 		}},
+		{name: "sharing-spawn", setup: setUpCodexCutOffSpawns, checks: []check{
+			{name: "interrupt", run: checkCodexUnheardAtInterrupt},
+			{name: "close", run: checkCodexUnheardAtClose},
+		}},
 		{name: "sharing-warnings", setup: setUpCodexBrokenRules, checks: []check{{name: "own-only", run: checkCodexWarnings}}},
 		{name: "sharing-home", setup: setUpCodexRelativeHome, checks: []check{{name: "relative", run: func(f *fixture) { f.turn() }}}},
 		{name: "sharing-login", setup: needsLogin, checks: []check{{name: "sign-out", run: checkCodexSignOut}}},
@@ -124,10 +128,67 @@ func checkCodexFilteredDaemon(f *fixture) {
 
 func checkCodexSkillAfterRewind(f *fixture) {
 	f.addSkill()
-	f.turn()
-	f.must(f.runner().Rewind(f.ctx, 1))
-	if n := strings.Count(string(f.turn().request().Body), "High water is at noon."); n != 1 {
-		f.Errorf("the skill's body reached the model %d times", n)
+	wantOnceAfterRewind := func(turns int) {
+		f.Helper()
+		f.turn()
+		f.must(f.runner().Rewind(f.ctx, turns))
+		if n := strings.Count(string(f.turn().request().Body), "High water is at noon."); n != 1 {
+			f.Errorf("after a rewind by %d, the skill's body reached the model %d times", turns, n)
+		}
+	}
+	wantOnceAfterRewind(1)
+	f.close()
+	f.play(prompt{during: once(ar.EventTextDelta, f.interrupt)}, at.Say("Cut "), at.Stall()).stopped(ar.StopInterrupted)
+	wantOnceAfterRewind(2)
+}
+
+// setUpCodexCutOffSpawns drops each message that names a subagent. That is how a spawn looks
+// whose turn ends in the moment between the subagent's start and the end of the call.
+func setUpCodexCutOffSpawns(f *fixture) {
+	f.opts.Access, f.alone = ar.AccessFull, true
+	f.opts.Wrapper = []string{"sh", "-c", `"$@" | grep --line-buffered -vF '"receiverThreadIds":["'`, "sh"}
+}
+
+func checkCodexUnheardAtInterrupt(f *fixture) {
+	f.wantSubagentEnded(func(spawn at.Step, awaitWork func()) {
+		f.play(prompt{during: once(ar.EventToolStart, func() {
+			awaitWork()
+			f.interrupt()
+		})}, spawn, at.Stall()).stopped(ar.StopInterrupted)
+	})
+}
+
+// checkCodexUnheardAtClose has no turn to stop, which would end the subagent.
+func checkCodexUnheardAtClose(f *fixture) {
+	f.wantSubagentEnded(func(spawn at.Step, awaitWork func()) {
+		f.turn(spawn)
+		awaitWork()
+		f.close()
+	})
+}
+
+// wantSubagentEnded asks a neighbour what Codex has loaded, once play has spawned a subagent and should have ended it.
+func (f *fixture) wantSubagentEnded(play func(spawn at.Step, awaitWork func())) {
+	f.runner()
+	opts := f.opts
+	opts.OnRaw = nil
+	other, err := ar.NewRunner(f.ctx, opts)
+	f.must(err)
+	defer other.Close()
+	threads := func() []string { // but for the other's
+		var loaded struct{ Data []string }
+		f.must(other.Call(f.ctx, "thread/loaded/list", nil, &loaded))
+		return slices.DeleteFunc(loaded.Data, func(id string) bool { return id == other.SessionID() })
+	}
+	errand := "errand-" + strings.TrimPrefix(f.script(), "turn-")
+	main, atWork := f.runner().SessionID(), f.outside(errand)
+	play(at.Subagent(errand, at.Shell("touch "+atWork), at.Stall()), func() {
+		if !eventually(patience/2, func() bool { return f.read(atWork) != absent }) || len(threads()) != 2 {
+			f.Error("the subagent is not at work on the shared process")
+		}
+	})
+	if left := slices.DeleteFunc(threads(), func(id string) bool { return id == main }); len(left) > 0 {
+		f.Errorf("the subagents %v are still loaded", left)
 	}
 }
 
