@@ -47,9 +47,10 @@ func markText(text string) string {
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	home := cmp.Or(h.Getenv("GEMINI_CLI_HOME"), environ.Home(h.Getenv))
 	own := func(name string) string { return filepath.Join(home, ".gemini", name) }
+	system, defaults := systemNames.Paths(h)
 	cli := geminicore.CLI{
 		Modules: modules, NoRelaunch: "GEMINI_CLI_NO_RELAUNCH", SandboxVariable: "GEMINI_SANDBOX",
-		Home: home, UserSettings: own("settings.json"), SystemSettings: systemSettings(h), Unshared: unsharedSettings,
+		Home: home, UserSettings: own("settings.json"), SystemSettings: []string{system, defaults}, Unshared: unsharedSettings,
 		StartFiles: []string{filepath.Join(home, ".env"), own(".env"), own("google_accounts.json")}, Login: own("oauth_creds.json"),
 		Folder: ".gemini", Settings: heldSettings, Runs: []string{".env", ".gemini/.env", ".gemini/agents", ".gemini/commands"},
 		Overridden: []string{"--skip-trust", "--session-file"}, Mark: markText,

@@ -1,21 +1,8 @@
 package gemini
 
-import (
-	"cmp"
-	"path/filepath"
-	"runtime"
+import "github.com/agentrunner/agentrunner/internal/agents/geminicore"
 
-	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/agents/geminicore"
-)
-
-// systemSettings returns the paths of the administrator's settings and defaults.
-func systemSettings(h *agentrunner.Host) []string {
-	system := cmp.Or(h.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), map[string]string{
-		"darwin": "/Library/Application Support/GeminiCli/settings.json", "windows": `C:\ProgramData\gemini-cli\settings.json`,
-	}[runtime.GOOS], "/etc/gemini-cli/settings.json")
-	return []string{system, cmp.Or(h.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))}
-}
+var systemNames = geminicore.SystemNames{Variable: "GEMINI_CLI", MacFolder: "GeminiCli", Folder: "gemini-cli"}
 
 // unsharedSettings turn on what Gemini has only one of in a process: a checker of
 // tool calls, and a browser.

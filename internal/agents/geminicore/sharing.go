@@ -1,7 +1,6 @@
 package geminicore
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -25,18 +24,14 @@ func (s *survey) sharing(settings processSettings) *agentrunner.Sharing {
 	if slices.ContainsFunc(settingsFiles, s.cli.needsOwnProcess) {
 		return nil
 	}
-	key := sha256.New()
-	for _, path := range slices.Concat(settingsFiles, s.cli.StartFiles, ownEnv) {
-		text, found := project.ReadFile(path)
-		fmt.Fprintf(key, "%t %q\n", found, text)
-	}
+	key := project.Digest(slices.Concat(settingsFiles, s.cli.StartFiles, ownEnv)...)
 	for _, r := range s.restrictions {
 		if slices.Equal(r.Key, []string{"context", "fileName"}) { // the CLIs have one list for the process
-			fmt.Fprintf(key, "%q\n", r.Value)
+			key += fmt.Sprintf("%q\n", r.Value)
 		}
 	}
-	fmt.Fprintf(key, "%q %t", slices.Sorted(slices.Values(settings.HostVariables)), project.Exists(s.cli.Login))
-	return &agentrunner.Sharing{Key: fmt.Sprintf("%x", key.Sum(nil)), InFolder: len(ownSettings)+len(ownEnv) > 0}
+	key += fmt.Sprintf("%q %t", slices.Sorted(slices.Values(settings.HostVariables)), project.Exists(s.cli.Login))
+	return &agentrunner.Sharing{Key: key, InFolder: len(ownSettings)+len(ownEnv) > 0}
 }
 
 // trustedFiles returns the settings and the .env files of a trusted project. Either can

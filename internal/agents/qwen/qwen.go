@@ -65,7 +65,7 @@ func gitPrograms(h *agentrunner.Host) (names []string) {
 func dialect(h *agentrunner.Host) (acp.Dialect, error) {
 	home := environ.Home(h.Getenv)
 	own := cmp.Or(h.Getenv("QWEN_HOME"), filepath.Join(home, ".qwen"))
-	system, defaults := systemSettings(h)
+	system, defaults := systemNames.Paths(h)
 	cli := geminicore.CLI{
 		Modules: modules, NoRelaunch: "QWEN_CODE_NO_RELAUNCH", SandboxVariable: "QWEN_SANDBOX",
 		Home: home, UserSettings: filepath.Join(own, "settings.json"), SystemSettings: []string{system, defaults},

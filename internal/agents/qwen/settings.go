@@ -3,8 +3,6 @@ package qwen
 import (
 	"cmp"
 	"encoding/json"
-	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/agentrunner/agentrunner"
@@ -54,19 +52,13 @@ var overrides = map[string]bool{
 	"ui.enableFollowupSuggestions": false,
 }
 
-// systemSettings returns the paths of the administrator's settings and defaults.
-func systemSettings(h *agentrunner.Host) (system, defaults string) {
-	system = cmp.Or(h.Getenv("QWEN_CODE_SYSTEM_SETTINGS_PATH"), map[string]string{
-		"darwin": "/Library/Application Support/QwenCode/settings.json", "windows": `C:\ProgramData\qwen-code\settings.json`,
-	}[runtime.GOOS], "/etc/qwen-code/settings.json")
-	return system, cmp.Or(h.Getenv("QWEN_CODE_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))
-}
+var systemNames = geminicore.SystemNames{Variable: "QWEN_CODE", MacFolder: "QwenCode", Folder: "qwen-code"}
 
 // settingsEnv gives Qwen a copy of the system's settings with our overrides, which
 // so beat the user's and the project's, and a list of trusted folders of its own.
 // The shim adds the folders of further conversations to that.
 func settingsEnv(h *agentrunner.Host) ([]string, error) {
-	system, defaults := systemSettings(h)
+	system, defaults := systemNames.Paths(h)
 	var settings map[string]any
 	text, err := project.Settings(system)
 	if err == nil {
