@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/project"
 	"github.com/agentrunner/agentrunner/providers"
 )
 
@@ -21,11 +20,9 @@ func (f *farSide) options(host agentOptions) (agentrunner.Options, error) {
 	o.OnPermission, o.OnQuestion, o.OnBackground = nil, nil, nil
 	o.SessionID, o.Fork, o.Access = host.SessionID, host.Fork, host.Access
 
-	// The server's trust was given to one folder, and does not follow the host to another.
-	o.TrustProject = o.TrustProject && (host.Dir == "" || project.SameFolder(cmp.Or(o.Dir, "."), host.Dir))
 	o.Dir, o.Model, o.Effort = cmp.Or(host.Dir, o.Dir), cmp.Or(host.Model, o.Model), cmp.Or(host.Effort, o.Effort)
 	o.SystemPrompt, o.Command = cmp.Or(host.SystemPrompt, o.SystemPrompt), cmp.Or(host.Command, o.Command)
-	o.TrustProject, o.KeepDescendants = host.TrustProject || o.TrustProject, host.KeepDescendants || o.KeepDescendants
+	o.TrustProject, o.KeepDescendants = host.TrustProject || f.server.Trusts(host.Dir), host.KeepDescendants || o.KeepDescendants
 	o.StartTimeout, o.IdleTimeout = time.Duration(host.StartTimeout), time.Duration(host.IdleTimeout)
 	o.RetryTimeout = cmp.Or(time.Duration(host.RetryTimeout), o.RetryTimeout)
 	o.Budget = agentrunner.Budget{Tokens: cmp.Or(host.Budget.Tokens, o.Budget.Tokens), CostUSD: cmp.Or(host.Budget.CostUSD, o.Budget.CostUSD)}

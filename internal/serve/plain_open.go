@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/agentrunner/agentrunner"
-	"github.com/agentrunner/agentrunner/internal/project"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
@@ -107,8 +106,7 @@ func (p *plain) optionsIn(dir string) (opts agentrunner.Options, err error) {
 		opts.Dir, err = filepath.Abs(opts.Dir)
 		return opts, err
 	}
-	// Trust was given to one folder, and does not follow the client to another.
-	opts.TrustProject = opts.TrustProject && project.SameFolder(cmp.Or(opts.Dir, "."), dir)
+	opts.TrustProject = p.server.Trusts(dir)
 	opts.Dir = dir
 	return opts, checkAbsolute(dir)
 }

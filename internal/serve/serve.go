@@ -6,6 +6,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/agentrunner/agentrunner"
+	"github.com/agentrunner/agentrunner/internal/project"
 	"github.com/agentrunner/agentrunner/internal/rpc"
 )
 
@@ -90,6 +92,12 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, defaults agentrunne
 		return nil
 	}
 	return err
+}
+
+// Trusts reports whether the defaults' TrustProject holds in a client's folder, where ""
+// is their own. It was given to one folder, and does not follow the client to another.
+func (s *Server) Trusts(dir string) bool {
+	return s.Defaults.TrustProject && (dir == "" || project.SameFolder(cmp.Or(s.Defaults.Dir, "."), dir))
 }
 
 // request runs on the read loop, so what it does itself is in the order of the wire.
